@@ -1,0 +1,37 @@
+"""Tools for compiled components: the decorator, the block that moves update, and fast numerics."""
+
+from .block import (
+    ACCEPTED,
+    REJECTED,
+    SKIPPED,
+    Block,
+    accept,
+    random_index,
+    reflect,
+    working_log_likelihood,
+)
+from .decorator import Routine, is_compiled, jit
+from .elementary import fast_exp, fast_log, softplus
+from .truncated import draw_truncated, log_truncated_mass
+from .vectors import copy_into, dot
+
+__all__ = [
+    "ACCEPTED",
+    "REJECTED",
+    "SKIPPED",
+    "Block",
+    "Routine",
+    "accept",
+    "copy_into",
+    "dot",
+    "draw_truncated",
+    "fast_exp",
+    "fast_log",
+    "is_compiled",
+    "jit",
+    "log_truncated_mass",
+    "random_index",
+    "reflect",
+    "softplus",
+    "working_log_likelihood",
+]

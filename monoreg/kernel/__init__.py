@@ -1,0 +1,1 @@
+"""Warm-up, the schedule of moves, chains and recording. It knows no component."""

@@ -1,0 +1,47 @@
+"""A model with every prior fixed: all that defines a posterior."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from attrs import frozen
+
+from monoreg.model import Model
+from monoreg.protocols import Draws, FunctionPrior, InterceptPrior, Part, Program, Rng
+
+from .samples import Samples
+
+
+@frozen(eq=False)
+class Problem:
+    model: Model
+    priors: tuple[FunctionPrior, ...]
+    """Resolved, one per term."""
+    intercept: InterceptPrior
+    unit: float
+    """A term adds unit * (f(x) - f(0)) to the linear predictor."""
+    coefficient_sd: float
+    """Of the normal prior on each standardised covariate's coefficient."""
+    prior_only: bool = False
+
+    @cached_property
+    def programs(self) -> tuple[Program, ...]:
+        pairs = zip(self.priors, self.model.terms, strict=True)
+        return tuple(prior.program(term.domain) for prior, term in pairs)
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        """One per term, then the coefficients."""
+        pairs = zip(self.priors, self.model.terms, strict=True)
+        return (*(Part(term.name, prior, term.domain) for prior, term in pairs), Part("coefficients"))
+
+    def sample_prior(self, rng: Rng) -> Samples:
+        """One independent draw of everything, as one chain of one draw."""
+        beta = rng.normal(0, self.coefficient_sd, len(self.model.coefficient_names))
+        pairs = zip(self.priors, self.model.terms, strict=True)
+        return Samples(
+            np.r_[self.intercept.sample(rng), beta][None, None],
+            self.model.likelihood.sample_parameters(rng)[None, None],
+            tuple(Draws.of([prior.sample(term.domain, rng)]) for prior, term in pairs),
+        )
