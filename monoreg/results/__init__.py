@@ -1,0 +1,1 @@
+"""A posterior as labelled data, its diagnostics, and its file."""

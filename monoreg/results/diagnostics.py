@@ -1,0 +1,192 @@
+"""Whether the chains have converged.
+
+R-hat and bulk ESS are those of Vehtari and others, "Rank-normalization, folding, and
+localization: an improved R-hat for assessing convergence of MCMC". arviz-stats computes them
+from normal scores, which are made here because its own ranking would take most of the time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import ArrayLike
+
+from monoreg.errors import listing
+from monoreg.kernel.evaluation import term_values
+from monoreg.kernel.problem import Problem
+from monoreg.kernel.samples import Samples
+from monoreg.model import Model
+from monoreg.protocols import Array, Mask
+
+MAX_RHAT = 1.01
+MIN_ESS = 400
+MAX_MCSE = 0.01
+MIN_DRAWS = 8
+"""Per chain: arviz-stats needs four in each half."""
+POINTS = 9
+
+
+@frozen
+class Diagnostics:
+    rhat: float
+    """The largest, over each function at nine points, the coefficients and the parameters."""
+    ess: float
+    """The least bulk effective sample size of the same quantities."""
+    mcse_flat: float
+    """The largest Monte Carlo standard error of Pr(flat), over terms and monotone axes."""
+    problems: tuple[str, ...]
+    """One sentence per criterion that is not met."""
+
+    @property
+    def converged(self) -> bool:
+        return not self.problems
+
+
+def diagnose(problem: Problem, samples: Samples) -> Diagnostics:
+    if samples.shape[1] < MIN_DRAWS:
+        return _undecided(f"Convergence cannot be judged from fewer than {MIN_DRAWS} draws.")
+    watched = dict(_watched(problem, samples))
+    if broken := [name for name, draws in watched.items() if not np.isfinite(draws).all()]:
+        return _undecided(f"Some draws of {listing(broken)} are not finite.")
+    if not np.ptp(samples.coefficients[..., 0]):
+        return _undecided("The intercept never moved.")
+
+    # A constant, such as a parameter that is held fixed, has nothing to converge to.
+    names = [name for name, draws in watched.items() if np.ptp(draws)]
+    rhats, sizes = rhat_and_ess(np.array([watched[name] for name in names]))
+    errors = {name: mcse(flat) for name, flat in _flatness(problem, samples)}
+    rhat, ess, error = rhats.max(), sizes.min(), np.max([0.0, *errors.values()])
+
+    problems = []  # each test is written so that NaN fails it
+    if not rhat <= MAX_RHAT:
+        problems.append(f"R-hat is {rhat:.3f} for {names[rhats.argmax()]}, above {MAX_RHAT}.")
+    if not ess >= MIN_ESS:
+        problems.append(
+            f"The effective sample size is {np.floor(ess):.0f} for {names[sizes.argmin()]}, "
+            f"below {MIN_ESS}."
+        )
+    if not error <= MAX_MCSE:
+        worst = list(errors)[np.argmax(list(errors.values()))]
+        problems.append(
+            f"The Monte Carlo error of Pr(flat) is {error:.4f} for {worst}, above {MAX_MCSE}."
+        )
+    return Diagnostics(float(rhat), float(ess), float(error), tuple(problems))
+
+
+def mcse(indicator: ArrayLike) -> float:
+    """The Monte Carlo standard error of the mean of a (chain, draw) array.
+
+    It is 0 if all draws agree, large if chains are stuck at different values, and NaN if there
+    are too few draws to tell.
+    """
+    draws = np.asarray(indicator, dtype=float)
+    if draws.shape[-1] < MIN_DRAWS:
+        return np.nan
+    if not np.ptp(draws):
+        return 0.0
+    return float(_array_stats().mcse(draws, chain_axis=0, draw_axis=1, method="mean"))
+
+
+def rhat_and_ess(draws: Array) -> tuple[Array, Array]:
+    """Rank-normalised split R-hat and bulk ESS of an array (quantity, chain, draw).
+
+    A single chain is judged by its two halves.
+    """
+    half = draws.shape[-1] // 2
+    halves = np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
+    scores, medians = _normal_scores(halves)
+    folded, _ = _normal_scores(np.abs(halves - medians[:, None, None]))
+    stats, options = _array_stats(), {"chain_axis": 1, "draw_axis": 2, "method": "identity"}
+    with np.errstate(divide="ignore", invalid="ignore"):  # stuck chains have no variance
+        bulk, tails = stats.rhat(scores, **options), stats.rhat(folded, **options)
+        # Folding can turn two values into one, which says nothing about the tails.
+        return np.where(tails > bulk, tails, bulk), stats.ess(scores, **options)
+
+
+def watched_positions(model: Model, term: int) -> Array:
+    """Up to nine of a term's observed positions, low to high, whatever the order of the rows."""
+    domain, placement = model.terms[term].domain, model.design.placements[term]
+    observed = placement.positions[:, placement.active]
+    height = np.sqrt(np.arange(2, 2 + domain.n_axes)) @ observed  # uneven weights break ties
+    positions = observed[:, [np.argmax(height == level) for level in _spread(np.unique(height))]]
+    for axis in np.flatnonzero(domain.clocks):
+        positions[axis] = _spread(domain.knots[axis])
+    return np.unique(positions, axis=1)
+
+
+def _spread(values: Array) -> Array:
+    return values[np.linspace(0, len(values) - 1, POINTS).round().astype(int)]
+
+
+def _watched(problem: Problem, samples: Samples) -> Iterator[tuple[str, Array]]:
+    model, intercept = problem.model, samples.coefficients[..., 0]
+    yield "the intercept", intercept
+    for index, term in enumerate(model.terms):
+        positions = watched_positions(model, index)
+        positions = positions[:, positions.any(axis=0)]  # at the origin it is the intercept
+        values = term_values(problem, index, samples.functions[index], positions)
+        for point, column in enumerate(values.T, start=1):
+            if column.any():
+                name = f"{term.name} at point {point} of {positions.shape[1]}"
+                yield name, intercept + column.reshape(samples.shape)
+    for index, name in enumerate(model.coefficient_names, start=1):
+        yield f"the coefficient of {name}", samples.coefficients[..., index]
+    for index, name in enumerate(model.likelihood.parameter_names):
+        yield f"the parameter {name}", samples.parameters[..., index]
+
+
+def flat_axes(problem: Problem, samples: Samples, term: int) -> dict[int, Mask]:
+    """For each monotone axis of a term, by number, the (chain, draw) at which it has no effect."""
+    prior, domain = problem.priors[term], problem.model.terms[term].domain
+    draws = samples.functions[term]
+    return {
+        axis: prior.is_flat(domain, draws, {axis: (0.0, 1.0)}).reshape(samples.shape)
+        for axis, monotone in enumerate(domain.monotone)
+        if monotone
+    }
+
+
+def _flatness(problem: Problem, samples: Samples) -> Iterator[tuple[str, Mask]]:
+    for index, term in enumerate(problem.model.terms):
+        flat = flat_axes(problem, samples, index)
+        if len(flat) > 1:
+            for axis, draws in flat.items():
+                yield f"{term.axes[axis].column} in {term.name}", draws
+        if flat:
+            yield term.name, np.logical_and.reduce(list(flat.values()))
+
+
+def _normal_scores(draws: Array) -> tuple[Array, Array]:
+    """Blom's scores of each quantity's mid-ranks, and each quantity's median."""
+    rows = draws.reshape(len(draws), -1)
+    size = rows.shape[1]
+    scores, medians, table = np.empty(rows.shape), np.empty(len(rows)), _score_table(size)
+    for index, row in enumerate(rows):
+        order = row.argsort()
+        ordered = row[order]
+        medians[index] = (ordered[(size - 1) // 2] + ordered[size // 2]) / 2
+        ties = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+        scores[index, order] = np.repeat(table[ties[:-1] + ties[1:] - 1], np.diff(ties))
+    return scores.reshape(draws.shape), medians
+
+
+@lru_cache(maxsize=2)
+def _score_table(size: int) -> Array:
+    """The scores of the ranks 1, 1.5, 2, ..., size."""
+    from scipy.special import ndtri
+
+    return ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
+
+
+def _undecided(reason: str) -> Diagnostics:
+    return Diagnostics(np.nan, np.nan, np.nan, (reason,))
+
+
+def _array_stats() -> Any:
+    from arviz_stats.base import array_stats  # a second to import
+
+    return array_stats
