@@ -4,9 +4,18 @@ from __future__ import annotations
 
 from monoreg.hookspecs import hookimpl
 
+from .bernoulli import Bernoulli
+from .poisson import Poisson
+
+__all__ = ["Bernoulli", "Poisson"]
+
 MONOREG_PROTOCOL = 1
 
 
 @hookimpl
 def monoreg_likelihoods() -> dict[str, type]:
-    return {}
+    return {
+        "poisson": Poisson,
+        "bernoulli": Bernoulli,
+        "binomial": Bernoulli,
+    }

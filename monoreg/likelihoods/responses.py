@@ -1,0 +1,50 @@
+"""Checks of a response that several likelihoods share."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from monoreg.errors import InputError, listing
+from monoreg.protocols import Array, Response
+
+_KINDS = {
+    "value": "a plain value",
+    "prop": "cases out of trials",
+    "surv": "a time to an event",
+}
+_LARGEST_COUNT = 1e15
+_LARGEST_LOG_EXPOSURE = 200.0
+
+
+def require_kind(response: Response, likelihood: str, *kinds: str) -> None:
+    if response.kind not in kinds:
+        remedy = {
+            "prop": "Use likelihood='binomial'.",
+            "surv": "Use likelihood='hazard'.",
+            "value": "Write Surv(time, event) or Surv(entry, exit, event) on the left of ~.",
+        }[response.kind]
+        raise InputError(
+            f"{response.label!r} is {_KINDS[response.kind]}, but the {likelihood} likelihood "
+            f"needs {' or '.join(_KINDS[kind] for kind in kinds)}. {remedy}"
+        )
+    if len(response.levels) > 2:
+        raise InputError(
+            f"{response.label!r} holds categories ({listing(response.levels)}), which the "
+            f"{likelihood} likelihood cannot use. Give numbers, or compare with one category."
+        )
+
+
+def require_counts(response: Response, counts: Array, noun: str, remedy: str) -> None:
+    response.refuse(
+        counts < 0, f"has a negative {noun}", "Correct it, or leave a missing one blank."
+    )
+    response.refuse(counts != np.floor(counts), f"has a fractional {noun}", remedy)
+    response.refuse(counts > _LARGEST_COUNT, f"has a {noun} above 1e15", "Check the column.")
+
+
+def require_log_exposure(response: Response, offset: Array) -> None:
+    response.refuse(
+        np.abs(offset) > _LARGEST_LOG_EXPOSURE,
+        f"has an offset beyond ±{_LARGEST_LOG_EXPOSURE:g}",
+        "An offset is on the log scale: write offset(log(exposure)).",
+    )
