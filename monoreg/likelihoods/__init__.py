@@ -5,9 +5,12 @@ from __future__ import annotations
 from monoreg.hookspecs import hookimpl
 
 from .bernoulli import Bernoulli
+from .gaussian import Gaussian
+from .hazard import Hazard
+from .negbinomial import NegativeBinomial
 from .poisson import Poisson
 
-__all__ = ["Bernoulli", "Poisson"]
+__all__ = ["Bernoulli", "Gaussian", "Hazard", "NegativeBinomial", "Poisson"]
 
 MONOREG_PROTOCOL = 1
 
@@ -18,4 +21,7 @@ def monoreg_likelihoods() -> dict[str, type]:
         "poisson": Poisson,
         "bernoulli": Bernoulli,
         "binomial": Bernoulli,
+        "negbinomial": NegativeBinomial,
+        "gaussian": Gaussian,
+        "hazard": Hazard,
     }

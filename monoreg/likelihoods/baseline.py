@@ -1,0 +1,150 @@
+"""The free baseline hazard: its pieces, its prior and its compiled update.
+
+Each piece has a multiplier. Their logarithms are independent normals, less their mean weighted by
+each piece's share of the events. That makes them nearly uncorrelated with the intercept.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from monoreg.compiled import jit, random_index
+from monoreg.protocols import Array, FastPath, Rng
+from monoreg.survival import locate
+
+from .poisson import EXPOSURE, events_and_exposure, poisson_form
+from .slicing import slice_sampler
+
+# After the events and the exposure: the rows' total weight, their weighted time into the pieces
+# of entry and exit, and as labels those two pieces.
+WEIGHT, INTO_FIRST, INTO_LAST, FIRST, LAST = range(2, 7)
+_MOST_PIECES, _FEWEST_EVENTS = 50, 10
+
+
+def default_cuts(event_times: Array, last_time: float) -> Array:
+    """Recorded times that part the events about equally among sqrt(events) pieces."""
+    events = len(event_times)
+    pieces = min(math.isqrt(events), events // _FEWEST_EVENTS, _MOST_PIECES)
+    if pieces < 2:
+        return np.empty(0)
+    cuts = np.unique(np.quantile(event_times, np.arange(1, pieces) / pieces, method="lower"))
+    return cuts[(cuts > 0) & (cuts < last_time)]
+
+
+class _Exchange(NamedTuple):
+    """The law of t, where one log multiplier gains `up` t and another loses `down` t."""
+
+    up: float
+    down: float
+    expected_up: float
+    """The events expected in the first piece at t = 0."""
+    expected_down: float
+    slope: float
+    precision: float
+
+
+@jit
+def _log_conditional(t: float, law: _Exchange) -> float:
+    expected = law.expected_up * math.exp(law.up * t) + law.expected_down * math.exp(-law.down * t)
+    return t * (law.slope - 0.5 * law.precision * t) - expected
+
+
+_slice_exchange = slice_sampler(_log_conditional)
+
+
+@jit(allocates=True)
+def redraw_multipliers(
+    multipliers: Array, events: Array, exposure: Array, shares: Array, spread: float, rng: Rng
+) -> None:
+    """Each piece trades with a random other, which keeps the weighted mean of the logarithms."""
+    pieces, logs, total = len(multipliers), np.empty(len(multipliers)), 0.0
+    for piece in range(pieces):
+        logs[piece] = math.log(multipliers[piece])
+        total += logs[piece]
+    for one in range(pieces):
+        other = (one + 1 + random_index(rng, pieces - 1)) % pieces
+        up = shares[other] / (shares[one] + shares[other])
+        down, mean = 1.0 - up, total / pieces
+        pull = up * (logs[one] - mean) - down * (logs[other] - mean)
+        law = _Exchange(
+            up,
+            down,
+            exposure[one] * multipliers[one],
+            exposure[other] * multipliers[other],
+            up * events[one] - down * events[other] - pull / spread**2,
+            (up * up + down * down - (up - down) ** 2 / pieces) / spread**2,
+        )
+        information = up * up * events[one] + down * down * events[other] + law.precision
+        t = _slice_exchange(0.0, 4.0 / math.sqrt(information), law, rng)
+        logs[one] += up * t
+        logs[other] -= down * t
+        total += (up - down) * t
+        multipliers[one], multipliers[other] = math.exp(logs[one]), math.exp(logs[other])
+
+
+@jit(allocates=True)
+def _exposure_by_piece(statistics: Array, widths: Array, eta: Array) -> Array:
+    """Each piece's time at risk, weighted by exp(eta), in one pass over the rows."""
+    exposure, leaving = np.zeros(len(widths)), np.zeros(len(widths))
+    for row in range(len(eta)):
+        risk = math.exp(eta[row])
+        first, last = int(statistics[FIRST, row]), int(statistics[LAST, row])
+        exposure[first] -= risk * statistics[INTO_FIRST, row]
+        exposure[last] += risk * statistics[INTO_LAST, row]
+        leaving[first] -= risk * statistics[WEIGHT, row]
+        leaving[last] += risk * statistics[WEIGHT, row]
+    staying = 0.0
+    for piece in range(len(widths) - 1, -1, -1):
+        exposure[piece] = max(exposure[piece] + staying * widths[piece], 0.0)
+        staying += leaving[piece]
+    return exposure
+
+
+@jit(allocates=True)
+def _rewrite_exposure(statistics: Array, widths: Array, multipliers: Array) -> None:
+    before = np.zeros(len(widths))
+    for piece in range(1, len(widths)):
+        before[piece] = before[piece - 1] + multipliers[piece - 1] * widths[piece - 1]
+    for row in range(statistics.shape[1]):
+        first, last = int(statistics[FIRST, row]), int(statistics[LAST, row])
+        statistics[EXPOSURE, row] = (
+            (before[last] - before[first]) * statistics[WEIGHT, row]
+            + multipliers[last] * statistics[INTO_LAST, row]
+            - multipliers[first] * statistics[INTO_FIRST, row]
+        )
+
+
+@jit(allocates=True)
+def _update(statistics: Array, constants: Array, parameters: Array, eta: Array, rng: Rng) -> None:
+    pieces = len(parameters)
+    widths, events = constants[:pieces], constants[pieces : 2 * pieces]
+    shares, spread = constants[2 * pieces : 3 * pieces], constants[-1]
+    exposure = _exposure_by_piece(statistics, widths, eta)
+    redraw_multipliers(parameters, events, exposure, shares, spread, rng)
+    _rewrite_exposure(statistics, widths, parameters)
+
+
+def free_path(
+    start: Array,
+    stop: Array,
+    event: Array,
+    weight: Array,
+    cuts: Array,
+    shares: Array,
+    spread: float,
+) -> FastPath:
+    """One row per person, whose exposure is their integral of the baseline."""
+    (first, into_first), (last, into_last) = locate(cuts, start), locate(cuts, stop)
+    widths = np.append(np.diff(cuts, prepend=0.0), 0.0)  # nobody outlasts the last piece
+    events = np.bincount(last, event, len(widths))
+    return FastPath(
+        np.array([event, weight * (stop - start), weight, weight * into_first, weight * into_last]),
+        events_and_exposure,
+        labels=np.array([first, last], dtype=float),
+        update=_update,
+        constants=np.concatenate([widths, events, shares, [spread]]),
+        poisson_form=poisson_form,
+    )

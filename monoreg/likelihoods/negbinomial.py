@@ -1,0 +1,127 @@
+"""Overdispersed counts with a log link."""
+
+from __future__ import annotations
+
+import math
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from monoreg.compiled import jit, softplus
+from monoreg.protocols import Array, Effect, FastPath, Likelihood, LinkScale, Response, Rng
+from monoreg.settings import positive
+
+from .poisson import check_counts, crude_log_rate, draw_counts, exp_or_infinity
+from .slicing import slice_sampler
+
+TOTAL, ROWS = 0, 1
+
+
+class _Conditional(NamedTuple):
+    statistics: Array
+    eta: Array
+    variation: float
+    counts: Array
+    """The distinct positive counts, and how often each was seen."""
+    frequencies: Array
+
+
+@jit(vectorise=True)
+def _log_likelihood(statistics: Array, parameters: Array, eta: Array, out: Array) -> None:
+    total, rows = statistics[TOTAL], statistics[ROWS]
+    size, log_dispersion = 1.0 / parameters[0], math.log(parameters[0])
+    for row in range(len(out)):
+        weight = total[row] + rows[row] * size
+        out[row] = total[row] * eta[row] - weight * softplus(eta[row] + log_dispersion)
+
+
+@jit
+def _stirling_error(x: float) -> float:
+    if x < 30.0:
+        return math.lgamma(x) - (x - 0.5) * math.log(x) + x - 0.5 * math.log(2 * math.pi)
+    return (1 / 12 - (1 / 360 - 1 / (1260 * x * x)) / (x * x)) / x
+
+
+@jit(vectorise=True)
+def _log_conditional(log_dispersion: float, given: _Conditional) -> float:
+    size = math.exp(-log_dispersion)
+    value = 0.5 * log_dispersion - math.exp(0.5 * log_dispersion) / given.variation
+    total, rows, eta = given.statistics[TOTAL], given.statistics[ROWS], given.eta
+    for row in range(len(eta)):
+        value -= (total[row] + rows[row] * size) * softplus(eta[row] + log_dispersion)
+    # log of Gamma(count + size) / (Gamma(size) size^count), which must survive a huge size.
+    at_zero = _stirling_error(size)
+    for index in range(len(given.counts)):
+        count = given.counts[index]
+        rising = (size + count - 0.5) * math.log1p(count / size) - count
+        value += given.frequencies[index] * (rising + _stirling_error(size + count) - at_zero)
+    return value
+
+
+_slice_log_dispersion = slice_sampler(_log_conditional)
+
+
+@jit
+def _redraw_dispersion(
+    statistics: Array, constants: Array, parameters: Array, eta: Array, rng: Rng
+) -> None:
+    middle = 1 + len(constants) // 2
+    given = _Conditional(statistics, eta, constants[0], constants[1:middle], constants[middle:])
+    parameters[0] = math.exp(_slice_log_dispersion(math.log(parameters[0]), 2.0, given, rng))
+
+
+@frozen
+class NegativeBinomial(Likelihood):
+    """Counts with mean m = exp(eta) and variance m + dispersion m^2.
+
+    sqrt(dispersion) is the coefficient of variation of the true rates of like rows. Its prior is
+    exponential with mean `variation`, which leans to the Poisson model.
+    """
+
+    variation: float = field(default=1.0, validator=positive)
+
+    effect: ClassVar[Effect] = Effect("rate ratio", "rate")
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        return ("dispersion",)
+
+    def sample_parameters(self, rng: Rng) -> Array:
+        return rng.exponential(self.variation, 1) ** 2
+
+    def resolve(self, response: Response, offset: Array) -> Self:
+        check_counts(response, offset, "negative binomial")
+        return self
+
+    def link_scale(self, response: Response, offset: Array) -> LinkScale:
+        return crude_log_rate(response.y, np.exp(offset))
+
+    def weights(self, response: Response, offset: Array) -> Array:
+        return np.exp(offset)
+
+    def log_density(self, response: Response, eta: Array, parameters: Array) -> Array:
+        from scipy.special import betaln
+
+        size, log_odds = 1 / parameters, eta + np.log(parameters)
+        counts, of_row = np.unique(response.y, return_inverse=True)
+        log_orders = (-betaln(size, counts + 1) - np.log(size + counts))[..., of_row]
+        return log_orders + response.y * log_odds - (response.y + size) * np.logaddexp(0, log_odds)
+
+    def simulate(self, response: Response, eta: Array, parameters: Array, rng: Rng) -> Response:
+        frailty = rng.gamma(1 / parameters[0], parameters[0], len(eta))
+        with np.errstate(divide="ignore"):
+            return evolve(response, y=draw_counts(eta + np.log(frailty), rng))
+
+    def mean(self, eta: Array, parameters: Array) -> Array:
+        return exp_or_infinity(eta)
+
+    def fast_path(self, response: Response, offset: Array) -> FastPath:
+        counts, frequencies = np.unique(response.y[response.y > 0], return_counts=True)
+        return FastPath(
+            np.array([response.y, np.ones_like(response.y)]),
+            _log_likelihood,
+            offset if offset.any() else None,
+            update=_redraw_dispersion,
+            constants=np.concatenate([[self.variation], counts, frequencies]),
+        )

@@ -1,0 +1,67 @@
+"""Follow-up times, and hazards that are constant on pieces (a, b] of time."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from monoreg.protocols import Array, Indices, Response, Rng
+
+
+def follow_up(response: Response) -> tuple[Array, Array]:
+    """Each row's time at risk, (start, stop].
+
+    An event recorded at time 0 happened before the record could tell, so it is placed halfway to
+    the first positive event time. With no time at risk, its likelihood would have no bound.
+    """
+    assert response.exit is not None, "only Surv has follow-up"
+    stop = response.exit
+    start = np.zeros_like(stop) if response.entry is None else response.entry
+    at_zero = (stop == 0) & (response.y > 0)
+    if at_zero.any():
+        later = stop[(stop > 0) & (response.y > 0)]
+        first = (later if len(later) else stop[stop > 0]).min(initial=stop.max())
+        stop = np.where(at_zero, first / 2, stop)
+    return start, stop
+
+
+def locate(cuts: Array, times: Array) -> tuple[Indices, Array]:
+    """The piece that holds each time, and the time spent in that piece."""
+    piece = np.searchsorted(cuts, times)
+    return piece, times - np.concatenate([[0.0], cuts])[piece]
+
+
+def accumulated(cuts: Array, hazards: Array) -> Array:
+    """The integral from 0 to the start of each piece. `hazards` has shape (..., pieces)."""
+    total = np.zeros_like(hazards)
+    np.cumsum(hazards[..., :-1] * np.diff(cuts, prepend=0.0), axis=-1, out=total[..., 1:])
+    return total
+
+
+def integral(cuts: Array, hazards: Array, start: Array, stop: Array) -> Array:
+    """The integral of `hazards` over each (start, stop], in the shape (..., times)."""
+    before = accumulated(cuts, hazards)
+
+    def up_to(times: Array) -> Array:
+        piece, spent = locate(cuts, times)
+        return before[..., piece] + hazards[..., piece] * spent
+
+    return up_to(stop) - up_to(start) if start.any() else up_to(stop)
+
+
+def censoring_times(response: Response, rng: Rng) -> Array:
+    """When each row's follow-up would end if it had no event.
+
+    A censored row keeps its time. A row with an event gets a later time from the Kaplan-Meier
+    law of censoring, which ends with the longest follow-up.
+    """
+    start, stop = follow_up(response)
+    event = response.y > 0
+    times, censored = np.unique(stop[~event & (stop > start)], return_counts=True)
+    # At a tie the event comes first, so it is no longer at risk of censoring.
+    entered = np.searchsorted(np.sort(start[stop > start]), times)
+    gone = np.searchsorted(np.sort(stop[stop > start]), times, side="right")
+    staying = np.maximum(entered - gone, 1e-9)  # none stays at the end of follow-up
+    cumulative = np.concatenate([[0.0], np.cumsum(np.log1p(censored / staying))])
+    reached = cumulative[np.searchsorted(times, stop)] + rng.standard_exponential(len(stop))
+    drawn = np.append(times, stop.max())[np.searchsorted(cumulative[1:], reached)]
+    return np.where(event, drawn, stop)
