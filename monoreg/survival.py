@@ -30,7 +30,7 @@ def locate(cuts: Array, times: Array) -> tuple[Indices, Array]:
     return piece, times - np.concatenate([[0.0], cuts])[piece]
 
 
-def accumulated(cuts: Array, hazards: Array) -> Array:
+def _accumulated(cuts: Array, hazards: Array) -> Array:
     """The integral from 0 to the start of each piece. `hazards` has shape (..., pieces)."""
     total = np.zeros_like(hazards)
     np.cumsum(hazards[..., :-1] * np.diff(cuts, prepend=0.0), axis=-1, out=total[..., 1:])
@@ -39,7 +39,9 @@ def accumulated(cuts: Array, hazards: Array) -> Array:
 
 def integral(cuts: Array, hazards: Array, start: Array, stop: Array) -> Array:
     """The integral of `hazards` over each (start, stop], in the shape (..., times)."""
-    before = accumulated(cuts, hazards)
+    if not len(cuts):
+        return hazards * (stop - start)
+    before = _accumulated(cuts, hazards)
 
     def up_to(times: Array) -> Array:
         piece, spent = locate(cuts, times)
@@ -48,20 +50,36 @@ def integral(cuts: Array, hazards: Array, start: Array, stop: Array) -> Array:
     return up_to(stop) - up_to(start) if start.any() else up_to(stop)
 
 
-def censoring_times(response: Response, rng: Rng) -> Array:
+def time_to_reach(cuts: Array, hazards: Array, start: Array, amounts: Array) -> Array:
+    """When the integral of `hazards` from each start reaches each amount."""
+    before = _accumulated(cuts, hazards)
+    reached = integral(cuts, hazards, np.zeros(1), start) + amounts
+    piece = np.searchsorted(before[1:], reached)
+    time = np.append(0.0, cuts)[piece] + (reached - before[piece]) / hazards[piece]
+    return np.maximum(time, np.nextafter(start, np.inf))
+
+
+class Censoring:
     """When each row's follow-up would end if it had no event.
 
     A censored row keeps its time. A row with an event gets a later time from the Kaplan-Meier
     law of censoring, which ends with the longest follow-up.
     """
-    start, stop = follow_up(response)
-    event = response.y > 0
-    times, censored = np.unique(stop[~event & (stop > start)], return_counts=True)
-    # At a tie the event comes first, so it is no longer at risk of censoring.
-    entered = np.searchsorted(np.sort(start[stop > start]), times)
-    gone = np.searchsorted(np.sort(stop[stop > start]), times, side="right")
-    staying = np.maximum(entered - gone, 1e-9)  # none stays at the end of follow-up
-    cumulative = np.concatenate([[0.0], np.cumsum(np.log1p(censored / staying))])
-    reached = cumulative[np.searchsorted(times, stop)] + rng.standard_exponential(len(stop))
-    drawn = np.append(times, stop.max())[np.searchsorted(cumulative[1:], reached)]
-    return np.where(event, drawn, stop)
+
+    def __init__(self, response: Response) -> None:
+        start, stop = follow_up(response)
+        self._stop = stop
+        self._event, followed = response.y > 0, stop > start
+        times, censored = np.unique(stop[followed & ~self._event], return_counts=True)
+        # At a tie the event comes first, and is no longer at risk of censoring.
+        entered = np.searchsorted(np.sort(start[followed]), times)
+        gone = np.searchsorted(np.sort(stop[followed]), times, side="right")
+        self._cumulative = np.cumsum(np.log1p(censored / np.maximum(entered - gone, 1e-12)))
+        self._survived = np.append(0.0, self._cumulative)[np.searchsorted(times, stop[self._event])]
+        self._times = np.append(times, stop.max())
+
+    def draw(self, rng: Rng) -> Array:
+        reached = self._survived + rng.standard_exponential(len(self._survived))
+        ends = self._stop.copy()
+        ends[self._event] = self._times[np.searchsorted(self._cumulative, reached)]
+        return ends

@@ -12,7 +12,7 @@ from attrs.validators import optional
 from monoreg.errors import InputError
 from monoreg.protocols import Array, Effect, FastPath, Likelihood, LinkScale, Response, Rng
 from monoreg.settings import is_positive, must_be, one_of, positive
-from monoreg.survival import accumulated, censoring_times, follow_up, integral
+from monoreg.survival import Censoring, follow_up, integral, time_to_reach
 
 from .baseline import default_cuts, free_path
 from .poisson import crude_log_rate, events_and_exposure, exp_or_infinity, poisson_form
@@ -142,14 +142,9 @@ class Hazard(Likelihood):
     def simulate(self, response: Response, eta: Array, parameters: Array, rng: Rng) -> Response:
         start, _ = follow_up(response)
         cuts, logs = self.baseline(parameters)
-        multipliers = np.exp(logs)
-        before = accumulated(cuts, multipliers)
-        reached = integral(cuts, multipliers, np.zeros(1), start)
-        reached += rng.standard_exponential(len(eta)) * exp_or_infinity(-eta)
-        piece = np.searchsorted(before[1:], reached)
-        time = np.append(0.0, cuts)[piece] + (reached - before[piece]) / multipliers[piece]
-        time = np.maximum(time, np.nextafter(start, np.inf))
-        end = censoring_times(response, rng)
+        amounts = rng.standard_exponential(len(eta)) * exp_or_infinity(-eta)
+        time = time_to_reach(cuts, np.exp(logs), start, amounts)
+        end = Censoring(response).draw(rng)
         return evolve(response, y=(time <= end).astype(float), exit=np.minimum(time, end))
 
     def mean(self, eta: Array, parameters: Array) -> Array:

@@ -1,0 +1,223 @@
+"""Hazards and risks along follow-up, with the clocks running.
+
+Each function returns an array (draws, rows). `which` picks draws, counted chain by chain, and a
+time is one number or one per row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from monoreg.compiled import fast_exp, jit
+from monoreg.errors import InputError
+from monoreg.kernel.evaluation import linear_predictor
+from monoreg.kernel.followup import Spells, Timeline, without_clocks
+from monoreg.model import Design
+from monoreg.protocols import Array, Indices, Rng
+from monoreg.results.result import Result
+from monoreg.survival import Censoring, follow_up, integral, time_to_reach
+
+Which = slice | Indices
+_EVERY = slice(None)
+_EARLY_ALLOWANCE = 0.1
+"""How far before the first entry a risk may start, as a share of the span of follow-up."""
+
+
+class _Cause(NamedTuple):
+    """Chosen draws of one fit's hazard on some rows, clocks aside."""
+
+    result: Result
+    design: Design
+    draws: Indices
+    eta: Array
+    cuts: Array
+    log_baseline: Array
+
+    @classmethod
+    def of(cls, result: Result, design: Design, which: Which) -> _Cause:
+        draws = np.arange(np.prod(result.samples.shape))[which]
+        eta = linear_predictor(result.problem, result.samples, without_clocks(design), draws)
+        return cls(result, design, draws, eta, *_baseline(result, draws))
+
+
+def _baseline(result: Result, which: Which) -> tuple[Array, Array]:
+    return result.model.likelihood.baseline(np.concatenate(result.samples.parameters)[which])
+
+
+def _per_row(time: ArrayLike, design: Design, name: str) -> Array:
+    times = np.array(np.broadcast_to(time, design.offset.shape), dtype=float)
+    if not (valid := np.isfinite(times) & (times >= 0)).all():
+        raise InputError(f"{name} must be a finite time of at least 0, not {times[~valid][0]:g}.")
+    return times
+
+
+def _has_clocks(design: Design) -> bool:
+    return any(placement.origins for placement in design.placements)
+
+
+def _spells(start: Array, stop: Array, *causes: _Cause) -> Iterator[tuple[Spells, Array]]:
+    """Per draw, the spells and each cause's log hazard on them, baselines aside."""
+    timeline = Timeline(*((cause.result.problem, cause.design) for cause in causes))
+    for at in range(len(causes[0].draws)):
+        draws = [
+            causes[number].result.samples.functions[term.index][causes[number].draws[at]]
+            for number, term in timeline.terms
+        ]
+        spells, eta = timeline.divide(draws, start, stop)
+        for number, cause in enumerate(causes):
+            eta[number] += cause.eta[at][spells.row]
+        yield spells, eta
+
+
+def _expected(cause: _Cause, at: int, spells: Spells, eta: Array) -> Array:
+    multipliers = np.exp(cause.log_baseline[at])
+    return _exp(eta) * integral(cause.cuts, multipliers, spells.start, spells.stop)
+
+
+def _exp(eta: Array) -> Array:
+    """In place, and finite, since a prior draw's hazard can overflow."""
+    return np.exp(np.minimum(eta, 600.0, out=eta), out=eta)
+
+
+def log_hazard(result: Result, design: Design, at_time: ArrayLike, which: Which = _EVERY) -> Array:
+    time, cause = _per_row(at_time, design, "at_time"), _Cause.of(result, design, which)
+    out = cause.eta
+    if _has_clocks(design):
+        for at, (_, (eta,)) in enumerate(_spells(time, time, cause)):
+            out[at] = eta
+    out += cause.log_baseline[:, np.searchsorted(cause.cuts, time)]
+    return out
+
+
+def cumulative_hazard(
+    result: Result, design: Design, start: ArrayLike, stop: ArrayLike, which: Which = _EVERY
+) -> Array:
+    """The integral of the hazard over (start, stop]."""
+    start, stop = _per_row(start, design, "start"), _per_row(stop, design, "stop")
+    cause = _Cause.of(result, design, which)
+    out = cause.eta
+    if _has_clocks(design):
+        for at, (spells, (eta,)) in enumerate(_spells(start, stop, cause)):
+            out[at] = np.bincount(spells.row, _expected(cause, at, spells, eta))
+        return out
+    if (start == start[:1]).all() and (stop == stop[:1]).all():
+        start, stop = start[:1], stop[:1]
+    _exp(out)
+    out *= integral(cause.cuts, np.exp(cause.log_baseline), start, stop)
+    return out
+
+
+def risk(
+    result: Result,
+    design: Design,
+    start: ArrayLike,
+    horizon: ArrayLike,
+    which: Which = _EVERY,
+    competing: tuple[Result, Design] | None = None,
+) -> Array:
+    """The probability of the event in (start, start + horizon], for someone at risk at `start`.
+
+    It is the net risk, or with the fit of a competing cause the cumulative incidence.
+    """
+    start = _per_row(start, design, "start")
+    stop = start + _per_row(horizon, design, "horizon")
+    require_followed(result, start, stop)
+    if competing is None:
+        out = cumulative_hazard(result, design, start, stop, which)
+        return np.negative(np.expm1(np.negative(out, out=out), out=out), out=out)
+    require_followed(competing[0], start, stop)
+    own = _Cause.of(result, design, which)
+    # The causes' posteriors are independent, so any pairing of their draws will do.
+    other = _Cause.of(*competing, own.draws % np.prod(competing[0].samples.shape))
+    ends = np.append(np.union1d(own.cuts, other.cuts), np.inf)
+    multipliers = np.exp(
+        [cause.log_baseline[:, np.searchsorted(cause.cuts, ends)] for cause in (own, other)]
+    )
+    out = own.eta
+    for at, (spells, eta) in enumerate(_spells(start, stop, own, other)):
+        _incidence(spells, _exp(eta), ends, multipliers[:, at].copy(), out[at])
+    return out
+
+
+@jit(allocates=True, vectorise=True)
+def _incidence(spells: Spells, rates: Array, ends: Array, multipliers: Array, out: Array) -> None:
+    """The first cause's cumulative incidence. `rates` and `multipliers` have a row per cause."""
+    start, stop, own, other = spells.start, spells.stop, rates[0], rates[1]
+    incidence, surviving = np.zeros(len(start)), np.ones(len(start))
+    earliest, latest = np.inf, 0.0
+    for spell in range(len(start)):
+        earliest, latest = min(earliest, start[spell]), max(latest, stop[spell])
+    for piece in range(len(ends)):
+        low, high = ends[piece - 1] if piece else 0.0, ends[piece]
+        if high <= earliest or low >= latest:
+            continue
+        own_multiplier, other_multiplier = multipliers[0, piece], multipliers[1, piece]
+        for spell in range(len(start)):
+            duration = max(min(stop[spell], high) - max(start[spell], low), 0.0)
+            hazard = own[spell] * own_multiplier
+            total = hazard + other[spell] * other_multiplier + 1e-300
+            expected = total * duration
+            ending = 1.0 - fast_exp(-expected) if expected > 1e-5 else expected * (1 - expected / 2)
+            incidence[spell] += surviving[spell] * ending * hazard / total
+            surviving[spell] *= 1.0 - ending
+    for row in range(len(out)):
+        total = 0.0
+        for spell in range(spells.bounds[row + 1] - 1, spells.bounds[row] - 1, -1):
+            total = incidence[spell] + surviving[spell] * total
+        out[row] = min(total, 1.0)
+
+
+def require_followed(result: Result, start: Array, stop: Array) -> None:
+    """Refuse a stretch of time about which the fit's data say nothing."""
+    response = result.model.response
+    if response.kind != "surv":
+        raise InputError(f"A risk over time needs a Surv() outcome, and {response.label!r} is not.")
+    entry, exit = follow_up(response)
+    first, last = entry.min(), exit.max()
+    if (late := stop > last * (1 + 1e-9)).any():
+        row = np.argmax(np.where(late, stop, 0))
+        raise InputError(
+            f"A horizon of {stop[row] - start[row]:g} from time {start[row]:g} is beyond all "
+            f"follow-up of {response.label!r}, which ends at {last:g}. Give a shorter horizon"
+            f"{' or an earlier start=' if start[row] else ''}, in the unit of those times."
+        )
+    varies = response.clocked or result.samples.parameters.size > 0
+    if varies and (start < first - _EARLY_ALLOWANCE * (last - first)).any():
+        raise InputError(
+            f"Time {start.min():g} is before all follow-up of {response.label!r}, which begins at "
+            f"{first:g}. Give a later start=, or a column of entry times."
+        )
+
+
+def pointwise_log_likelihood(result: Result, which: Which = _EVERY) -> Array:
+    """Of the rows that were fitted."""
+    response, design = result.model.response, result.model.design
+    start, stop = follow_up(response)
+    out = log_hazard(result, design, stop, which)
+    out *= response.y
+    out -= cumulative_hazard(result, design, start, stop, which)
+    return out
+
+
+def simulate(result: Result, which: Which, rng: Rng) -> tuple[Array, Array]:
+    """New exit times and events for the rows that were fitted, censored as the study was."""
+    response = result.model.response
+    start, stop = follow_up(response)
+    cause = _Cause.of(result, result.model.design, which)
+    exits, events = np.empty_like(cause.eta), np.empty_like(cause.eta)
+    censoring = Censoring(response)
+    longest = np.where(response.y > 0, stop.max(), stop)
+    for at, (spells, (eta,)) in enumerate(_spells(start, longest, cause)):
+        # Each spell draws its own first event, and a row keeps the earliest.
+        amounts = rng.standard_exponential(len(eta)) * _exp(-eta)
+        times = time_to_reach(cause.cuts, np.exp(cause.log_baseline[at]), spells.start, amounts)
+        first = np.minimum.reduceat(
+            np.where(times <= spells.stop, times, np.inf), spells.bounds[:-1]
+        )
+        end = censoring.draw(rng)
+        exits[at], events[at] = np.minimum(first, end), first <= end
+    return exits, events

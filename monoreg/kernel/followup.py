@@ -1,0 +1,233 @@
+"""Time at risk, divided exactly among the cells that each person passes through.
+
+Along a clock axis a function is constant between its breakpoints, which move to the edges of the
+clock's lattice. So one draw cuts each follow-up into a few spells (start, stop] on which every
+function is constant.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from attrs import evolve
+
+from monoreg.compiled import jit
+from monoreg.errors import InputError
+from monoreg.model import Design, Placement
+from monoreg.protocols import Array, Indices, Mask, Points
+
+from .problem import Problem
+
+# Times this close to an edge, relative to the clock's values, lie on it.
+_ROUNDING = 1e-12
+
+
+class Hands(NamedTuple):
+    """Clock axes on some rows. The first index of each array is the axis."""
+
+    origins: Array
+    """Each row's raw value at t = 0. Minus infinity for a row that the term does not cover."""
+    pers: Array
+    slacks: Array
+    """In units of time."""
+
+
+class Steps(NamedTuple):
+    """Where one draw changes along each clock axis, padded on the right."""
+
+    counts: Indices
+    edges: Array
+    cells: Indices
+    """A lattice cell from the stretch before each edge, and one from after the last."""
+
+
+class Spells(NamedTuple):
+    """Stretches (start, stop] of follow-up, row by row and in order of time."""
+
+    bounds: Indices
+    """Row i has the spells from `bounds[i]` up to `bounds[i + 1]`, and at least one."""
+    row: Indices
+    start: Array
+    stop: Array
+    cells: Indices
+    """Shape (clock axes, spells): a lattice cell where the functions have the spell's values."""
+
+
+@jit
+def _snap(breakpoints: Array, positions: Array, lattice: Array, steps: Steps, hand: int) -> None:
+    """Find the edges between cells whose positions lie on two sides of a breakpoint."""
+    count, passed = 0, 0
+    steps.cells[hand, 0] = 0
+    for cell in range(len(positions)):
+        before = passed
+        while passed < len(breakpoints) and breakpoints[passed] <= positions[cell]:
+            passed += 1
+        while passed > 0 and breakpoints[passed - 1] > positions[cell]:
+            passed -= 1
+        if cell > 0 and passed != before:
+            steps.edges[hand, count] = lattice[cell]
+            count += 1
+            steps.cells[hand, count] = cell
+    steps.counts[hand] = count
+
+
+@jit(allocates=True)
+def _split(hands: Hands, steps: Steps, start: Array, stop: Array) -> Spells:
+    n_hands, n_rows = hands.origins.shape
+    # The stretches in which each row begins and ends, counted without a branch.
+    first, last = np.zeros((n_hands, n_rows), np.int64), np.zeros((n_hands, n_rows), np.int64)
+    most = n_rows
+    for hand in range(n_hands):
+        origins, begins, ends = hands.origins[hand], first[hand], last[hand]
+        per, slack = hands.pers[hand], hands.slacks[hand]
+        for step in range(steps.counts[hand]):
+            edge = steps.edges[hand, step]
+            for row in range(n_rows):
+                time = (edge - origins[row]) * per
+                ends[row] += time < stop[row] - slack
+                begins[row] += time < min(start[row] + slack, stop[row] - slack)
+        for row in range(n_rows):
+            most += ends[row] - begins[row]
+
+    bounds, of_row = np.empty(n_rows + 1, np.int64), np.empty(most, np.int64)
+    starts, stops, cells = np.empty(most), np.empty(most), np.empty((n_hands, most), np.int64)
+    spell = 0
+    for row in range(n_rows):
+        bounds[row], now, turning = spell, start[row], 0
+        while turning >= 0:
+            turning, until = -1, np.inf
+            for hand in range(n_hands):
+                step = first[hand, row]
+                cells[hand, spell] = steps.cells[hand, step]
+                if step < last[hand, row]:
+                    time = (steps.edges[hand, step] - hands.origins[hand, row]) * hands.pers[hand]
+                    if time < until:
+                        turning, until = hand, time
+            if turning >= 0:
+                first[turning, row] += 1
+            of_row[spell], starts[spell], stops[spell] = row, now, min(until, stop[row])
+            spell, now = spell + 1, until
+    bounds[n_rows] = spell
+    return Spells(bounds, of_row, starts, stops, cells)
+
+
+@jit(allocates=True)
+def _spell_points(
+    rows: Points, lattice: Points, hand_of_axis: Indices, active: Mask, spells: Spells
+) -> tuple[Points, Indices]:
+    """The origin, then the point of each spell that the term covers; and those spells."""
+    covered, count = np.empty(len(spells.row), np.int64), 0
+    for spell in range(len(spells.row)):
+        covered[count] = spell
+        count += active[spells.row[spell]]
+    shape = (len(hand_of_axis), count + 1)
+    points = Points(np.empty(shape), np.empty(shape))
+    for axis in range(len(hand_of_axis)):
+        hand = hand_of_axis[axis]
+        source, index = (rows, spells.row) if hand < 0 else (lattice, spells.cells[hand])
+        from_values, from_ranks = source.values[axis], source.ranks[axis]
+        values, ranks = points.values[axis], points.ranks[axis]
+        values[0] = ranks[0] = 0.0
+        for point in range(count):
+            at = index[covered[point]]
+            values[point + 1], ranks[point + 1] = from_values[at], from_ranks[at]
+    return points, covered[:count]
+
+
+@jit
+def _add_term(values: Array, covered: Indices, unit: float, out: Array) -> None:
+    for point in range(len(covered)):
+        out[covered[point]] += unit * (values[point + 1] - values[0])
+
+
+class ClockedTerm:
+    """A term with clock axes, placed on some rows."""
+
+    def __init__(self, problem: Problem, index: int, placement: Placement, first_hand: int) -> None:
+        term = problem.model.terms[index]
+        self.index, self.name, self.domain, self.unit = index, term.name, term.domain, problem.unit
+        self.prior, self.program = problem.priors[index], problem.programs[index]
+        self.clocks = {at: axis.clock for at, axis in enumerate(term.axes) if axis.clock}
+        self.active = np.array(placement.active)
+        self.origins = [np.where(self.active, placement.origins[at], -np.inf) for at in self.clocks]
+        self.rows = term.domain.points(placement.positions)
+        self.hand_of_axis = np.full(len(term.axes), -1)
+        self.n_cells = max(len(clock.positions) for clock in self.clocks.values())
+        positions = np.zeros((len(term.axes), self.n_cells))
+        for hand, (axis, clock) in enumerate(self.clocks.items(), first_hand):
+            self.hand_of_axis[axis] = hand
+            positions[axis, : len(clock.positions)] = clock.positions
+        self.lattice = term.domain.points(positions)
+
+    def find_steps(self, draw: Array, steps: Steps) -> None:
+        for axis, clock in self.clocks.items():
+            breakpoints = self.prior.breakpoints(self.domain, draw, axis)
+            if breakpoints is None:
+                raise InputError(
+                    f"{self.name} has a clock axis, which needs a prior that is constant between "
+                    f"breakpoints, and {type(self.prior).__name__} is not. Use "
+                    "prior='changepoints' for this term, or 'increments' if it has one axis."
+                )
+            breakpoints = np.array(breakpoints, dtype=float)
+            _snap(breakpoints, clock.positions, clock.edges, steps, self.hand_of_axis[axis])
+
+    def add_to(self, out: Array, draw: Array, spells: Spells) -> None:
+        """Add the term's value on each spell."""
+        points, covered = _spell_points(
+            self.rows, self.lattice, self.hand_of_axis, self.active, spells
+        )
+        values = np.empty(len(covered) + 1)
+        self.program.evaluate(draw, self.program.settings, points, values)
+        _add_term(values, covered, self.unit, out)
+
+
+class Timeline:
+    """The clocked terms of one model, or of competing ones, on the same rows."""
+
+    def __init__(self, *models: tuple[Problem, Design]) -> None:
+        self.terms: list[tuple[int, ClockedTerm]] = []
+        """Each with the number of its model."""
+        self.n_models = len(models)
+        clocks, origins = [], []
+        for number, (problem, design) in enumerate(models):
+            for index, placement in enumerate(design.placements):
+                if placement.origins:
+                    term = ClockedTerm(problem, index, placement, len(clocks))
+                    self.terms.append((number, term))
+                    clocks += term.clocks.values()
+                    origins += term.origins
+        self.hands = Hands(
+            np.reshape(origins, (len(clocks), len(models[0][1].offset))),
+            np.array([clock.per for clock in clocks], dtype=float),
+            np.array([_ROUNDING * np.abs(clock.edges).max() * clock.per for clock in clocks]),
+        )
+        self._steps_shape = len(clocks), max((term.n_cells for _, term in self.terms), default=0)
+
+    def divide(self, draws: Sequence[Array], start: Array, stop: Array) -> tuple[Spells, Array]:
+        """The spells under one draw of each of `terms`, and what the terms add to each model's
+        log hazard on them, in the shape (models, spells). A row with start = stop has one spell,
+        in the cell that holds that time."""
+        shape = self._steps_shape
+        steps = Steps(np.empty(shape[0], np.int64), np.empty(shape), np.empty(shape, np.int64))
+        for (_, term), draw in zip(self.terms, draws, strict=True):
+            term.find_steps(draw, steps)
+        spells = _split(self.hands, steps, start, stop)
+        added = np.zeros((self.n_models, len(spells.row)))
+        for (number, term), draw in zip(self.terms, draws, strict=True):
+            term.add_to(added[number], draw, spells)
+        return spells, added
+
+
+def without_clocks(design: Design) -> Design:
+    """A design whose linear predictor leaves out the terms that have a clock axis."""
+    return evolve(
+        design,
+        placements=tuple(
+            evolve(placement, positions=np.zeros((len(placement.positions), 1)))
+            if placement.origins
+            else placement
+            for placement in design.placements
+        ),
+    )
