@@ -15,7 +15,7 @@ from attrs import evolve
 
 from monoreg.compiled import jit
 from monoreg.errors import InputError
-from monoreg.model import Design, Placement
+from monoreg.model import Clock, Design, Placement
 from monoreg.protocols import Array, Indices, Mask, Points
 
 from .problem import Problem
@@ -41,6 +41,11 @@ class Steps(NamedTuple):
     edges: Array
     cells: Indices
     """A lattice cell from the stretch before each edge, and one from after the last."""
+
+
+def _blank_steps(hands: int, cells: int) -> Steps:
+    shape = hands, cells
+    return Steps(np.empty(hands, np.int64), np.empty(shape), np.empty(shape, np.int64))
 
 
 class Spells(NamedTuple):
@@ -190,7 +195,8 @@ class Timeline:
         self.terms: list[tuple[int, ClockedTerm]] = []
         """Each with the number of its model."""
         self.n_models = len(models)
-        clocks, origins = [], []
+        clocks: list[Clock] = []
+        origins: list[Array] = []
         for number, (problem, design) in enumerate(models):
             for index, placement in enumerate(design.placements):
                 if placement.origins:
@@ -203,14 +209,20 @@ class Timeline:
             np.array([clock.per for clock in clocks], dtype=float),
             np.array([_ROUNDING * np.abs(clock.edges).max() * clock.per for clock in clocks]),
         )
-        self._steps_shape = len(clocks), max((term.n_cells for _, term in self.terms), default=0)
+        self._clocks = clocks
+        self._most_cells = max((term.n_cells for _, term in self.terms), default=0)
+
+    def require_breakpoints(self) -> None:
+        """Refuse a prior that cannot have a clock axis."""
+        steps = _blank_steps(len(self._clocks), self._most_cells)
+        for _, term in self.terms:
+            term.find_steps(term.prior.sample(term.domain, np.random.default_rng(0)), steps)
 
     def divide(self, draws: Sequence[Array], start: Array, stop: Array) -> tuple[Spells, Array]:
         """The spells under one draw of each of `terms`, and what the terms add to each model's
         log hazard on them, in the shape (models, spells). A row with start = stop has one spell,
         in the cell that holds that time."""
-        shape = self._steps_shape
-        steps = Steps(np.empty(shape[0], np.int64), np.empty(shape), np.empty(shape, np.int64))
+        steps = _blank_steps(len(self._clocks), self._most_cells)
         for (_, term), draw in zip(self.terms, draws, strict=True):
             term.find_steps(draw, steps)
         spells = _split(self.hands, steps, start, stop)
@@ -218,6 +230,20 @@ class Timeline:
         for (number, term), draw in zip(self.terms, draws, strict=True):
             term.add_to(added[number], draw, spells)
         return spells, added
+
+    def divide_by_lattice(self, rows: Indices, start: Array, stop: Array, cuts: Array) -> Spells:
+        """Spells of these rows that end at every edge of every lattice, and at the times `cuts`.
+        The last row of `cells` counts the pieces between the cuts."""
+        edges = [*(clock.edges[1:-1] for clock in self._clocks), cuts]
+        steps = _blank_steps(len(edges), max(map(len, edges)) + 1)
+        steps.cells[:] = np.arange(steps.cells.shape[1])
+        for hand, inner in enumerate(edges):
+            steps.counts[hand], steps.edges[hand, : len(inner)] = len(inner), inner
+        origins, pers, slacks = self.hands
+        origins = np.ascontiguousarray(np.vstack([origins[:, rows], np.zeros(len(rows))]))
+        return _split(
+            Hands(origins, np.append(pers, 1.0), np.append(slacks, 0.0)), steps, start, stop
+        )
 
 
 def without_clocks(design: Design) -> Design:

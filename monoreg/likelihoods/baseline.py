@@ -56,7 +56,7 @@ _slice_exchange = slice_sampler(_log_conditional)
 
 
 @jit(allocates=True)
-def redraw_multipliers(
+def _redraw_multipliers(
     multipliers: Array, events: Array, exposure: Array, shares: Array, spread: float, rng: Rng
 ) -> None:
     """Each piece trades with a random other, which keeps the weighted mean of the logarithms."""
@@ -123,7 +123,7 @@ def _update(statistics: Array, constants: Array, parameters: Array, eta: Array, 
     widths, events = constants[:pieces], constants[pieces : 2 * pieces]
     shares, spread = constants[2 * pieces : 3 * pieces], constants[-1]
     exposure = _exposure_by_piece(statistics, widths, eta)
-    redraw_multipliers(parameters, events, exposure, shares, spread, rng)
+    _redraw_multipliers(parameters, events, exposure, shares, spread, rng)
     _rewrite_exposure(statistics, widths, parameters)
 
 

@@ -121,6 +121,15 @@ class Hazard(Likelihood):
         logs = rng.normal(0, self.spread, len(self.cuts) + 1)
         return np.exp(logs - np.average(logs, weights=self.shares))
 
+    def update_parameters(
+        self, response: Response, eta: Array, parameters: Array, rng: Rng
+    ) -> Array:
+        fast, parameters = self.fast_path(response, np.zeros_like(eta)), parameters.copy()
+        if fast.update is not None and fast.labels is not None:
+            statistics = np.vstack([fast.statistics, fast.labels])
+            fast.update(statistics, fast.constants, parameters, eta, rng)
+        return parameters
+
     def baseline(self, parameters: Array) -> tuple[Array, Array]:
         if not self.cuts:
             return Likelihood.baseline(self, parameters)
