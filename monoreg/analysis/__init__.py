@@ -1,0 +1,1 @@
+"""Questions put to a posterior. Each takes the `Result` first."""

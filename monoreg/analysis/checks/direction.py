@@ -1,0 +1,215 @@
+"""Whether the data fall somewhere along an axis on which the function may only rise.
+
+Each monotone axis is cut into bins. One Newton step from the posterior mean gives every bin an
+unconstrained level, adjusted for the covariates and the other axes. The statistic is the largest
+standardised fall from one run of bins to the next, and it is referred to its law under a flat
+truth, the monotone truth that is most likely to show a fall.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from monoreg.kernel.evaluation import linear_predictor, term_values
+from monoreg.protocols import Array, Indices
+from monoreg.results.result import Result
+from monoreg.survival import follow_up
+
+from .. import hazards
+from ..arrays import n_draws, parameters, slices, spread
+from ..columns import Place, all_places
+from ..quantities import is_survival, take
+
+_DRAWS, _BINS, _BLOCK, _PERIODS = 16, 8, 2**14, 6
+_LEAST_INFORMATION = 5.0
+"""Per bin: about so many expected events, or the normal approximation would fail."""
+_FALSE_ALARMS, _SIMULATIONS = 0.01, 4000
+"""The chance of a finding, over all axes, if every one is flat."""
+
+
+class _Scores(NamedTuple):
+    """Two derivatives of the log-likelihood, in units of the link scale, for each piece of a row."""
+
+    rows: Indices
+    slope: Array
+    information: Array
+    time: Array
+
+
+class _Bins(NamedTuple):
+    place: Place
+    positions: Array
+    """Of each piece."""
+    index: Indices
+    """Of each piece: its bin, or -1 in another level of `by`."""
+    size: int
+
+
+def wrong_directions(result: Result) -> Iterator[str]:
+    monotone = [place for place in all_places(result.model) if place.axis.direction != "free"]
+    if not monotone:
+        return
+    if is_survival(result.model):
+        scores = _survival_scores(result, any(place.axis.clock for place in monotone))
+    else:
+        scores = _scores(result)
+    if not np.isfinite(scores.slope.sum() + scores.information.sum()):
+        return
+    binned = [_bin(result, place, scores) for place in monotone]
+    binned = [bins for bins in binned if bins.size > 1]
+    if not binned:
+        return
+    shifts, covariance = _newton_step(result, scores, binned)
+    rng = np.random.default_rng(0)
+    edges = np.cumsum([0, *(bins.size for bins in binned)])
+    for bins, (first, last) in zip(binned, pairwise(edges), strict=True):
+        own, inside = slice(first, last), bins.index >= 0
+        index, information = bins.index[inside], scores.information[inside]
+        totals = np.bincount(index, information)
+        fitted = _fitted(result, bins.place, bins.positions[inside])
+        levels = shifts[own] + np.bincount(index, information * fitted) / totals
+        runs, falls = _falls(totals, covariance[own, own])
+        noise = rng.multivariate_normal(np.zeros(bins.size), covariance[own, own], _SIMULATIONS)
+        limit = np.quantile((falls @ noise.T).max(axis=0), 1 - _FALSE_ALARMS / len(binned))
+        if (sizes := falls @ levels).max() > limit:
+            start, _, stop = runs[sizes.argmax()]
+            is_whole = (
+                sizes.max() * 0.75 < sizes[(runs[:, 0] == 0) & (runs[:, 2] == bins.size)].max()
+            )
+            stretch = bins.positions[(bins.index >= start) & (bins.index < stop)]
+            yield _message(result, bins.place, None if is_whole else stretch, sizes.max())
+
+
+def _scores(result: Result) -> _Scores:
+    model, which = result.model, spread(n_draws(result), _DRAWS)
+    count, step = len(model.data), 1e-3
+    blocks = (take(model.design, part) for part in slices(count, _BLOCK))
+    eta = np.concatenate(
+        [linear_predictor(result.problem, result.samples, b, which).mean(axis=0) for b in blocks]
+    )
+    own = np.median(parameters(result, which), axis=0)
+    below, at, above = (
+        model.likelihood.log_density(model.response, eta + move * result.problem.unit, own)
+        for move in (-step, 0.0, step)
+    )
+    information = np.maximum((2 * at - below - above) / step**2, 0.0)
+    return _Scores(np.arange(count), (above - below) / (2 * step), information, np.zeros(count))
+
+
+def _survival_scores(result: Result, split: bool) -> _Scores:
+    """Observed less expected events. To follow a clock, follow-up is `split` into periods."""
+    model, which = result.model, spread(n_draws(result), _DRAWS)
+    (entry, exit), events = follow_up(model.response), model.response.y
+    cuts = np.empty(0)
+    if split and events.any():
+        cuts = np.unique(np.quantile(exit[events > 0], np.arange(1, _PERIODS) / _PERIODS))
+    pieces = []
+    for early, late in pairwise([0.0, *cuts, np.inf]):
+        start, stop = np.maximum(entry, early), np.minimum(exit, late)
+        at_risk = np.flatnonzero(stop > start)
+        for rows in (at_risk[part] for part in slices(len(at_risk), _BLOCK)):
+            design = take(model.design, rows)
+            expected = hazards.cumulative_hazard(result, design, start[rows], stop[rows], which)
+            observed, expected = events[rows] * (exit[rows] <= late), expected.mean(axis=0)
+            pieces.append((rows, observed - expected, expected, start[rows]))
+    rows, slope, information, time = map(np.concatenate, zip(*pieces, strict=True))
+    return _Scores(rows, slope * result.problem.unit, information * result.problem.unit**2, time)
+
+
+def _bin(result: Result, place: Place, scores: _Scores) -> _Bins:
+    """Bins of about equal information."""
+    placement = result.model.design.placements[place.term]
+    positions, active = (
+        placement.positions[place.number, scores.rows],
+        placement.active[scores.rows],
+    )
+    if place.axis.clock:
+        origins = placement.origins[place.number][scores.rows]
+        positions = place.axis.positions(origins + scores.time / place.axis.clock.per)
+    distinct, inverse = np.unique(positions, return_inverse=True)
+    information = np.bincount(inverse, scores.information * active)
+    # A bin closes once it holds its share; the ends matter, so few levels get a bin each.
+    fair = information.sum() / _BINS if np.count_nonzero(information) > _BINS else 0.0
+    bins, number, held = np.empty(len(distinct), dtype=np.int64), 0, 0.0
+    for value, amount in enumerate(information.tolist()):
+        bins[value], held = number, held + amount
+        if held >= max(0.97 * fair, _LEAST_INFORMATION):
+            number, held = number + 1, 0.0
+    size = number + (held >= max(fair / 2, _LEAST_INFORMATION))
+    return _Bins(place, positions, np.where(active, np.minimum(bins, size - 1)[inverse], -1), size)
+
+
+def _newton_step(result: Result, scores: _Scores, binned: list[_Bins]) -> tuple[Array, Array]:
+    """The step in each bin's level, and its covariance allowing for any overdispersion."""
+    covariates = result.model.design.covariates
+    size = sum(bins.size for bins in binned) + 1 + len(covariates)
+    gradient, curvature = np.zeros(size), np.zeros((size, size))
+    for part in slices(len(scores.rows), _BLOCK // 4):
+        columns = np.concatenate(
+            [
+                *(bins.index[part] == np.arange(bins.size)[:, None] for bins in binned),
+                np.ones((1, part.stop - part.start)),
+                covariates[:, scores.rows[part]],
+            ]
+        )
+        gradient += columns @ scores.slope[part]
+        columns *= np.sqrt(scores.information[part])
+        curvature += columns @ columns.T
+    # The ridge settles the levels' common constant, and leaves what is confounded uncertain.
+    covariance = np.linalg.inv(curvature + np.diag(1e-6 * curvature.diagonal() + 1e-12))
+    step = covariance @ gradient
+    dispersion, free = 1.0, len(scores.rows) - (size - len(binned))
+    if free > 0 and not is_survival(result.model):
+        padded = scores.information + min(scores.information.mean(), 0.1)
+        expected = np.sum(scores.information / padded) * free / len(padded)
+        dispersion = max((np.sum(scores.slope**2 / padded) - step @ gradient) / expected, 1.0)
+    return step, dispersion * (covariance + covariance.T) / 2
+
+
+def _fitted(result: Result, place: Place, positions: Array) -> Array:
+    """The posterior mean along one axis, averaged over the others, in units of the link scale."""
+    term, placement = place.term, result.model.design.placements[place.term]
+    knots = result.model.terms[term].domain.knots[place.number]
+    grid = knots[spread(len(knots), 128)]
+    active = np.flatnonzero(placement.active)
+    others = placement.positions[:, active[spread(len(active), 32)]]
+    others[place.number] = 0
+    others = np.unique(others, axis=1)
+    points = np.repeat(others, len(grid), axis=1)
+    points[place.number] = np.tile(grid, others.shape[1])
+    draws = result.samples.functions[term].take(spread(n_draws(result), _DRAWS))
+    curve = term_values(result.problem, term, draws, points).reshape(-1, len(grid)).mean(axis=0)
+    return np.interp(positions, grid, curve) / result.problem.unit
+
+
+def _falls(information: Array, covariance: Array) -> tuple[Indices, Array]:
+    """Each pair of neighbouring runs of bins, and the standardised contrast between them."""
+    runs = np.array(list(combinations(range(len(information) + 1), 3)))
+    bins = np.arange(len(information))
+    early, late = (
+        information * ((runs[:, [side]] <= bins) & (bins < runs[:, [side + 1]])) for side in (0, 1)
+    )
+    contrasts = early / early.sum(axis=1, keepdims=True) - late / late.sum(axis=1, keepdims=True)
+    errors = np.sqrt(np.einsum("ci,ij,cj->c", contrasts, covariance, contrasts))
+    return runs, contrasts / errors[:, None]
+
+
+def _message(result: Result, place: Place, stretch: Array | None, size: float) -> str:
+    axis, term = place.axis, result.model.terms[place.term]
+    stated, seen = ("rise", "falls") if axis.direction == "increasing" else ("fall", "rises")
+    where = "" if term.by is None else f" where {term.by} is {term.level}"
+    if stretch is not None:
+        low, high = np.sort(axis.raw(np.array([stretch.min(), stretch.max()])))
+        names = [axis.levels[round(end)] if axis.levels else f"{end:.4g}" for end in (low, high)]
+        where = f" from {names[0]} to {names[1]}{where}"
+    reverse = f"dec({axis.column})" if axis.direction == "increasing" else "leaving out dec()"
+    remedy = f"free({axis.column})" if stretch is not None else f"{reverse} or free({axis.column})"
+    return (
+        f"The data run against the stated direction: the outcome {seen} with {axis.column}{where} "
+        f"(by {size:.1f} standard errors), and {term.label} lets it only {stated}. A flat fit there "
+        f"does not mean no effect. Consider {remedy}."
+    )

@@ -1,0 +1,60 @@
+"""Whether the outcomes scatter more than outcomes simulated from the fit do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from attrs import evolve
+
+from monoreg.kernel.evaluation import linear_predictor
+from monoreg.results.result import Result
+
+from ..arrays import n_draws, parameters
+from ..quantities import has_exposure, is_survival, take
+
+_ROWS, _DRAWS = 3000, 120
+_LEAST_RATIO, _MOST_CHANCE = 1.25, 0.01
+
+
+def overdispersion(result: Result) -> Iterator[str]:
+    """A posterior predictive check of Pearson's statistic, on a sample of the rows.
+
+    The protocol gives no variances, so they come from a second, independent set of replicates.
+    """
+    model, response, likelihood = result.model, result.model.response, result.model.likelihood
+    trials = np.ones_like(response.y) if response.trials is None else response.trials
+    is_binary = likelihood.effect.is_probability and trials.max() <= 1
+    if is_survival(model) or likelihood.categories or is_binary:
+        return
+    rng = np.random.default_rng(0)
+    rows = np.sort(rng.permutation(len(trials))[:_ROWS])
+    response = evolve(response, y=response.y[rows], rows=response.rows[rows])
+    if response.trials is not None:
+        response = evolve(response, trials=trials[rows])
+    which = np.linspace(0, n_draws(result) - 1, _DRAWS).astype(np.int64)
+    eta = linear_predictor(result.problem, result.samples, take(model.design, rows), which)
+    own = parameters(result, which)
+    means = trials[rows] * likelihood.mean(eta, own)
+    pairs = list(zip(eta, own, strict=True))
+    first, second = (
+        (np.array([likelihood.simulate(response, *pair, rng).y for pair in pairs]) - means) ** 2
+        for _ in range(2)
+    )
+    variances = first.mean(axis=0)
+    if not 0 < variances.sum() < np.inf:
+        return
+    # One event where next to none is expected would otherwise decide the matter.
+    variances += min(variances.mean(), 0.1)
+    observed = ((response.y - means) ** 2 / variances).sum(axis=1)
+    replicated = (second / variances).sum(axis=1)
+    chance = np.mean(replicated >= observed[:, None])
+    if chance <= _MOST_CHANCE and observed.mean() >= _LEAST_RATIO * replicated.mean():
+        can_widen = has_exposure(model) and not likelihood.parameter_names
+        yield (
+            f"Overdispersion: {response.label!r} varies about the fit "
+            f"{observed.mean() / replicated.mean():.1f} times as much as the likelihood allows, so "
+            "intervals are too narrow and the evidence for a trend is overstated. "
+            + ("Try likelihood='negbinomial', or look" if can_widen else "Look")
+            + " for a missing covariate or clustered rows."
+        )

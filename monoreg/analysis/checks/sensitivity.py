@@ -1,0 +1,72 @@
+"""Whether another reasonable prior would change the verdict on a trend.
+
+Two things are varied: the prior probability of no trend, between the stated one and a half, and
+the size of the rise that the prior expects. For the latter, draws are reweighted by a power of
+their total rise, which shifts a roughly log-normal law of that rise by a known factor.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from monoreg.kernel.evaluation import term_values
+from monoreg.protocols import Array, Draws
+from monoreg.results.result import Result
+
+from ..evidence import prior_draws
+from ..trend import flatness
+
+_FACTOR = 4.0
+_PRIOR_DRAWS, _FEWEST_DRAWS = 300, 20
+
+
+def prior_dependence(result: Result) -> Iterator[str]:
+    for index, term in enumerate(result.model.terms):
+        axes = [number for number, is_monotone in enumerate(term.domain.monotone) if is_monotone]
+        if not axes:
+            continue
+        found = flatness(result, {index: dict.fromkeys(axes, (0.0, 1.0))})
+        if found.bound or math.isnan(found.factor):
+            continue
+        after = _log_rises(result, index, result.samples.functions[index])
+        before = _log_rises(result, index, prior_draws(result.problem, index, _PRIOR_DRAWS))
+        factors = [found.factor]
+        if min(len(before), len(after)) >= _FEWEST_DRAWS and before.std() > 0:
+            if 1 / 3 < found.factor < 3 and _is_unchanged(before, after):
+                yield (
+                    f"The data say little about {term.name}: Pr(flat) is {found.probability:.2f} "
+                    f"against {found.prior:.2f} before, and the size of any rise is much as the "
+                    "prior had it. The answers mostly repeat the prior."
+                )
+                continue
+            power = min(math.log(_FACTOR) / before.var(), 1 / before.std())
+            for tilt in (-power, power):
+                factors.append(
+                    found.factor * np.exp(tilt * after).mean() / np.exp(tilt * before).mean()
+                )
+        odds = np.outer(factors, [1.0, (1 - found.prior) / found.prior])
+        low, high = 1 / (1 + odds.max()), 1 / (1 + odds.min())
+        if (low < 0.05 and high > 0.15) or high - low > 0.45:
+            yield (
+                f"The evidence for a trend in {term.name} hangs on the prior: Pr(flat) is "
+                f"{found.probability:.2g}, and ranges from {low:.2g} to {high:.2g} under priors "
+                f"that expect a rise up to {_FACTOR:g} times larger or smaller, or that start from "
+                "even odds. Report it with its prior, and refit with another."
+            )
+
+
+def _log_rises(result: Result, term: int, draws: Draws) -> Array:
+    """The log of the rise over all monotone axes, in the draws that have one."""
+    monotone = np.array(result.model.terms[term].domain.monotone)
+    corners = np.where(monotone[:, None], [0.0, 1.0], 0.5)
+    rises = np.diff(term_values(result.problem, term, draws, corners))[:, 0] / result.problem.unit
+    return np.log(rises[rises > 1e-9])
+
+
+def _is_unchanged(before: Array, after: Array) -> bool:
+    """Whether the data have neither ruled out the prior's large rises nor its small ones."""
+    shares = [0.25, 0.9]
+    return bool(np.abs(np.quantile(after, shares) - np.quantile(before, shares)).max() < 0.5)

@@ -1,0 +1,226 @@
+"""How large an effect is: contrasts, and means standardised to a population."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from monoreg.errors import InputError
+from monoreg.model import Model
+from monoreg.protocols import Array
+from monoreg.results.result import Result
+
+from .arrays import allocate, labelled, n_draws, pick_draws, spread
+from .columns import as_written, by_levels, ends, places, predictors, require_predictor
+from .population import Population
+from .prediction import category_labels, table_or_study
+from .quantities import (
+    Contribution,
+    Extrapolate,
+    PerRow,
+    Prediction,
+    Quantity,
+    has_exposure,
+    per_row,
+    with_times,
+)
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_DEFAULT_VALUES = 12
+
+
+def contrast(
+    result: Result,
+    column: str,
+    at: Any = None,
+    reference: Any = None,
+    *,
+    given: Mapping[str, Any] | None = None,
+    population: object = None,
+    weights: PerRow = None,
+    at_time: PerRow = None,
+    extrapolate: Extrapolate = "error",
+) -> xr.DataArray:
+    """The rate, odds or hazard ratio, or the difference in means, of `at` against `reference`.
+
+    `reference` defaults to the low-risk end, or a covariate's first value. Where the effect
+    depends on other columns, `given` fixes them, and the rest are averaged over the study's rows,
+    or over `population`, on the link scale.
+    """
+    model = result.model
+    require_predictor(model, column)
+    at = _as_list(column, _usual_values(model, column) if at is None else at)
+    if reference is None:
+        found = places(model, column)
+        axis = found[0].axis if found else None
+        reference = as_written(axis, ends(axis)[0]) if axis else _usual_values(model, column)[0]
+    quantity = Contribution(result, column, extrapolate)
+    fixed = fixed_values(model, given, [column])
+    groups = unfixed_levels(model, [column], fixed)
+    values = {column: [*at, single("reference", reference)], **groups}
+    times = {"at_time": at_time}
+    means = _means(quantity, values, fixed, population, weights, times)
+    change, effect = means[:, :-1] - means[:, -1:], model.likelihood.effect
+    with np.errstate(over="ignore"):
+        change = np.exp(change) if effect.is_ratio else change
+    labels = {column: at, **groups}
+    return labelled(change, pick_draws(result), labels, effect.name, reference=reference)
+
+
+def standardize(
+    result: Result,
+    values: Mapping[str, Any] | None = None,
+    *,
+    population: object = None,
+    weights: PerRow = None,
+    horizon: PerRow = None,
+    start: PerRow = None,
+    at_time: PerRow = None,
+    competing: Result | None = None,
+    extrapolate: Extrapolate = "error",
+) -> xr.DataArray:
+    """The mean risk, rate or outcome if every row had each combination of `values`.
+
+    The mean is over the study's rows, or over `population`, weighted by trials, person-time or
+    persons unless `weights` are given. The times and `competing` are those of `predict`.
+    """
+    model = result.model
+    if values is not None and not isinstance(values, Mapping):
+        raise InputError("Give the values by column, as in standardize({'dose': [0, 10]}).")
+    for column in values or {}:
+        require_column(model, column)
+    chosen = {column: _as_list(column, listed) for column, listed in (values or {}).items()}
+    chosen |= unfixed_levels(model, list(chosen), chosen)
+    quantity = standardized(result, horizon, competing, extrapolate)
+    times = {"at_time": at_time, "start": start, "horizon": horizon}
+    means = _means(quantity, chosen, {}, population, weights, times)
+    return labelled(means, pick_draws(result), chosen | category_labels(quantity), quantity.name)
+
+
+def _means(
+    quantity: Quantity,
+    values: Mapping[str, list[Any]],
+    fixed: Mapping[str, Any],
+    population: object,
+    weights: PerRow,
+    times: Mapping[str, PerRow],
+) -> Array:
+    """Shape (draws, each column's values, ...), then any categories."""
+    shape = tuple(map(len, values.values()))
+    allocate((n_draws(quantity.result), *shape), "Ask for fewer values.")
+    grid = np.indices(shape).reshape(len(shape), math.prod(shape))
+    varied = {
+        column: pd.Series(listed).to_numpy()[picks]
+        for (column, listed), picks in zip(values.items(), grid, strict=True)
+    }
+    settings = settings_table(quantity, varied | dict(fixed), math.prod(shape))
+    rows = population_for(quantity, population, weights, times, settings)
+    which = pick_draws(quantity.result).ravel()
+    means = rows.reduced(settings, len(settings)).means(settings, which)
+    return means.reshape(len(which), *shape, *means.shape[2:])
+
+
+def standardized(
+    result: Result, horizon: PerRow, competing: Result | None, extrapolate: Extrapolate
+) -> Prediction:
+    """What `standardize` averages. Exposure is in the weights, so counts become rates."""
+    to_horizon = horizon is not None
+    is_rate = has_exposure(result.model) and not to_horizon
+    return Prediction(result, "rate" if is_rate else "response", to_horizon, competing, extrapolate)
+
+
+def settings_table(quantity: Quantity, values: Mapping[str, Any], count: int) -> pd.DataFrame:
+    """Values by column, each one value or `count` of them, as the quantity reads them."""
+    settings = pd.DataFrame(dict(values), index=range(count))
+    if isinstance(quantity, Contribution):
+        return quantity.carried(settings)
+    return settings
+
+
+def population_for(
+    quantity: Quantity,
+    population: object,
+    weights: PerRow,
+    times: Mapping[str, PerRow],
+    settings: pd.DataFrame,
+) -> Population:
+    model = quantity.result.model
+    competing = quantity.competing if isinstance(quantity, Prediction) else None
+    own = table_or_study(model, population, competing)
+    table = with_times(model, own, **times).assign(**settings.iloc[0].to_dict())
+    if weights is not None:
+        shares = per_row(own, "weights", weights)
+    elif times.get("horizon") is not None:
+        shares = np.ones(len(table))
+    else:
+        shares = model.weights if population is None else _own_weights(model, table)
+    if not shares.sum() > 0:
+        raise InputError("The population's weights are all zero.")
+    return Population.pooled(quantity, table, shares, list(settings))
+
+
+def _own_weights(model: Model, table: pd.DataFrame) -> Array:
+    """A table's trials or person-time if it has them, or else 1 for each row."""
+    if has_exposure(model) and all(name in table for name in model.offset_columns):
+        return np.exp(model.design_for(table, extrapolate="flat").offset)
+    trials = model.response_part(table, "trials")
+    return np.ones(len(table)) if trials is None else trials
+
+
+def require_column(model: Model, column: str) -> None:
+    """Refuse what cannot be set in every row."""
+    require_predictor(model, column)
+    if column not in predictors(model):
+        raise InputError(f"{column!r} is the time of Surv(). Choose it with at_time= or start=.")
+
+
+def fixed_values(
+    model: Model, given: Mapping[str, Any] | None, varied: list[str]
+) -> dict[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError("given= must name a value by column, as in given={'age': 60}.")
+    for column in given or {}:
+        require_predictor(model, column)
+        if column in varied:
+            raise InputError(f"{column!r} is what the question varies. Take it out of given=.")
+    return {name: single(f"given[{name!r}]", value) for name, value in (given or {}).items()}
+
+
+def unfixed_levels(
+    model: Model, columns: list[str], fixed: Mapping[str, Any]
+) -> dict[str, list[Any]]:
+    """The levels of `by` that get an answer each."""
+    terms = (place.term for column in columns for place in places(model, column))
+    return {by: levels for by, levels in by_levels(model, terms).items() if by not in fixed}
+
+
+def single(name: str, value: Any) -> Any:
+    if np.ndim(value) != 0 or pd.isna(value):
+        raise InputError(f"{name} must be one value, not {value!r}.")
+    return value
+
+
+def _as_list(column: str, values: Any) -> list[Any]:
+    listed = np.atleast_1d(np.asarray(values, dtype=object))
+    if listed.ndim != 1 or not len(listed) or pd.isna(listed).any():
+        raise InputError(f"Give one value of {column!r} or a list of them, not {values!r}.")
+    return listed.tolist()
+
+
+def _usual_values(model: Model, column: str) -> list[Any]:
+    """Every level of a category, or some values that span the data."""
+    axis = next((place.axis for place in places(model, column)), None)
+    if axis and axis.levels:
+        return list(axis.levels)
+    if axis and axis.clock:
+        return np.linspace(axis.low, axis.high, _DEFAULT_VALUES).tolist()
+    observed = model.data[column].drop_duplicates().sort_values()
+    if pd.api.types.is_numeric_dtype(observed):
+        observed = observed.iloc[spread(len(observed), _DEFAULT_VALUES)]
+    return observed.tolist()

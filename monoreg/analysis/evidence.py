@@ -1,0 +1,192 @@
+"""The posterior probability of a null hypothesis, beside its prior and the Bayes factor."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from monoreg.kernel.problem import Problem
+from monoreg.protocols import Draws, Mask
+from monoreg.results.diagnostics import mcse
+
+from .intervals import product_index
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    Number = float | xr.DataArray
+
+PRIOR_DRAWS = 10_000
+"""Behind a prior probability that has no closed form."""
+
+_prior_draws: WeakKeyDictionary[Problem, dict[tuple[int, int], Draws]] = WeakKeyDictionary()
+
+
+def prior_draws(problem: Problem, term: int, count: int = PRIOR_DRAWS) -> Draws:
+    """Independent draws of a term from its prior: the same ones every time."""
+    known = _prior_draws.setdefault(problem, {})
+    if (term, count) not in known:
+        prior, domain = problem.priors[term], problem.model.terms[term].domain
+        rng = np.random.default_rng(0)
+        known[term, count] = Draws.of([prior.sample(domain, rng) for _ in range(count)])
+    return known[term, count]
+
+
+def share(holds: Mask) -> float:
+    """The share of draws in which something holds, or a 95% bound if that is none or all."""
+    bound = min(1 - 0.05 ** (1 / holds.size), 0.5)
+    return float(holds.mean()) if 0 < holds.sum() < holds.size else abs(bool(holds.any()) - bound)
+
+
+class Finding(NamedTuple):
+    probability: float
+    prior: float
+    factor: float
+    """Against the null hypothesis. NaN if the prior leaves no doubt."""
+    mcse: float
+    bound: str
+    """"<" or ">" if the probability is only known to lie on that side of its value."""
+
+    @classmethod
+    def of(cls, holds: Mask, prior: float) -> Finding:
+        """From the (chain, draw) at which the null hypothesis holds."""
+        if not 0 < prior < 1:
+            return cls(float(holds.mean()), prior, math.nan, 0.0, "")
+        probability = share(holds)
+        factor = (1 - probability) / probability * prior / (1 - prior)
+        if holds.any() and not holds.all():
+            return cls(probability, prior, factor, mcse(holds), "")
+        return cls(probability, prior, factor, 1 / holds.size, ">" if holds.any() else "<")
+
+    def words(self) -> list[str]:
+        opposite = {"<": "> ", ">": "< ", "": ""}[self.bound]
+        return [
+            f"{self.bound} {_probability(self.probability)}".strip(),
+            _probability(self.prior),
+            "undefined" if math.isnan(self.factor) else opposite + _factor(self.factor),
+            "" if self.bound else f"{self.mcse:.2g}",
+        ]
+
+
+def _probability(value: float) -> str:
+    """With enough digits that it is not rounded to 0 or 1."""
+    nearest = min(value, 1 - value)
+    return f"{value:.{max(3, 1 - math.floor(math.log10(nearest)))}f}" if nearest else f"{value:g}"
+
+
+def _factor(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+@frozen(eq=False, repr=False)
+class Evidence:
+    """One finding, whose figures are plain numbers, or a labelled array of findings."""
+
+    subject: str
+    labels: Mapping[str, Sequence[Any]]
+    findings: tuple[Finding, ...]
+    null: ClassVar[str]
+    alternative: ClassVar[str]
+
+    @classmethod
+    def over(
+        cls,
+        subject: str,
+        labels: Mapping[str, Sequence[Any]],
+        find: Callable[[dict[str, Any]], Finding],
+    ) -> Self:
+        cells = itertools.product(*labels.values())
+        return cls(subject, labels, tuple(find(dict(zip(labels, c, strict=True))) for c in cells))
+
+    def _figure(self, name: str, read: Callable[[Finding], Any]) -> Any:
+        values = [read(finding) for finding in self.findings]
+        if not self.labels:
+            return values[0]
+        import xarray as xr
+
+        shaped = np.reshape(values, [len(labels) for labels in self.labels.values()])
+        return xr.DataArray(shaped, coords=dict(self.labels), dims=list(self.labels), name=name)
+
+    @property
+    def bayes_factor(self) -> Number:
+        """The posterior odds against the null hypothesis over the prior odds."""
+        return self._figure("bayes_factor", lambda finding: finding.factor)
+
+    @property
+    def mcse(self) -> Number:
+        """The Monte Carlo standard error of the posterior probability."""
+        return self._figure("mcse", lambda finding: finding.mcse)
+
+    @property
+    def is_bound(self) -> bool | xr.DataArray:
+        """Whether all draws agree, so that the probability and the factor are only bounds."""
+        return self._figure("is_bound", lambda finding: bool(finding.bound))
+
+    def _table(self, rows: list[Any], columns: list[str]) -> pd.DataFrame:
+        index = product_index(self.labels) if self.labels else [self.subject]
+        return pd.DataFrame(rows, index=index, columns=columns)
+
+    def table(self) -> pd.DataFrame:
+        """The figures as numbers."""
+        return self._table(
+            [(*finding[:4], bool(finding.bound)) for finding in self.findings],
+            [f"prob_{self.null}", f"prior_prob_{self.null}", "bayes_factor", "mcse", "is_bound"],
+        )
+
+    def text_table(self) -> pd.DataFrame:
+        """The figures as text, with each bound marked."""
+        return self._table(
+            [finding.words() for finding in self.findings],
+            [f"Pr({self.null})", "prior", f"Bayes factor for {self.alternative}", "MCSE"],
+        )
+
+    def __repr__(self) -> str:
+        table = self.text_table().to_string()
+        return f"{self.subject}\n{table}" if self.labels else table
+
+
+@frozen(eq=False, repr=False)
+class Trend(Evidence):
+    """The evidence that the function is not flat."""
+
+    null: ClassVar[str] = "flat"
+    alternative: ClassVar[str] = "a trend"
+
+    @property
+    def prob_flat(self) -> Number:
+        return self._figure("prob_flat", lambda finding: finding.probability)
+
+    @property
+    def prior_prob_flat(self) -> Number:
+        return self._figure("prior_prob_flat", lambda finding: finding.prior)
+
+
+@frozen(eq=False, repr=False)
+class Interaction(Evidence):
+    """The evidence that the effects of two axes do not add up on the link scale."""
+
+    null: ClassVar[str] = "additive"
+    alternative: ClassVar[str] = "an interaction"
+
+    @property
+    def prob_additive(self) -> Number:
+        return self._figure("prob_additive", lambda finding: finding.probability)
+
+    @property
+    def prior_prob_additive(self) -> Number:
+        return self._figure("prior_prob_additive", lambda finding: finding.prior)
+
+    @property
+    def prob_interaction(self) -> Number:
+        return self._figure("prob_interaction", lambda finding: 1 - finding.probability)
+
+    @property
+    def prior_prob_interaction(self) -> Number:
+        return self._figure("prior_prob_interaction", lambda finding: 1 - finding.prior)

@@ -1,0 +1,94 @@
+"""From draws to a table with intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from monoreg.errors import InputError
+from monoreg.protocols import Array
+from monoreg.settings import is_finite
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_LIMITS = {"lower": "lower limit", "median": "median", "upper": "upper limit"}
+
+
+def summarize(answer: xr.DataArray, level: float = 0.95) -> pd.DataFrame:
+    """The mean, median and central interval of an answer, with one row per label.
+
+    Infinite draws count in the quantiles. A dose gets no mean, but the probability that it lies
+    beyond the data, and a note that says which limits do.
+    """
+    if not {"chain", "draw"} <= set(getattr(answer, "dims", ())) or not hasattr(answer, "name"):
+        raise InputError(
+            "summarize() takes an array with the dimensions chain and draw, as from contrast()."
+        )
+    answer = answer.transpose("chain", "draw", ...)
+    draws = answer.to_numpy().reshape(answer.shape[0] * answer.shape[1], -1)
+    if "observed" in answer.attrs:
+        table = _describe_doses(draws, level, answer.attrs)
+    else:
+        table = describe(draws, level)
+    labels = {str(name): answer[name].to_numpy() for name in answer.dims[2:]}
+    table.columns.name = answer.name if labels else None
+    return table.set_axis(product_index(labels) if labels else [answer.name])
+
+
+def product_index(labels: Mapping[str, Any]) -> pd.Index:
+    if len(labels) == 1:
+        [(name, values)] = labels.items()
+        return pd.Index(values, name=name)
+    return pd.MultiIndex.from_product(list(labels.values()), names=list(labels))
+
+
+def describe(draws: Array, level: float) -> pd.DataFrame:
+    """Summaries of each column of a (draws, quantities) array."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return pd.DataFrame({"mean": draws.mean(axis=0), **_limits(draws, level)})
+
+
+def _limits(draws: Array, level: float, interpolate: bool = True) -> dict[str, Array]:
+    """NumPy's quantiles would be NaN next to an infinite draw."""
+    if not (is_finite(level) and 0 < level < 1):
+        raise InputError(f"level= must be between 0 and 1, such as 0.95, not {level!r}.")
+    ordered = draws.T.astype(float, order="C")
+    ordered.sort()
+    limits = {}
+    for name, share in {"median": 0.5, "lower": (1 - level) / 2, "upper": (1 + level) / 2}.items():
+        place = share * (len(draws) - 1)
+        place = place if interpolate else round(place)
+        below, above = ordered[:, int(place)], ordered[:, int(np.ceil(place))]
+        with np.errstate(invalid="ignore"):
+            between = below + (place % 1) * (above - below)
+        limits[name] = np.where(np.isinf(below), below, between)
+    return limits
+
+
+def _describe_doses(draws: Array, level: float, attributes: Mapping[Any, Any]) -> pd.DataFrame:
+    (low, high), levels = attributes["observed"], attributes.get("levels")
+    table = pd.DataFrame(_limits(draws, level, interpolate=not levels))
+    slack = 1e-9 * (high - low)
+
+    def name(dose: float) -> str:
+        return levels[round(dose)] if levels else f"{dose:.4g}"
+
+    def note(row: pd.Series) -> str:
+        parts = []
+        for side, end, outside in [
+            ("below", low, row < low - slack),
+            ("above", high, row > high + slack),
+        ]:
+            if beyond := [words for limit, words in _LIMITS.items() if outside[limit]]:
+                parts.append(f"{', '.join(beyond)} beyond the data ({side} {name(end)})")
+        return "; ".join(parts)
+
+    notes = table.apply(note, axis=1)
+    if levels:
+        table = table.map(lambda dose: name(dose) if np.isfinite(dose) else dose)
+    beyond = (draws < low - slack) | (draws > high + slack)
+    return table.assign(prob_beyond=beyond.mean(axis=0), note=notes)

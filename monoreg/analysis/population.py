@@ -1,0 +1,199 @@
+"""Means over the rows of a population, with some columns set to chosen values.
+
+Equal rows are pooled. If the rest are too many, a subset stands in for them, with weights that
+reproduce the exact means at some draws (Hainmueller, "Entropy balancing for causal effects").
+The subset grows until, at other draws, its error is a small share of the posterior's spread.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from attrs import evolve, frozen
+
+from monoreg.protocols import Array, Indices
+
+from .arrays import TILE_ROWS, allocate, n_draws, slices, spread
+from .quantities import Quantity, Rows, in_tiles
+
+EXACT_VALUES = 50_000_000
+"""Up to this many draws x rows x settings, every row is evaluated."""
+TOLERANCE = 0.02
+"""The root mean square error allowed beyond that, in posterior standard deviations."""
+_FIRST_SIZE = 256
+_PILOT_DRAWS, _TEST_DRAWS, _PILOT_SETTINGS = 144, 48, 12
+_BATCH_ROWS = 2**17
+
+Probe = tuple[int, Indices]
+"""A setting, by number, and some draws."""
+
+
+@frozen(eq=False)
+class Population:
+    """Weighted rows. A *setting* is a row of another table, whose values replace theirs."""
+
+    quantity: Quantity
+    table: pd.DataFrame
+    weights: Array
+    """They add up to 1."""
+
+    @classmethod
+    def pooled(
+        cls, quantity: Quantity, table: pd.DataFrame, weights: Array, set_columns: list[str]
+    ) -> Population:
+        varying = [name for name in table if name in quantity.columns and name not in set_columns]
+        group = np.zeros(len(table), dtype=np.int64)
+        if varying:
+            group = table.groupby(varying, dropna=False, observed=True).ngroup().to_numpy()
+        totals = np.bincount(group, weights)
+        first = np.unique(group, return_index=True)[1]
+        return cls(quantity, table.iloc[first[totals > 0]], totals[totals > 0] / totals.sum())
+
+    def means(self, settings: pd.DataFrame, which: Indices) -> Array:
+        """Shape (draws, settings), then the quantity's categories if any."""
+        shape = (len(which), len(settings), *self._last_axis)
+        out = allocate(shape, "Ask for fewer values.")
+        for batch, weights, rows in self._batches(settings):
+            size = len(weights)
+            for part in slices(batch.stop - batch.start, TILE_ROWS // size):
+                tile = rows[part.start * size : part.stop * size]
+                for draws, values in in_tiles(self.quantity, tile, which):
+                    values = values.reshape(len(values), -1, size, *self._last_axis)
+                    out[draws, batch][:, part] += np.einsum("dsr...,r->ds...", values, weights)
+        return out
+
+    def mean_at(self, settings: pd.DataFrame, groups: list[Indices]) -> Array:
+        """The mean under each setting at that setting's own draws, laid end to end."""
+        starts = np.cumsum([0, *map(len, groups)])
+        out = np.zeros((starts[-1], *self._last_axis))
+        for batch, weights, rows in self._batches(settings):
+            own = slices(len(rows), len(weights))
+            for setting, part in zip(range(batch.start, batch.stop), own, strict=True):
+                for draws, values in in_tiles(self.quantity, rows[part], groups[setting]):
+                    out[starts[setting] :][draws] += np.einsum("dr...,r->d...", values, weights)
+        return out
+
+    @property
+    def _last_axis(self) -> tuple[int, ...]:
+        return (len(self.quantity.categories),) if self.quantity.categories else ()
+
+    def _batches(self, settings: pd.DataFrame) -> Iterator[tuple[slice, Array, Rows]]:
+        """Some settings, the weights of some rows, and those rows under each setting in turn."""
+        for batch in slices(len(settings), _BATCH_ROWS // len(self.table)):
+            count = batch.stop - batch.start
+            for block in slices(len(self.table), _BATCH_ROWS):
+                size = block.stop - block.start
+                rows = self._rows(block, settings.iloc[batch])
+                for part in slices(size, TILE_ROWS):
+                    picked = size * np.arange(count)[:, None] + np.arange(part.start, part.stop)
+                    yield batch, self.weights[block][part], rows[picked.ravel()]
+
+    def _rows(self, block: slice, settings: pd.DataFrame) -> Rows:
+        size = block.stop - block.start
+        table = self.table.iloc[np.tile(np.arange(block.start, block.stop), len(settings))]
+        repeated = {name: np.repeat(values.to_numpy(), size) for name, values in settings.items()}
+        return self.quantity.rows(table.assign(**repeated))
+
+    def reduced(self, settings: pd.DataFrame, passes: int) -> Population:
+        """A stand-in for settings like these, if `passes` over all rows would take too long."""
+        count, draws = len(self.table), n_draws(self.quantity.result)
+        too_few_draws = draws * passes <= 4 * (_PILOT_DRAWS + _TEST_DRAWS)
+        if count <= 2 * _FIRST_SIZE or too_few_draws or count * draws * passes <= EXACT_VALUES:
+            return self
+        rng = np.random.default_rng(0)
+        pilot, test = _probes(len(settings), draws, rng)
+        exact, typical = self._survey(settings, pilot + test)
+        if not all(np.isfinite(means).all() for means in exact):
+            return self
+        scales = [means.std(axis=0) + 1e-9 * np.abs(means).max() + 1e-300 for means in exact]
+
+        def misfit(subset: Population, probes: range) -> Array:
+            """Each row's distance from the exact mean, in standard deviations: (probes, rows)."""
+            distances = []
+            for probe in probes:
+                setting, which = (pilot + test)[probe]
+                rows = subset._rows(slice(0, len(subset.table)), settings.iloc[[setting]])
+                values = np.moveaxis(self.quantity.values(rows, which), 1, 0)
+                distances.append(((values - exact[probe]) / scales[probe]).reshape(len(rows), -1))
+            return np.concatenate(distances, axis=1).T
+
+        size = _FIRST_SIZE
+        while 2 * size < count:
+            subset = self._subset(typical, size, rng)
+            weights = _balanced(subset.weights, misfit(subset, range(len(pilot))))
+            errors = misfit(subset, range(len(pilot), len(exact))) @ weights
+            if np.sqrt(np.mean(errors**2)) <= TOLERANCE:
+                return evolve(subset, weights=weights)
+            size *= 2
+        return self
+
+    def _survey(self, settings: pd.DataFrame, probes: list[Probe]) -> tuple[list[Array], Array]:
+        """The exact means at each probe, and the typical size of each row's values."""
+        exact = [np.zeros((len(which), *self._last_axis)) for _, which in probes]
+        typical = np.zeros(len(self.table))
+        for block in slices(len(self.table), _BATCH_ROWS):
+            for setting in {setting for setting, _ in probes}:
+                rows = self._rows(block, settings.iloc[[setting]])
+                own = [number for number, probe in enumerate(probes) if probe[0] == setting]
+                for number in own:
+                    for part in slices(len(rows), 4 * TILE_ROWS):
+                        weights = self.weights[block][part]
+                        for draws, values in in_tiles(self.quantity, rows[part], probes[number][1]):
+                            exact[number][draws] += np.einsum("dr...,r->d...", values, weights)
+                            leading = values.reshape(*values.shape[:2], -1)[..., 0]
+                            typical[block][part] += leading.sum(axis=0)
+        return exact, typical
+
+    def _subset(self, typical: Array, size: int, rng: np.random.Generator) -> Population:
+        """A systematic sample along `typical`, which favours the rows that lie far out."""
+        order = np.argsort(typical, kind="stable")
+        weights, distance = self.weights[order], np.abs(typical[order] - self.weights @ typical)
+        chances = weights * (distance + weights @ distance + 1e-300)
+        chances /= chances.sum()
+        hits = np.searchsorted(np.cumsum(chances)[:-1], (np.arange(size) + rng.random()) / size)
+        hits, counts = np.unique(hits, return_counts=True)
+        shares = counts * weights[hits] / chances[hits]
+        return evolve(self, table=self.table.iloc[order[hits]], weights=shares / shares.sum())
+
+
+def _probes(settings: int, draws: int, rng: np.random.Generator) -> tuple[list[Probe], list[Probe]]:
+    """Where the stand-in is fitted, and where it is tested: between those settings, if it can."""
+    fitted = spread(settings, _PILOT_SETTINGS)
+    tested = np.unique([(low + high) // 2 for low, high in pairwise(fitted)] + [settings - 1])
+
+    def probes(chosen: Indices, total: int) -> list[Probe]:
+        count = min(max(total // len(chosen), 8), draws)
+        return [(int(one), np.sort(rng.choice(draws, count, replace=False))) for one in chosen]
+
+    return probes(fitted, _PILOT_DRAWS), probes(tested, _TEST_DRAWS)
+
+
+def _balanced(weights: Array, misfit: Array) -> Array:
+    """Positive weights near these under which each row of `misfit` averages about 0.
+
+    They are proportional to weights * exp(tilt @ misfit), for the tilt that minimises the log of
+    their sum plus a small ridge. The ridge keeps it finite where no exact balance exists.
+    """
+    ridge = TOLERANCE**2
+
+    def tilted(tilt: Array) -> tuple[float, Array]:
+        logs = np.log(weights) + tilt @ misfit
+        total = np.logaddexp.reduce(logs)
+        return total + ridge * (tilt @ tilt) / 2, np.exp(logs - total)
+
+    tilt = np.zeros(len(misfit))
+    loss, current = tilted(tilt)
+    for _ in range(30):  # Newton's method, with step halving
+        mean = misfit @ current
+        centred = misfit - mean[:, None]
+        curvature = (centred * current) @ centred.T + ridge * np.eye(len(tilt))
+        step = np.linalg.lstsq(curvature, mean + ridge * tilt)[0]
+        while (trial := tilted(tilt - step))[0] > loss:
+            step /= 2
+        tilt, gain, (loss, current) = tilt - step, loss - trial[0], trial
+        if gain < 1e-12:
+            break
+    return current

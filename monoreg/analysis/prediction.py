@@ -1,0 +1,121 @@
+"""Predictions for each row of a table."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from monoreg.errors import InputError
+from monoreg.model import Model, as_frame
+from monoreg.protocols import Array, Indices
+from monoreg.results.result import Result
+
+from .arrays import TILE_ROWS, allocate, labelled, pick_draws, row_labels, slices
+from .columns import predictors
+from .intervals import describe
+from .quantities import Extrapolate, PerRow, Prediction, Rows, Scale, in_tiles, with_times
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_TABLE_VALUES = 2**21
+
+
+def predict(
+    result: Result,
+    new: object = None,
+    *,
+    scale: Scale = "response",
+    at_time: PerRow = None,
+    start: PerRow = None,
+    horizon: PerRow = None,
+    competing: Result | None = None,
+    extrapolate: Extrapolate = "error",
+    draws: int | None = None,
+) -> xr.DataArray:
+    """Draws of the prediction for each row of `new`, or of the study: (chain, draw, obs).
+
+    `scale` is "response" (a probability, a mean or an expected count), "rate" (the same without
+    offsets) or "link". For `Surv` this is the hazard at `at_time`, or with `horizon` the net risk
+    over (start, start + horizon], which `competing` turns into a cumulative incidence. `start`
+    defaults to each row's entry, or 0. `draws` keeps only so many draws of each chain.
+    """
+    quantity = Prediction(result, scale, horizon is not None, competing, extrapolate)
+    table = table_or_study(result.model, new, competing)
+    picked = pick_draws(result, draws)
+    out = _room(quantity, picked.size, len(table))
+    times = {"at_time": at_time, "start": start, "horizon": horizon}
+    _fill(out, quantity, quantity.rows(with_times(result.model, table, **times)), picked.ravel())
+    coordinates = {"obs": row_labels(table.index), **category_labels(quantity)}
+    return labelled(out, picked, coordinates, quantity.name)
+
+
+def predict_table(
+    result: Result,
+    new: object = None,
+    *,
+    level: float = 0.95,
+    scale: Scale = "response",
+    at_time: PerRow = None,
+    start: PerRow = None,
+    horizon: PerRow = None,
+    competing: Result | None = None,
+    extrapolate: Extrapolate = "error",
+    draws: int | None = None,
+) -> pd.DataFrame:
+    """The mean, median and interval of `predict` for each row, for a table of any length."""
+    quantity = Prediction(result, scale, horizon is not None, competing, extrapolate)
+    table = table_or_study(result.model, new, competing)
+    which = pick_draws(result, draws).ravel()
+    times = {"at_time": at_time, "start": start, "horizon": horizon}
+    rows = quantity.rows(with_times(result.model, table, **times))
+    parts = []
+    for part in slices(len(table), _TABLE_VALUES // len(which)):
+        values = _room(quantity, len(which), part.stop - part.start)
+        _fill(values, quantity, rows[part], which)
+        parts.append(describe(values.reshape(len(which), -1), level))
+    index = table.index
+    if quantity.categories:
+        index = pd.MultiIndex.from_product(
+            [row_labels(index), quantity.categories], names=["obs", "category"]
+        )
+    summary = pd.concat(parts).set_axis(index)
+    summary.columns.name = quantity.name
+    return summary
+
+
+def table_or_study(model: Model, table: object, competing: Result | None) -> pd.DataFrame:
+    """The user's rows, or else the study's with the columns that only a competing cause reads."""
+    frame = model.data if table is None else as_frame(table)
+    if not len(frame):
+        raise InputError("The table has no rows.")
+    if table is not None or competing is None:
+        return frame
+    other = competing.model
+    missing = [name for name in (*predictors(other), *other.offset_columns) if name not in frame]
+    if missing and not frame.index.equals(other.data.index):
+        raise InputError(
+            f"The competing fit needs {missing[0]!r} and was made on other rows. Give a table "
+            "with the columns of both fits."
+        )
+    return frame.assign(**{name: other.data[name].array for name in missing})
+
+
+def category_labels(quantity: Prediction) -> dict[str, Any]:
+    return {"category": np.array(quantity.categories)} if quantity.categories else {}
+
+
+def _room(quantity: Prediction, draws: int, rows: int) -> Array:
+    return allocate(
+        (draws, rows, *map(len, category_labels(quantity).values())),
+        "Keep fewer draws with draws=, or use predict_table() or standardize(), which summarise "
+        "any number of rows.",
+    )
+
+
+def _fill(out: Array, quantity: Prediction, rows: Rows, which: Indices) -> None:
+    for part in slices(len(rows), TILE_ROWS):
+        for draws, values in in_tiles(quantity, rows[part], which):
+            out[draws, part] = values

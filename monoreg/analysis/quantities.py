@@ -1,0 +1,290 @@
+"""What can be computed for a row at a draw: a prediction, or a part of the linear predictor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Literal, Protocol
+
+import numpy as np
+import pandas as pd
+from attrs import evolve, frozen
+from numpy.typing import ArrayLike
+
+from monoreg.errors import InputError, listing, suggestion
+from monoreg.kernel.evaluation import linear_predictor, term_values
+from monoreg.model import Design, Model, Placement
+from monoreg.protocols import Array, Indices
+from monoreg.results.result import Result
+
+from . import hazards
+from .arrays import TILE_VALUES, parameters, slices
+from .columns import check_range, places, predictors, term_columns
+
+Extrapolate = Literal["error", "flat"]
+Scale = Literal["response", "link", "rate"]
+PerRow = str | ArrayLike | None
+"""One number, one per row, or the name of a column."""
+
+# Columns that carry a question's own values through a table. No user's column is named so.
+TIME, HORIZON, CLOCK = "\0time", "\0horizon", "\0clock "
+
+
+@frozen(eq=False)
+class Rows:
+    """Rows ready to be evaluated. The fields after the first are for `Surv`."""
+
+    design: Design
+    time: Array | None = None
+    horizon: Array | None = None
+    competing: Design | None = None
+
+    def __len__(self) -> int:
+        return len(self.design.offset)
+
+    def __getitem__(self, part: slice | Indices) -> Rows:
+        return Rows(
+            take(self.design, part),
+            None if self.time is None else self.time[part],
+            None if self.horizon is None else self.horizon[part],
+            None if self.competing is None else take(self.competing, part),
+        )
+
+
+def take(design: Design, part: slice | Indices) -> Design:
+    placements = tuple(
+        Placement(
+            placement.positions[:, part],
+            placement.active[part],
+            {axis: origins[part] for axis, origins in placement.origins.items()},
+        )
+        for placement in design.placements
+    )
+    return Design(placements, design.covariates[:, part], design.offset[part])
+
+
+class Quantity(Protocol):
+    @property
+    def result(self) -> Result: ...
+
+    @property
+    def columns(self) -> list[str]:
+        """Rows that agree in these have the same value."""
+
+    @property
+    def categories(self) -> tuple[str, ...]: ...
+
+    def rows(self, table: pd.DataFrame) -> Rows: ...
+
+    def values(self, rows: Rows, which: Indices) -> Array:
+        """Shape (draws, rows), then the categories if any."""
+
+
+def in_tiles(quantity: Quantity, rows: Rows, which: Indices) -> Iterator[tuple[slice, Array]]:
+    """The values, a few draws at a time."""
+    for part in slices(len(which), TILE_VALUES // len(rows)):
+        yield part, quantity.values(rows, which[part])
+
+
+@frozen(eq=False)
+class Prediction:
+    """The model's mean or linear predictor, or for `Surv` a hazard or a risk."""
+
+    result: Result
+    scale: Scale = "response"
+    to_horizon: bool = False
+    competing: Result | None = None
+    extrapolate: Extrapolate = "error"
+
+    def __attrs_post_init__(self) -> None:
+        model = self.result.model
+        if self.scale not in ("response", "link", "rate"):
+            raise InputError(f"scale= must be 'response', 'link' or 'rate', not {self.scale!r}.")
+        if self.to_horizon and self.scale != "response":
+            raise InputError(f"horizon= gives a risk, so it cannot go with scale={self.scale!r}.")
+        if self.competing is None:
+            return
+        if not self.to_horizon:
+            raise InputError("competing= gives a cumulative incidence, which needs horizon=.")
+        if not isinstance(self.competing, Result) or not is_survival(self.competing.model):
+            raise InputError("competing= must be a fit to the other cause, with a Surv() outcome.")
+        if self.competing.model is model:
+            raise InputError("competing= must be a fit to the other cause, not this same fit.")
+
+    @property
+    def is_probability(self) -> bool:
+        return self.to_horizon or self.result.model.likelihood.effect.is_probability
+
+    @property
+    def name(self) -> str:
+        model = self.result.model
+        if self.to_horizon:
+            return "net risk" if self.competing is None else "cumulative incidence"
+        if self.scale == "link":
+            return "log hazard" if is_survival(model) else "linear predictor"
+        if self.scale == "response" and has_exposure(model) and model.offset_columns:
+            return "expected count"
+        return model.likelihood.effect.mean
+
+    @property
+    def columns(self) -> list[str]:
+        models = [self.result.model, *([self.competing.model] if self.competing else [])]
+        read = [name for model in models for name in predictors(model)]
+        if self.scale != "rate":
+            read += [name for model in models for name in model.offset_columns]
+        return [*read, TIME, HORIZON]
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return () if self.scale == "link" else self.result.model.likelihood.categories
+
+    def rows(self, table: pd.DataFrame) -> Rows:
+        def design(result: Result) -> Design:
+            return result.model.design_for(
+                table, extrapolate=self.extrapolate, offsets=self.scale != "rate"
+            )
+
+        return Rows(
+            design(self.result),
+            table[TIME].to_numpy(copy=True) if TIME in table else None,
+            table[HORIZON].to_numpy(copy=True) if HORIZON in table else None,
+            design(self.competing) if self.competing else None,
+        )
+
+    def values(self, rows: Rows, which: Indices) -> Array:
+        result = self.result
+        if rows.time is None:
+            eta = linear_predictor(result.problem, result.samples, rows.design, which)
+            if self.scale == "link":
+                return eta
+            return result.model.likelihood.mean(eta, parameters(result, which))
+
+        if rows.horizon is not None:
+            other = (self.competing, rows.competing) if self.competing and rows.competing else None
+            return hazards.risk(result, rows.design, rows.time, rows.horizon, which, other)
+        eta = hazards.log_hazard(result, rows.design, rows.time, which)
+        with np.errstate(over="ignore"):
+            return eta if self.scale == "link" else np.exp(eta)
+
+
+@frozen(eq=False)
+class Contribution:
+    """The part of the linear predictor that one column can change, with clocks stopped."""
+
+    result: Result
+    column: str
+    extrapolate: Extrapolate = "error"
+    categories: tuple[str, ...] = ()
+
+    @property
+    def terms(self) -> list[int]:
+        terms = enumerate(self.result.model.terms)
+        return [index for index, term in terms if self.column in term_columns(term)]
+
+    @property
+    def columns(self) -> list[str]:
+        model = self.result.model
+        terms = [model.terms[index] for index in self.terms]
+        read = [name for term in terms for name in term_columns(term)]
+        if self.column in model.covariate_columns:
+            read += model.covariate_columns
+        return [*read, TIME] if any(any(term.domain.clocks) for term in terms) else read
+
+    def rows(self, table: pd.DataFrame) -> Rows:
+        model = self.result.model
+        design = model.design_for(table, extrapolate=self.extrapolate, offsets=False)
+        placements = []
+        for term, placement in zip(model.terms, design.placements, strict=True):
+            positions = placement.positions.copy()
+            for number, origins in placement.origins.items():
+                axis = term.axes[number]
+                assert axis.clock is not None
+                raw = table.get(CLOCK + axis.column, origins + table[TIME] / axis.clock.per)
+                positions[number] = placement.active * axis.positions(raw.to_numpy(float))
+            placements.append(Placement(positions, placement.active, {}))
+        return Rows(evolve(design, placements=tuple(placements)))
+
+    def values(self, rows: Rows, which: Indices) -> Array:
+        problem, samples = self.result.problem, self.result.samples
+        total = np.zeros((len(which), len(rows)))
+        for term in self.terms:
+            positions = rows.design.placements[term].positions
+            total += term_values(problem, term, samples.functions[term].take(which), positions)
+        if self.column in problem.model.covariate_columns:
+            slopes = samples.coefficients[np.divmod(which, samples.shape[1])][:, 1:]
+            total += slopes @ rows.design.covariates
+        return total
+
+    def carried(self, settings: pd.DataFrame) -> pd.DataFrame:
+        """Values to set, by column. A clock is set to its value, not started at it."""
+        model, carried = self.result.model, settings.copy()
+        for column in settings:
+            clocks = [place.axis.clock is not None for place in places(model, column)]
+            if any(clocks):
+                check_range(places(model, column)[0].axis, settings[column], self.extrapolate)
+                carried[CLOCK + column] = settings[column]
+                if all(clocks) and column not in model.covariate_columns:
+                    del carried[column]
+        return carried
+
+
+def is_survival(model: Model) -> bool:
+    return model.response.kind == "surv"
+
+
+def has_exposure(model: Model) -> bool:
+    """Whether the mean is a count, and the offset the log of what it is counted over."""
+    effect = model.likelihood.effect
+    return effect.is_ratio and not effect.is_probability and not is_survival(model)
+
+
+def with_times(
+    model: Model,
+    table: pd.DataFrame,
+    *,
+    at_time: PerRow = None,
+    start: PerRow = None,
+    horizon: PerRow = None,
+) -> pd.DataFrame:
+    """For `Surv`, the table with the time of which each row is asked, and any horizon."""
+    times = {"at_time": at_time, "start": start, "horizon": horizon}
+    given = {
+        name: per_row(table, name, value) for name, value in times.items() if value is not None
+    }
+    if not is_survival(model):
+        if given:
+            raise InputError(
+                f"{next(iter(given))}= needs a Surv() outcome, and {model.response.label!r} is "
+                "not one. Leave it out."
+            )
+        return table
+    if "at_time" in given and "horizon" in given:
+        raise InputError(
+            "at_time= asks for a hazard and horizon= for a risk. For the risk from a later time "
+            "on, give start= and horizon=."
+        )
+    time = given.get("at_time", given.get("start"))
+    if time is None:
+        time = model.response_part(table, "entry")
+    added = {TIME: 0.0 if time is None else time}
+    return table.assign(**added, **({HORIZON: given["horizon"]} if "horizon" in given else {}))
+
+
+def per_row(table: pd.DataFrame, name: str, value: Any) -> Array:
+    """An argument that is a number, a number per row or a column, and is never negative."""
+    if isinstance(value, str):
+        if value not in table:
+            hint = suggestion(value, map(str, table.columns))
+            raise InputError(f"{name}={value!r} is not a column of the table. {hint}")
+        value = table[value]
+    try:
+        numbers = np.broadcast_to(np.asarray(value, dtype=float), len(table)).copy()
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name}= must be a number, a column's name, or one number for each of the "
+            f"{len(table):,} rows."
+        ) from None
+    if (bad := ~(np.isfinite(numbers) & (numbers >= 0))).any():
+        raise InputError(
+            f"{name}= must be finite and not negative, not {listing(np.unique(numbers[bad]))}."
+        )
+    return numbers

@@ -1,0 +1,169 @@
+"""Is there a trend, where, and do two axes interact?"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations, pairwise
+from typing import Any
+
+import numpy as np
+
+from monoreg.errors import InputError
+from monoreg.model import Axis
+from monoreg.protocols import Draws, Mask, Ranges
+from monoreg.results.result import Result
+
+from .columns import Place, all_places, applies, by_levels, require_axis
+from .evidence import Finding, Interaction, Trend, prior_draws, share
+
+_MOST_BREAKS = 2000
+Stretch = tuple[float, float]
+
+
+def trend(
+    result: Result,
+    axis: str | None = None,
+    between: Sequence[Any] | None = None,
+    breaks: Sequence[Any] | None = None,
+    *,
+    pooled: bool = False,
+) -> Trend:
+    """The probability that the function is flat, its prior, and the Bayes factor for a trend.
+
+    It concerns one axis, or with none named all monotone axes: the whole of it, the stretch
+    `between` two values, or each stretch from one of `breaks` to the next. Each level of `by` has
+    its own answer, unless `pooled` asks whether all are flat. If no draw is flat, or all are, the
+    figures are bounds.
+    """
+    model = result.model
+    if between is not None and breaks is not None:
+        raise InputError("Give between= for one stretch or breaks= for several, not both.")
+    whole = between is None and breaks is None
+    if axis is None and whole and model.terms:
+        found = [place for place in all_places(model) if place.axis.direction != "free"]
+        if not found:
+            raise InputError("No axis is monotone. Name a free one to ask whether it matters.")
+    else:
+        found = require_axis(model, axis)
+    subject = ", ".join(dict.fromkeys(place.axis.column for place in found))
+    labels: dict[str, Sequence[Any]] = {}
+    if not pooled:
+        labels |= by_levels(model, (place.term for place in found))
+
+    stretch, stretches = None, {}
+    dimension = "range_" if "range" in labels else "range"
+    if between is not None:
+        if np.shape(between) != (2,):
+            raise InputError(f"between= must be a pair (low, high), not {between!r}.")
+        [(words, stretch)] = _stretches(found, between, "between").items()
+        subject = f"{subject} from {words}"
+    elif breaks is not None:
+        stretches = _stretches(found, breaks, "breaks")
+        labels = {dimension: list(stretches), **labels}
+
+    def find(cell: dict[str, Any]) -> Finding:
+        raw = stretches[cell.pop(dimension)] if stretches else stretch
+        ranges: dict[int, dict[int, Stretch]] = {}
+        for place in found:
+            if applies(model, place.term, cell):
+                ranges.setdefault(place.term, {})[place.number] = _positions(place.axis, raw)
+        return flatness(result, ranges)
+
+    return Trend.over(subject, labels, find)
+
+
+def flatness(result: Result, ranges: Mapping[int, Ranges]) -> Finding:
+    """Whether each of some terms, whose priors are independent, is flat on its ranges."""
+    problem = result.problem
+    flat, before = np.ones(result.samples.shape, dtype=bool), 1.0
+    for term, stretches in ranges.items():
+        prior, domain = problem.priors[term], result.model.terms[term].domain
+        flat &= prior.is_flat(domain, result.samples.functions[term], stretches).reshape(flat.shape)
+        known = prior.prob_flat(domain, stretches)
+        if known is None:
+            known = share(prior.is_flat(domain, prior_draws(problem, term), stretches))
+        before *= float(known)
+    return Finding.of(flat, before)
+
+
+def _stretches(found: list[Place], values: Sequence[Any], name: str) -> dict[str, Stretch]:
+    """Each stretch between neighbouring values, in raw units, by its description."""
+    axis = found[0].axis
+    if np.ndim(values) != 1 or not 2 <= len(values) <= _MOST_BREAKS:
+        raise InputError(f"{name}= must be a list of 2 to {_MOST_BREAKS:,} values.")
+    raw = axis.numbers(values)
+    if not (raw[1:] > raw[:-1]).all():
+        raise InputError(f"{name}= must run from low to high without repeats, not {values!r}.")
+
+    def words(*ends: float) -> str:
+        return " to ".join(axis.levels[int(end)] if axis.levels else f"{end:.10g}" for end in ends)
+
+    stretches = {words(*pair): pair for pair in pairwise(raw)}
+    for description, (low, high) in stretches.items():
+        if all(high <= place.axis.low or low >= place.axis.high for place in found):
+            raise InputError(
+                f"The stretch from {description} lies outside the range of {axis.column!r}, "
+                f"{words(axis.low, axis.high)}. Change {name}=, or widen mono(range=)."
+            )
+    return stretches
+
+
+def _positions(axis: Axis, raw: Stretch | None) -> Stretch:
+    if raw is None:
+        return 0.0, 1.0
+    low, high = sorted(axis.positions(np.clip(raw, axis.low, axis.high)))
+    return float(low), float(high)
+
+
+def interaction(result: Result, first: str | None = None, second: str | None = None) -> Interaction:
+    """The probability that two axes of a term interact on the link scale, beside its prior.
+
+    With no axis named it covers every pair, and with one, every pair that includes it.
+    """
+    model = result.model
+    named = {require_axis(model, c)[0].axis.column for c in (first, second) if c is not None}
+    pairs: dict[str, list[tuple[int, tuple[int, int]]]] = {}
+    for one, other in combinations(all_places(model), 2):
+        if one.term == other.term and named <= {one.axis.column, other.axis.column}:
+            name = f"{one.axis.column} x {other.axis.column}"
+            pairs.setdefault(name, []).append((one.term, (one.number, other.number)))
+    if not pairs or (first == second and named):
+        raise InputError(
+            "Only two axes of one term can interact, since separate terms add up. "
+            "Fit them together, as in mono(x1, x2)."
+        )
+    labels: dict[str, Sequence[Any]] = {
+        **by_levels(model, (term for places in pairs.values() for term, _ in places))
+    }
+    dimension = "pair_" if "pair" in labels else "pair"
+    if len(named) < 2:
+        labels = {dimension: list(pairs), **labels}
+
+    def find(cell: dict[str, Any]) -> Finding:
+        additive, before = np.ones(result.samples.shape, dtype=bool), 1.0
+        for term, pair in pairs[cell.pop(dimension, next(iter(pairs)))]:
+            if applies(model, term, cell):
+                draws = result.samples.functions[term]
+                additive &= ~_interacts(result, term, draws, pair).reshape(additive.shape)
+                before *= 1 - _prior_interaction(result, term, pair)
+        return Finding.of(additive, before)
+
+    return Interaction.over("interactions" if len(named) < 2 else next(iter(pairs)), labels, find)
+
+
+def _interacts(result: Result, term: int, draws: Draws, pair: tuple[int, int]) -> Mask:
+    prior = result.problem.priors[term]
+    interacts = prior.interacts(result.model.terms[term].domain, draws, pair)
+    if interacts is None:
+        raise InputError(
+            f"The prior {type(prior).__name__} does not say whether axes interact. Fit with one "
+            "that does, or compare contrast() at several values of given=."
+        )
+    return interacts
+
+
+def _prior_interaction(result: Result, term: int, pair: tuple[int, int]) -> float:
+    known = result.problem.priors[term].prob_interaction(result.model.terms[term].domain, pair)
+    if known is None:
+        return share(_interacts(result, term, prior_draws(result.problem, term), pair))
+    return float(known)

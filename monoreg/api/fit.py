@@ -1,0 +1,96 @@
+"""A fitted model, and the questions that can be put to it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from attrs import asdict, frozen
+
+from monoreg.analysis import checks, doses, effects, hazards_baseline, pointwise, prediction
+from monoreg.analysis import trend as trends
+from monoreg.results.result import Result
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+
+@frozen(eq=False, repr=False)
+class Fit(Result):
+    """What `monoreg.fit` returns. Print it for a summary."""
+
+    predict = prediction.predict
+    predict_table = prediction.predict_table
+    trend = trends.trend
+    interaction = trends.interaction
+    contrast = effects.contrast
+    standardize = effects.standardize
+    benchmark_dose = doses.benchmark_dose
+    threshold = doses.threshold
+    check = checks.check
+    log_likelihood = pointwise.log_likelihood
+    posterior_predictive = pointwise.posterior_predictive
+    baseline_cumulative_hazard = hazards_baseline.baseline_cumulative_hazard
+
+    # The rest import their modules when called, since those take long to load.
+
+    @cached_property
+    def posterior(self) -> xr.Dataset:
+        """The labelled draws. "beta" is (chain, draw, coef), in the data's units."""
+        from monoreg.results.layout import posterior
+
+        return posterior(self)
+
+    @cached_property
+    def tree(self) -> xr.DataTree:
+        """The posterior and the data, in ArviZ's layout."""
+        from monoreg.results.layout import tree
+
+        return tree(self)
+
+    def to_arviz(self, *, log_likelihood: bool = False, posterior_predictive: bool = False) -> Any:
+        """`tree` as the installed ArviZ takes it, with the pointwise groups that are asked for."""
+        from monoreg.results.layout import to_arviz
+
+        return to_arviz(
+            self,
+            log_likelihood=self.log_likelihood() if log_likelihood else None,
+            posterior_predictive=self.posterior_predictive() if posterior_predictive else None,
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a netCDF file that `monoreg.load` reads. It includes the data that were used."""
+        from monoreg.results.storage import save
+
+        save(self, path)
+
+    def plot(self, axis: Any = None, kind: Any = None, **options: Any) -> Figure:
+        """Draw the fit. See `monoreg.plots.plot`."""
+        from monoreg.plots import plot
+
+        return plot(self, axis, kind, **options)
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write a self-contained HTML page with the summary and the pictures."""
+        from monoreg.plots.report import report
+
+        report(self, path)
+
+    def __repr__(self) -> str:
+        from monoreg.analysis.summary import summary_text
+
+        return summary_text(self)
+
+    def _repr_html_(self) -> str:
+        from monoreg.plots.report import notebook_html
+
+        return notebook_html(self)
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` wrote. No code in the file is run."""
+    from monoreg.results import storage
+
+    return Fit(**asdict(storage.load(path), recurse=False))
