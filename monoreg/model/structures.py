@@ -2,12 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 from attrs import frozen
+from numpy.typing import ArrayLike
 
-from monoreg.protocols import Array, Domain, Likelihood, Mask, Response
+from monoreg.protocols import Array, Domain, Indices, Likelihood, Mask, Response
+
+from .expressions import Expression
+from .rows import Rows, given_column
+
+if TYPE_CHECKING:
+    from .encoder import Encoder
+
+Extrapolate = Literal["error", "flat"]
+_NO_ROWS = pd.RangeIndex(0)
+
+
+@frozen(eq=False)
+class Transform:
+    """A strictly monotone expression of one column, turned by `sign` so that it rises."""
+
+    expression: Expression
+    memory: dict[str, Any]
+    sign: float = 1.0
+
+    def __call__(self, raw: Array) -> Array:
+        rows = Rows({self.expression.columns[0]: raw.ravel()}, _NO_ROWS, self.memory)
+        image = rows.numbers(self.expression.evaluate(rows), self.expression.text)
+        return self.sign * image.reshape(raw.shape)
+
+    def inverse(self, image: Array, low: float, high: float) -> Array:
+        """By bisection, which needs no formula for the inverse."""
+        below, above = np.full(image.shape, low), np.full(image.shape, high)
+        for _ in range(80):
+            middle = below + (above - below) / 2
+            short = self(middle) < image
+            below, above = np.where(short, middle, below), np.where(short, above, middle)
+        return above
 
 
 @frozen(eq=False)
@@ -20,6 +55,10 @@ class Clock:
     positions: Array
     """The position of each cell. The function is constant on a cell."""
 
+    def cells(self, raw: ArrayLike) -> Indices:
+        """The cell of each raw value. Values beyond the lattice fall in its end cells."""
+        return np.searchsorted(self.edges[1:-1], raw)
+
 
 @frozen(eq=False)
 class Axis:
@@ -30,19 +69,56 @@ class Axis:
     label: str
     """The axis as written, such as "dec(rank(hdl))"."""
     direction: Literal["increasing", "decreasing", "free"]
+    """In the raw column: `mono(1 / x)` is decreasing."""
     low: float
     high: float
     """The range in raw units. Ordered categories count 0, 1, ..."""
     levels: tuple[str, ...] = ()
     clock: Clock | None = None
+    table: tuple[Array, Array] | None = None
+    """Rising values, after `transform`, and where they lie from 0 to 1. None for a straight map."""
+    transform: Transform | None = None
 
-    def positions(self, raw: Array) -> Array:
+    def positions(self, raw: ArrayLike) -> Array:
         """Raw values to [0, 1], clipped. Position 0 is the low-risk end."""
-        raise NotImplementedError
+        values = np.asarray(np.clip(np.asarray(raw, float), self.low, self.high))
+        if self.clock:
+            return self.clock.positions[self.clock.cells(values)]
+        rising = np.interp(self.transform(values) if self.transform else values, *self._table)
+        return 1 - rising if self.direction == "decreasing" else rising
 
-    def raw(self, positions: Array) -> Array:
-        """The inverse of `positions`."""
-        raise NotImplementedError
+    def raw(self, positions: ArrayLike) -> Array:
+        """The inverse of `positions`. A clock's cell gives its upper end."""
+        rising = np.asarray(positions, float)
+        rising = 1 - rising if self.direction == "decreasing" else rising
+        values = np.interp(rising, self._table[1], self._table[0])
+        if self.clock:  # rounding must not carry a cell's upper end into the next cell
+            cells = np.searchsorted(self._table[1], rising - 1e-14).clip(
+                max=len(self._table[0]) - 1
+            )
+            return np.minimum(values, self._table[0][cells])
+        if self.transform:
+            inside = self.transform.inverse(np.asarray(values), self.low, self.high)
+            return np.select(
+                [rising <= 0, rising < 1, rising >= 1], [self.low, inside, self.high], np.nan
+            )
+        return values
+
+    def outside(self, raw: ArrayLike) -> Mask:
+        """Whether raw values lie beyond the range by more than rounding error."""
+        values, slack = np.asarray(raw, float), 1e-9 * (self.high - self.low)
+        return (values < self.low - slack) | (values > self.high + slack)
+
+    def numbers(self, given: Any) -> Array:
+        """The raw values of a user's numbers or, on an axis with levels, of levels' labels."""
+        rows, column = Rows({}, _NO_ROWS, {}), given_column(given, self.column)
+        if self.levels:
+            return rows.places(column, self.levels, self.column).astype(float)
+        return np.array(rows.numbers(column, self.column, "Give numbers."))
+
+    @property
+    def _table(self) -> tuple[Array, Array]:
+        return self.table or (np.array([self.low, self.high]), np.array([0.0, 1.0]))
 
 
 @frozen(eq=False)
@@ -83,12 +159,24 @@ class Design:
     """Shape (coefficients, rows), centred and scaled. The intercept is not among them."""
     offset: Array
 
+    def take(self, rows: slice | Indices) -> Design:
+        placements = tuple(
+            Placement(
+                np.ascontiguousarray(each.positions[:, rows]),
+                each.active[rows],
+                {axis: origin[rows] for axis, origin in each.origins.items()},
+            )
+            for each in self.placements
+        )
+        return Design(placements, np.ascontiguousarray(self.covariates[:, rows]), self.offset[rows])
+
 
 @frozen(eq=False)
 class Model:
     formula: str
     data: pd.DataFrame
-    """The used columns of the used rows, with their index. With `formula`, it rebuilds the model."""
+    """The used columns of the used rows, with their index. With `formula`, it rebuilds the model.
+    A column is boolean, numeric, text, or categorical with text for categories."""
     dropped: int
     """The number of rows left out for a gap in a used column."""
     likelihood: Likelihood
@@ -101,9 +189,41 @@ class Model:
     scales: Array
     design: Design
     """The training rows. Their positions are among the domains' knots."""
+    encoder: Encoder
 
     def design_for(
-        self, table: object, *, extrapolate: Literal["error", "flat"] = "error", offsets: bool = True
+        self,
+        table: object = None,
+        *,
+        values: Mapping[str, object] | None = None,
+        extrapolate: Extrapolate = "error",
+        offsets: bool = True,
     ) -> Design:
-        """The design of new rows, in their order. Without `offsets`, offset columns are unread."""
-        raise NotImplementedError
+        """The design of new rows, in their order, or of the training rows if there is no table.
+
+        `values` sets columns to one raw value or label in every row; the table need not have them.
+        Without `offsets`, offset columns are unread. Treat the arrays as read-only.
+        """
+        return self.encoder.design(self, table, values or {}, extrapolate, offsets)
+
+    def response_part(self, table: object, part: Literal["entry", "trials"]) -> Array | None:
+        """That part of the outcome in new rows. None if the formula or the table has none."""
+        return self.encoder.outcome_part(table, part)
+
+    def predictors(self, offsets: bool = True) -> tuple[str, ...]:
+        """The columns that new rows need."""
+        return self.encoder.formula.predictors(offsets)
+
+    @property
+    def covariate_columns(self) -> tuple[str, ...]:
+        return self.encoder.covariates.columns
+
+    @property
+    def offset_columns(self) -> tuple[str, ...]:
+        offsets = self.encoder.formula.offsets
+        return tuple(dict.fromkeys(name for offset in offsets for name in offset.columns))
+
+    @property
+    def event(self) -> str:
+        """The expression whose value, cases or events are the response's y."""
+        return self.encoder.formula.outcome.parts["y"].text

@@ -1,0 +1,107 @@
+"""The lattice of an axis that runs with follow-up time.
+
+Recorded times are rounded. A narrow cell around tied events would hold events but hardly any time
+at risk, so time is cut only at recorded times, and other clocks no finer than the recording unit.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from monoreg.errors import InputError
+from monoreg.protocols import Array, Response
+
+from . import limits
+from .axes import FittedAxis, direction_of, span_of
+from .formula import AxisSpec
+from .knots import bins_of, knot_ranks, mid_ranks
+from .rows import Rows
+from .structures import Axis, Clock
+
+
+def fit_clock(spec: AxisSpec, rows: Rows, response: Response) -> FittedAxis:
+    assert response.entry is not None
+    assert response.exit is not None
+    per = spec.per or 1.0
+    origin = spec.expression.numbers(rows) if spec.expression else np.zeros(1)
+    with np.errstate(over="ignore"):
+        start, stop = origin + response.entry / per, origin + response.exit / per
+    rows.refuse(np.isinf(stop), spec.label, "is infinite", "Check per=.")
+    low, high = float(start.min()), float(stop.max())
+    if np.ptp(origin) == 0:
+        edges = _recorded_edges(low, stop)
+    else:
+        _refuse_mixed_units(spec, origin, high, float(np.max(stop - start)))
+        edges = _regular_edges(low, high, recording_unit(response.exit) / per)
+    if len(edges) < 3:
+        raise InputError(
+            f"The axis {spec.label!r} is constant: the recorded times leave it a single interval. "
+            "Remove the axis."
+        )
+    ends = edges[1:].copy()
+    mass = np.diff(_time_before(edges, start) - _time_before(edges, stop)).clip(min=0)
+    rising = mid_ranks(mass) if "rank" in spec.wrappers else (ends - ends[0]) / (ends[-1] - ends[0])
+    direction = direction_of(spec)
+    positions = 1 - rising if direction == "decreasing" else rising
+    edges[0], edges[-1] = low, high = span_of(spec, low, high)
+    clock = Clock(per, edges, positions)
+    axis = Axis(spec.column, spec.label, direction, low, high, clock=clock, table=(ends, rising))
+    order = np.argsort(positions)
+    knots = positions[order]
+    return FittedAxis(axis, knots, knot_ranks(knots, mass[order]), np.zeros(len(rows)))
+
+
+def _distinct_times(times: Array) -> Array:
+    """Sorted. Of times that differ by rounding error alone, the last stands for all."""
+    times = np.unique(times)
+    return times[np.diff(times, append=np.inf) > 1e-9 * (times[-1] - times[0])]
+
+
+def recording_unit(times: Array) -> float:
+    """The usual step between recorded times: 30.4 for months that are written in days."""
+    gaps = np.diff(_distinct_times(np.append(times, 0.0)))
+    usual = np.quantile(gaps, 0.5, method="lower")
+    return float(gaps[abs(gaps - usual) <= usual / 4].mean())
+
+
+def _recorded_edges(low: float, stop: Array) -> Array:
+    ends = _distinct_times(np.append(stop, low))[1:]
+    if len(ends) > limits.KNOTS:
+        bins = bins_of((ends - low) / (ends[-1] - low), np.ones(len(ends)), limits.CLOCK_CELLS)
+        ends = ends[np.diff(bins, append=bins[-1] + 1) > 0]
+    return np.append(low, ends)
+
+
+def _regular_edges(low: float, high: float, unit: float) -> Array:
+    """Cells of a whole number of units. The last one takes up the remainder."""
+    step = unit * max(1, math.floor((high - low) / unit / limits.CLOCK_CELLS + 1e-6))
+    cells = math.floor((high - low) / step + 1e-6)
+    # A hair above the lattice, so that rounding error cannot carry an exit into the next cell.
+    return np.concatenate([[low], low + step * (np.arange(1, cells) + 1e-7), [high]])
+
+
+def _time_before(edges: Array, times: Array) -> Array:
+    """For each edge, the sum over rows of max(edge - time, 0)."""
+    cells = np.searchsorted(edges, times)
+    count = np.bincount(cells, minlength=len(edges) + 1).cumsum()[:-1]
+    total = np.bincount(cells, times - edges[0], len(edges) + 1).cumsum()[:-1]
+    return count * (edges - edges[0]) - total
+
+
+def _refuse_mixed_units(spec: AxisSpec, origin: Array, high: float, longest: float) -> None:
+    if spec.per == 1:
+        return
+    first, last = origin.min(), origin.max()
+    past_any_age = first >= 0 and 10 <= last <= 120 and high > 130
+    past_any_year = first >= 1800 and last <= 2100 and high > 2100
+    dwarfs_origin = spec.per is None and longest > 50 * max(abs(first), abs(last))
+    stands_still = longest < (last - first) / 300
+    if past_any_age or past_any_year or dwarfs_origin or stands_still:
+        raise InputError(
+            f"{spec.label!r} seems to mix units: {spec.column!r} starts between {first:g} and "
+            f"{last:g}, and follow-up adds up to {longest:.4g} to it. Set per= to the units of "
+            f"Surv's time in one unit of {spec.column!r}, such as per=365.25 for days and years. "
+            "If both do have the same unit, write per=1."
+        )

@@ -1,0 +1,23 @@
+"""How large a model may be. Anything larger is refused before it is built."""
+
+from __future__ import annotations
+
+from monoreg.errors import InputError
+
+FORMULA_LENGTH = 20_000
+NESTING = 100
+AXES_PER_TERM = 20
+FUNCTIONS = 100
+BY_LEVELS = 50
+LEVELS = 1_000
+COVARIATES = 1_000
+INTERACTION_ORDER = 5
+SPLINE_SIZE = 50
+DESIGN_VALUES = 200_000_000
+KNOTS = 2_048
+CLOCK_CELLS = 1_024
+
+
+def at_most(limit: int, count: float, subject: str, things: str, remedy: str) -> None:
+    if count > limit:
+        raise InputError(f"{subject} has {count:,.0f} {things}; the limit is {limit:,}. {remedy}")

@@ -1,0 +1,108 @@
+"""The left side of a formula, evaluated and checked."""
+
+from __future__ import annotations
+
+import ast
+
+import numpy as np
+
+from monoreg.protocols import Array, Response
+
+from . import limits
+from .bands import band_order
+from .expressions import Expression
+from .factors import truth_levels
+from .formula import Formula
+from .labels import Labels
+from .rows import Rows
+
+
+def response_of(formula: Formula, rows: Rows) -> Response:
+    kind, label, parts = formula.outcome.kind, formula.outcome.label, formula.outcome.parts
+    labels = rows.index.to_numpy()
+    if kind == "prop":
+        cases, trials = (_counts(parts[name], rows) for name in ("y", "trials"))
+        rows.refuse(
+            cases > trials,
+            parts["y"].text,
+            f"is above {parts['trials'].text!r}",
+            "prop() takes the cases, then all the trials, cases included.",
+        )
+        return Response(kind, label, cases, labels, trials=trials)
+    y, levels = _coded(parts["y"], rows, ordinal=kind == "value")
+    if kind == "value":
+        return Response(kind, label, y, labels, levels=levels)
+    leaving = times(parts["exit"], rows)
+    entry = times(parts["entry"], rows) if "entry" in parts else np.zeros(len(rows))
+    rows.refuse(
+        (y != 0) & (y != 1),
+        parts["y"].text,
+        "has an event code other than 0/1 or false/true",
+        f"Say which code is the event, as in {ast.unparse(parts['y'].tree)} == {y.max():g}.",
+    )
+    rows.refuse(
+        leaving < entry, label, "has an exit before entry", "Write Surv(entry, exit, event)."
+    )
+    rows.refuse(
+        (y == 1) & (leaving == entry) & (entry > 0),
+        label,
+        "has an event at the very time of entry",
+        "These may be prevalent cases: drop them, or give them a little time at risk.",
+    )
+    rows.refuse(
+        np.full(len(rows), (leaving == entry).all()),
+        label,
+        "has no time at risk",
+        "Some exit must come after its entry.",
+    )
+    clocked = any("clock" in axis.wrappers for axis in formula.axes)
+    return Response(
+        kind, label, y, labels, entry=entry, exit=leaving, levels=levels, clocked=clocked
+    )
+
+
+def times(expression: Expression, rows: Rows) -> Array:
+    values = np.array(expression.numbers(rows))
+    rows.refuse(
+        values < 0, expression.text, "is a negative time", "Count time from an earlier origin."
+    )
+    return values
+
+
+def _counts(expression: Expression, rows: Rows) -> Array:
+    values = expression.numbers(rows)
+    whole = values.round()
+    remedy = "prop() takes counts of cases and of trials."
+    rows.refuse(values < 0, expression.text, "is negative", remedy)
+    rows.refuse(
+        abs(values - whole) > 1e-8, expression.text, "is fractional, not a whole number,", remedy
+    )
+    return whole
+
+
+def _coded(expression: Expression, rows: Rows, ordinal: bool) -> tuple[Array, tuple[str, ...]]:
+    """Numbers, and the labels that they stand for if the outcome is yes/no or ordered."""
+    column = expression.evaluate(rows)
+    levels: tuple[str, ...] = ()
+    remedy = ""
+    if not isinstance(column, Labels):
+        levels = ("False", "True") if column.dtype == bool else ()
+    elif column.truth is not None:
+        spellings = truth_levels(column)
+        levels = spellings if len(spellings) == 2 else ("no", "yes")
+    elif ordinal and column.ordered:
+        limits.at_most(
+            limits.LEVELS, len(column.levels), repr(expression.text), "levels", "Merge some."
+        )
+        return column.codes.astype(float), column.levels
+    elif np.isnan(column.numbers).mean() > 0.5 and len(column.used) <= limits.LEVELS:
+        if ordinal and (order := band_order(column.used)):
+            return column.places_in(order).astype(float), order
+        name = ast.unparse(expression.tree)
+        remedy = f"Say which label is the event, as in {name} == {column.used[0]!r}"
+        remedy += (
+            f", or give their order, as in ordered({name}, 'low', 'high')." if ordinal else "."
+        )
+    return np.array(
+        np.broadcast_to(rows.numbers(column, expression.text, remedy), len(rows))
+    ), levels

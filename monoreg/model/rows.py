@@ -1,0 +1,233 @@
+"""A user's table as the columns that a formula uses."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from monoreg.errors import InputError, listing, suggestion
+from monoreg.protocols import Array, Indices, Mask
+
+from .labels import Labels
+
+Column = np.ndarray | Labels
+
+
+class Rows:
+    """Columns without gaps, as numbers or `Labels`. A column of length 1 stands for all rows."""
+
+    def __init__(
+        self, columns: dict[str, Column], index: pd.Index, memory: dict[str, Any] | None = None
+    ) -> None:
+        self.columns, self.index = columns, index
+        self.training = memory is None
+        self.memory = {} if memory is None else memory
+        """What `center`, `bs` and the like have learned from the training rows."""
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def where(self, bad: Mask) -> str:
+        """Such as "in rows 3, 8", or nothing for a value that stands for all rows."""
+        if len(bad) != len(self):
+            return ""
+        count = int(bad.sum())
+        first = listing(self.index[np.flatnonzero(bad)[:5]])
+        more = f" and {count - 5:,} more" if count > 5 else ""
+        return f" in {'row' if count == 1 else 'rows'} {first}{more}"
+
+    def refuse(self, bad: Mask, name: str, problem: str, remedy: str) -> None:
+        if bad.any():
+            raise InputError(f"{name!r} {problem}{self.where(bad)}. {remedy}")
+
+    def numbers(self, column: Column, name: str, remedy: str = "") -> Array:
+        """A column as floats. Yes and true count as 1."""
+        if not isinstance(column, Labels):
+            return np.asarray(column, dtype=float)
+        if column.truth is not None:
+            return column.truth
+        if (bad := np.isnan(column.numbers)).any():
+            problem = f"must hold numbers, but has the text {quoted(column, bad)}"
+            self.refuse(bad, name, problem, remedy or "Correct these cells or leave them empty.")
+        self.refuse(np.isinf(column.numbers), name, "is infinite", "Correct these cells.")
+        return column.numbers
+
+    def places(self, column: Column, levels: Sequence[str], name: str) -> Indices:
+        """Each row's place in `levels`."""
+        labels = as_labels(column)
+        places = labels.places_in(levels)
+        if (bad := places < 0).any():
+            hint = suggestion(labels.levels[labels.codes[bad.argmax()]], levels)
+            kind = "unlisted" if self.training else "unseen"
+            self.refuse(bad, name, f"has the {kind} level {quoted(labels, bad)}", hint)
+        return places
+
+    def frame(self) -> pd.DataFrame:
+        """The rows as a table that gives the same columns again."""
+        columns = {name: _stored(column) for name, column in self.columns.items()}
+        return pd.DataFrame(columns, index=self.index, copy=False)
+
+
+def as_labels(column: Column) -> Labels:
+    return column if isinstance(column, Labels) else Labels.of(column)
+
+
+def quoted(labels: Labels, which: Mask) -> str:
+    return listing((repr(labels.levels[code][:40]) for code in np.unique(labels.codes[which])), 3)
+
+
+def column_names(table: Any) -> list[Any]:
+    if isinstance(table, Mapping):
+        return list(table)
+    if isinstance(table, pd.DataFrame) or hasattr(table, "to_pandas"):
+        for attribute in ("column_names", "columns"):
+            if hasattr(type(table), attribute):
+                return list(getattr(table, attribute))
+    advice = " Read a file with monoreg.tables.read_table." if isinstance(table, str) else ""
+    raise InputError(
+        "The data must be a pandas or polars DataFrame or a dict of arrays, "
+        f"not {type(table).__name__}.{advice}"
+    )
+
+
+def training_rows(table: Any, names: Sequence[str]) -> tuple[Rows, int]:
+    """The rows with no gap in the named columns, and the number of the others."""
+    frame = _frame(table, names)
+    if not len(frame):
+        raise InputError("The table has no rows.")
+    columns = {name: _column(frame[key], name) for name, key in _keys(frame, names).items()}
+    gaps = {name: _gaps(column) for name, column in columns.items()}
+    keep = ~np.logical_or.reduce(list(gaps.values()))
+    if not keep.any():
+        counts = listing(f"{name!r} has {gap.sum():,}" for name, gap in gaps.items() if gap.any())
+        raise InputError(
+            f"Every row has a gap in a column that the formula uses: {counts}. "
+            "Fill the gaps or leave such a column out."
+        )
+    kept = {name: _taken(column, keep) for name, column in columns.items()}
+    rows = Rows(kept, frame.index if keep.all() else frame.index[keep])
+    _refuse_infinite(rows)
+    return rows, len(frame) - len(rows)
+
+
+def new_rows(table: Any, names: Sequence[str], memory: dict[str, Any]) -> Rows:
+    frame = _frame(table, names)
+    columns = {name: _column(frame[key], name) for name, key in _keys(frame, names).items()}
+    rows = Rows(columns, frame.index, memory)
+    for name, column in columns.items():
+        rows.refuse(_gaps(column), name, "is missing", "Fill the gaps or drop these rows.")
+    _refuse_infinite(rows)
+    return rows
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """A pandas or polars table or a dict of arrays, as a pandas table."""
+    return _frame(table, [str(key) for key in column_names(table)])
+
+
+def given_column(value: Any, name: str) -> Column:
+    """One value or several, as a user gives them in a question."""
+    values = list(value) if pd.api.types.is_list_like(value) else [np.asarray(value)[()]]
+    column = _column(pd.Series(values, dtype=None if values else float), name)
+    if _gaps(column).any() or not (isinstance(column, Labels) or np.isfinite(column).all()):
+        raise InputError(f"{name!r} cannot be set to {value!r}. Give a finite number or a level.")
+    return column
+
+
+def _keys(table: Any, names: Iterable[str]) -> dict[str, Any]:
+    """For each name, the table's own key, which need not be text."""
+    keys = column_names(table)
+    counts = Counter(map(str, keys))
+    for name in names:
+        if counts[name] > 1:
+            raise InputError(
+                f"The table has duplicate columns called {name!r}. Rename or drop one."
+            )
+        if not counts[name]:
+            longer = [key for key in counts if key.startswith(name) and not key.isidentifier()]
+            hint = (
+                f"Did you mean `{longer[0]}`, in backticks?" if longer else suggestion(name, counts)
+            )
+            raise InputError(f"The table has no column {name!r}. {hint}")
+    by_name = {str(key): key for key in keys}
+    return {name: by_name[name] for name in names}
+
+
+def _frame(table: Any, names: Sequence[str]) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table
+    keys = list(_keys(table, names).values()) or column_names(table)[:1]
+    if not isinstance(table, Mapping):
+        return table.select(keys).to_pandas()
+    columns = {key: table[key] for key in keys}
+    lengths = {key: len(values) for key, values in columns.items() if _is_sequence(values)}
+    if len(set(lengths.values())) > 1:
+        sizes = listing(f"{key!r} has {length:,}" for key, length in lengths.items())
+        raise InputError(f"The columns must be of one length, but {sizes} values.")
+    try:
+        return pd.DataFrame(columns, index=None if lengths else [0], copy=False)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The columns {listing(map(repr, keys))} form no table: {error}") from None
+
+
+def _is_sequence(values: Any) -> bool:
+    return pd.api.types.is_list_like(values) and hasattr(values, "__len__")
+
+
+def _column(series: pd.Series, name: str) -> Column:
+    if series.dtype == object:
+        series = series.infer_objects()
+    kind = series.dtype.kind
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return Labels.of(series.array)
+    if kind in "biuf":
+        if isinstance(series.dtype, np.dtype):
+            return series.to_numpy()
+        whole = kind != "f" and not series.hasnans
+        return (
+            series.to_numpy(series.dtype.numpy_dtype)
+            if whole
+            else series.to_numpy(float, na_value=np.nan)
+        )
+    content = pd.api.types.infer_dtype(series)
+    if kind in "mMc" or content in ("date", "datetime", "time", "timedelta", "period"):
+        raise InputError(
+            f"{name!r} holds {content} values. Turn them into plain numbers, such as days since "
+            "the start of the study."
+        )
+    if content == "boolean":
+        return series.astype("Float64").to_numpy(float, na_value=np.nan)
+    try:
+        return Labels.of(series)
+    except (TypeError, NotImplementedError):
+        raise InputError(f"{name!r} must hold one number or label in each row.") from None
+
+
+def _gaps(column: Column) -> Mask:
+    return column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
+
+
+def _taken(column: Column, keep: Mask) -> Column:
+    if not isinstance(column, Labels):
+        return column[keep]
+    return Labels(column.codes[keep], column.levels, column.declared, column.ordered)
+
+
+def _stored(column: Column) -> Any:
+    if not isinstance(column, Labels):
+        return column
+    if column.declared:
+        return pd.Categorical.from_codes(column.codes, column.levels, column.ordered)
+    return pd.Index(column.levels).array.take(column.codes)
+
+
+def _refuse_infinite(rows: Rows) -> None:
+    for name, column in rows.columns.items():
+        if not isinstance(column, Labels):
+            rows.refuse(
+                np.isinf(column), name, "is infinite", "Correct these cells or drop the rows."
+            )
