@@ -1,0 +1,158 @@
+"""What the summary says, as plain values. docs/results.md lists the keys."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from monoreg.errors import InputError
+from monoreg.model import Axis, Model
+from monoreg.protocols import Array
+from monoreg.registry import registry
+from monoreg.results.grids import written_terms
+from monoreg.results.layout import coefficients
+from monoreg.results.result import Result
+from monoreg.survival import follow_up
+
+from ..checks import check
+from ..columns import all_places
+from ..evidence import Evidence
+from ..intervals import describe
+from ..quantities import is_survival
+from ..trend import interaction, trend
+from .curves import LEVEL, curve_tables
+
+Record = dict[str, Any]
+
+_gathered: WeakKeyDictionary[Result, Record] = WeakKeyDictionary()
+
+
+def content(result: Result) -> Record:
+    """Shared between calls, so it must not be changed."""
+    if result not in _gathered:
+        _gathered[result] = _gather(result)
+    return _gathered[result]
+
+
+def _gather(result: Result) -> Record:
+    model, diagnostics = result.model, result.diagnostics
+    intercept, beta = coefficients(result)
+    effect = model.likelihood.effect
+    return {
+        "formula": model.formula,
+        "likelihood": _name(model.likelihood),
+        "effect": {"name": effect.name, "is_ratio": effect.is_ratio},
+        "prior_only": result.problem.prior_only,
+        "rows": {"used": len(model.data), "dropped": int(model.dropped)},
+        "outcome": _outcome(model),
+        "terms": list(_terms(result)),
+        "level": LEVEL,
+        "curves": curve_tables(result),
+        "trend": list(_trends(result)),
+        "interactions": list(_interactions(result)),
+        "intercept": _estimates(["intercept"], intercept)[0],
+        "coefficients": _estimates(model.coefficient_names, beta),
+        "parameters": _estimates(model.likelihood.parameter_names, result.samples.parameters),
+        "sampling": {
+            "chains": result.samples.shape[0],
+            "draws": result.samples.shape[1],
+            "thinning": int(result.statistics.thinning),
+            "warmup": int(result.statistics.warmup),
+            "seed": int(result.seed),
+        },
+        "converged": diagnostics.converged,
+        "diagnostics": {
+            "rhat": diagnostics.rhat,
+            "ess": diagnostics.ess,
+            "mcse_flat": diagnostics.mcse_flat,
+            "problems": list(diagnostics.problems),
+        },
+        "findings": [finding._asdict() for finding in check(result).findings],
+    }
+
+
+def _name(component: object) -> str:
+    return registry().name_of(component) or type(component).__name__
+
+
+def _outcome(model: Model) -> Record:
+    response, likelihood = model.response, model.likelihood
+    outcome: Record = {"label": response.label}
+    if likelihood.categories:
+        return outcome | {"categories": list(likelihood.categories)}
+    if response.trials is not None:
+        return outcome | {"events": int(response.y.sum()), "trials": int(response.trials.sum())}
+    if is_survival(model):
+        start, stop = follow_up(response)
+        outcome["time_at_risk"] = float((stop - start).sum())
+        outcome["events_at_time_zero"] = int(response.y[response.exit == 0].sum())
+    if is_survival(model) or likelihood.effect.is_probability or len(response.levels) == 2:
+        outcome["event"] = response.levels[-1] if response.levels else "1"
+        outcome["events"] = int(response.y.sum())
+    return outcome
+
+
+def _terms(result: Result) -> Iterator[Record]:
+    for label, numbers in written_terms(result.model).items():
+        term = result.model.terms[numbers[0]]
+        yield {
+            "label": label,
+            "prior": ", ".join(dict.fromkeys(_name(result.problem.priors[n]) for n in numbers)),
+            "by": term.by,
+            "axes": [_axis(axis) for axis in term.axes],
+        }
+
+
+def _axis(axis: Axis) -> Record:
+    return {
+        "column": axis.column,
+        "direction": axis.direction,
+        "range": [float(axis.low), float(axis.high)],
+        "levels": list(axis.levels),
+        "clock": axis.clock is not None,
+    }
+
+
+def _trends(result: Result) -> Iterator[Record]:
+    monotone = (place.axis for place in all_places(result.model) if place.axis.direction != "free")
+    columns = list(dict.fromkeys(axis.column for axis in monotone))
+    for column in columns:
+        for group, figures in _findings(trend(result, column)):
+            yield {"axis": column, "group": group, **figures}
+    if len(columns) > 1:
+        for group, figures in _findings(trend(result, pooled=True)):
+            yield {"axis": None, "group": group, **figures}
+
+
+def _interactions(result: Result) -> Iterator[Record]:
+    with contextlib.suppress(InputError):  # no term has two axes, or the prior cannot say
+        for group, figures in _findings(interaction(result)):
+            pair = group.pop(next(iter(group)))
+            yield {"pair": pair, "group": group, **figures}
+
+
+def _findings(evidence: Evidence) -> Iterator[tuple[dict[str, str], Record]]:
+    for cell, finding in zip(product(*evidence.labels.values()), evidence.findings, strict=True):
+        figures = {
+            f"prob_{evidence.null}": float(finding.probability),
+            f"prior_prob_{evidence.null}": float(finding.prior),
+            "bayes_factor": float(finding.factor),
+            "mcse": float(finding.mcse),
+            "bound": finding.bound,
+        }
+        yield dict(zip(evidence.labels, map(str, cell), strict=True)), figures
+
+
+def _estimates(names: Any, draws: Array) -> list[Record]:
+    if not names:
+        return []
+    draws = draws.reshape(-1, len(names))
+    with np.errstate(over="ignore", invalid="ignore"):
+        table = describe(draws, LEVEL).assign(sd=draws.std(axis=0))
+    rows = zip(names, table.to_dict("records"), strict=True)
+    return [{"name": name} | {str(key): value for key, value in row.items()} for name, row in rows]

@@ -1,0 +1,226 @@
+"""The summary's wording: titled tables of text, with sentences below them."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..evidence import Finding
+from .content import Record
+
+_MOST_INTERACTIONS, _LONGEST_ARRAY = 6, 6
+_SHAPES = {"increasing": "non-decreasing", "decreasing": "non-increasing", "free": "unconstrained"}
+
+
+class Section(NamedTuple):
+    title: str
+    header: Sequence[str] = ()
+    """A table with no header is a list of labelled facts."""
+    rows: Sequence[Sequence[str]] = ()
+    notes: Sequence[str] = ()
+    is_warning: bool = False
+
+
+def sections(summary: Record) -> list[Section]:
+    interval = f"{summary['level']:.0%} interval"
+    found = [
+        *_warnings(summary),
+        Section("Model", rows=list(_facts(summary))),
+        *(_curve(curve, summary["effect"]["name"], interval) for curve in summary["curves"]),
+        _trend(summary["trend"]),
+        _interactions(summary["interactions"]),
+        _coefficients(summary, interval),
+        _sampling(summary),
+        _findings(summary),
+    ]
+    return [section for section in found if section.rows or section.notes]
+
+
+def _warnings(summary: Record) -> Iterator[Section]:
+    if not summary["converged"]:
+        advice = (
+            "The chains have not converged, so do not rely on the figures below. "
+            "Fit again without draws=, or with a larger max_sweeps=."
+        )
+        notes = [*summary["diagnostics"]["problems"], advice]
+        yield Section("NOT CONVERGED", notes=notes, is_warning=True)
+    if summary["prior_only"]:
+        note = "The outcome was ignored: every figure below describes the prior."
+        yield Section("PRIOR ONLY", notes=[note], is_warning=True)
+
+
+def _facts(summary: Record) -> Iterator[tuple[str, str]]:
+    yield "Formula", summary["formula"]
+    yield "Likelihood", summary["likelihood"]
+    used, dropped = summary["rows"]["used"], summary["rows"]["dropped"]
+    gaps = f"{dropped:,} dropped for a missing value" if dropped else "none dropped"
+    yield "Rows", f"{used:,} used, {gaps}"
+    if outcome := _outcome(summary["outcome"]):
+        yield "Outcome", outcome
+    for term in summary["terms"]:
+        yield "Term", f"{term['label']}, with the prior {term['prior']}"
+        for axis in term["axes"]:
+            span = " < ".join(axis["levels"]) or "from {} to {}".format(*_values(axis["range"]))
+            clock = "a clock, " if axis["clock"] else ""
+            yield "Axis", f"{axis['column']}: {clock}{span}; {_SHAPES[axis['direction']]}"
+
+
+def _outcome(outcome: Record) -> str:
+    if "categories" in outcome:
+        return " < ".join(outcome["categories"])
+    if "events" not in outcome:
+        return ""
+    words = _count(outcome["events"], "event")
+    if "trials" in outcome:
+        return f"{words} in {_count(outcome['trials'], 'trial')}"
+    if "time_at_risk" in outcome:
+        words += f" in {number(outcome['time_at_risk'])} units of time at risk"
+    words += f"; {outcome['event']!r} is the event"
+    if at_zero := outcome.get("events_at_time_zero"):
+        words += f"; {at_zero:,} at time 0, kept and placed halfway to the next event time"
+    return words
+
+
+def _curve(curve: Record, effect: str, interval: str) -> Section:
+    rows, mean = curve["rows"], curve["mean"]
+    header, notes = [curve["axis"]], []
+    columns = [_values([row["value"] for row in rows])]
+    if mean:
+        mean += f" by time {curve['horizon']:g}" if curve["horizon"] else ""
+        per = 1 if curve["mean"] == "mean" else _per(max(row["mean"]["median"] for row in rows))
+        header += [f"{mean} per {per:,}" if per > 1 else mean, interval]
+        columns += zip(*(_estimate(row["mean"], per) for row in rows), strict=True)
+        if curve["adjusted"]:
+            notes.append(f"The {mean} is averaged over the study's rows.")
+    header += [effect, interval]
+    effects = [
+        (number(row["effect"]["median"]), "reference")
+        if row["value"] == curve["reference"]
+        else _estimate(row["effect"])
+        for row in rows
+    ]
+    columns += zip(*effects, strict=True)
+    title = f"Curve of {_subject(curve['axis'], curve['group'])} (posterior medians)"
+    return Section(title, header, list(zip(*columns, strict=True)), notes)
+
+
+def _trend(trends: list[Record]) -> Section:
+    rows = [
+        [_subject(trend["axis"] or "all together", trend["group"]), *_evidence(trend, "flat")]
+        for trend in trends
+    ]
+    header = ["", "Pr(flat)", "prior Pr(flat)", "Bayes factor for a trend", "Monte Carlo error"]
+    return Section("Evidence for a trend", header, rows, _bounds(trends, "flat"))
+
+
+def _interactions(pairs: list[Record]) -> Section:
+    shown = sorted(pairs, key=lambda pair: pair["prob_additive"])[:_MOST_INTERACTIONS]
+    rows = [[_subject(pair["pair"], pair["group"]), *_evidence(pair, "additive")] for pair in shown]
+    notes = _bounds(shown, "additive")
+    if len(shown) < len(pairs):
+        notes.append(f"These are the likeliest of {len(pairs)} pairs. interaction() gives all.")
+    header = ["", "Pr(additive)", "prior", "Bayes factor for an interaction", "Monte Carlo error"]
+    return Section("Evidence for an interaction, on the link scale", header, rows, notes)
+
+
+def _evidence(record: Record, null: str) -> list[str]:
+    figures = [f"prob_{null}", f"prior_prob_{null}", "bayes_factor", "mcse", "bound"]
+    return Finding(*(record[figure] for figure in figures)).words()
+
+
+def _bounds(records: list[Record], null: str) -> list[str]:
+    sides = {record["bound"] for record in records}
+    cases = [words for side, words in (("<", "no"), (">", "every")) if side in sides]
+    return [f"Where {' or '.join(cases)} draw is {null}, the figures are bounds."] if cases else []
+
+
+def _coefficients(summary: Record, interval: str) -> Section:
+    has_ratios = summary["effect"]["is_ratio"] and summary["coefficients"]
+    header = ["", "median", "SD", interval]
+    header += [summary["effect"]["name"], interval] if has_ratios else []
+
+    def row(estimate: Record, ratio: bool = False) -> list[str]:
+        median, limits = _estimate(estimate)
+        cells = [estimate["name"], median, number(estimate["sd"]), limits]
+        if ratio:
+            with np.errstate(over="ignore"):
+                cells += _estimate({k: np.exp(estimate[k]) for k in ("median", "lower", "upper")})
+        return cells + [""] * (len(header) - len(cells))
+
+    def array(parameter: Record) -> str:
+        return parameter["name"].partition("[")[0]
+
+    sizes = Counter(map(array, summary["parameters"]))
+    rows = [
+        row(summary["intercept"]),
+        *(row(estimate, has_ratios) for estimate in summary["coefficients"]),
+        *(row(each) for each in summary["parameters"] if sizes[array(each)] <= _LONGEST_ARRAY),
+    ]
+    notes = [
+        f"The {size} values of {name} are in posterior[{name!r}]."
+        for name, size in sizes.items()
+        if size > _LONGEST_ARRAY
+    ]
+    return Section("Coefficients, on the link scale", header, rows, notes)
+
+
+def _sampling(summary: Record) -> Section:
+    run, diagnostics = summary["sampling"], summary["diagnostics"]
+    chains = f"{_count(run['chains'], 'chain')} of {_count(run['draws'], 'draw')}"
+    verdict = "yes" if summary["converged"] else "no"
+    if not math.isnan(diagnostics["rhat"] + diagnostics["ess"]):
+        verdict += f" (largest R-hat {diagnostics['rhat']:.3f}, "
+        verdict += f"least effective sample size {diagnostics['ess']:,.0f})"
+    rows = [("Run", f"{chains}, seed {run['seed']}"), ("Converged", verdict)]
+    return Section("Sampling", rows=rows)
+
+
+def _findings(summary: Record) -> Section:
+    if messages := [finding["message"] for finding in summary["findings"]]:
+        return Section("Checks", notes=messages, is_warning=True)
+    return Section("Checks", notes=[] if summary["prior_only"] else ["No problem was found."])
+
+
+def _subject(name: str, group: dict[str, str]) -> str:
+    return ", ".join([name, *(f"{by} = {level}" for by, level in group.items())])
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _per(largest: float) -> int:
+    """The denominator that makes small risks and rates readable."""
+    return 1 if largest >= 0.1 else 1000 if largest >= 0.001 else 100_000
+
+
+def _estimate(estimate: Record, per: int = 1) -> tuple[str, str]:
+    """The median and the interval, with enough digits to tell its ends apart."""
+    median, lower, upper = (per * estimate[key] for key in ("median", "lower", "upper"))
+    digits = 3
+    if 0 < upper - lower < abs(median) < math.inf:
+        digits = max(digits, min(2 + int(math.log10(abs(median) / (upper - lower))), 12))
+    return number(median, digits), f"{number(lower, digits)} to {number(upper, digits)}"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """Significant digits, without an exponent unless the number is extreme."""
+    if not 1e-5 <= abs(value) < 1e12:
+        return f"{value:.{digits}g}"
+    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+    return f"{value:,.{max(0, digits - 1 - magnitude)}f}"
+
+
+def _values(values: Sequence[float | str]) -> list[str]:
+    """An axis's values, as briefly as keeps them exact or at least distinct."""
+    if isinstance(values[0], str):
+        return list(map(str, values))
+    for digits in range(4, 18):
+        texts = [f"{float(f'{v:.{max(digits, len(str(int(v))) + 1)}g}'):.15g}" for v in values]
+        if len(set(texts)) == len(texts):
+            break
+    return texts

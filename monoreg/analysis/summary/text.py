@@ -1,0 +1,51 @@
+"""The summary for a terminal."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator
+
+from rich.cells import cell_len
+
+from .sections import Section
+
+_WIDTH = 100
+# Control characters, and those that break a line or reverse its direction.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text, with anything that a terminal would obey written as an escape."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def as_text(sections: list[Section]) -> str:
+    return "\n\n".join("\n".join(_lines(section)) for section in sections)
+
+
+def _lines(section: Section) -> Iterator[str]:
+    yield printable(section.title)
+    table = [[printable(cell) for cell in row] for row in (section.header, *section.rows) if row]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        lead = f"  {row[0]}{gaps[0]}  "
+        if section.header:
+            figures = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
+            yield (lead + "  ".join(figures)).rstrip()
+        else:
+            yield _wrapped(row[1], lead, " " * cell_len(lead))
+    for note in section.notes:
+        yield _wrapped(printable(note), "  ", "    ")
+
+
+def _wrapped(text: str, first: str, later: str) -> str:
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=later,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

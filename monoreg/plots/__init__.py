@@ -1,0 +1,65 @@
+"""Pictures of a fit. They use no global state of matplotlib's, and need no display."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from monoreg.errors import InputError, listing, suggestion
+from monoreg.results.result import Result
+
+from .canvas import Panel, draw
+from .curves import curves
+from .draws import coefficients, traces
+from .rises import rises
+from .surfaces import surfaces
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+KINDS: dict[str, Callable[..., list[Panel]]] = {
+    "curve": curves,
+    "surface": surfaces,
+    "rise": rises,
+    "trace": traces,
+    "coefficients": coefficients,
+}
+
+
+def plot(
+    result: Result,
+    axis: str | Sequence[str] | None = None,
+    kind: str | None = None,
+    *,
+    ax: Any = None,
+    **options: Any,
+) -> Figure:
+    """Draw a fit, and return the matplotlib figure.
+
+    Args:
+        axis: A column, or several. By default, every axis of the model.
+        kind: "curve", "surface", "rise", "trace" or "coefficients". By default: the surface, for
+            a pair of axes; the coefficients, for a model with no axis; or else the curves, and
+            the surface of each term that has two axes.
+        ax: matplotlib axes to draw on, one per panel. By default a new figure is made.
+        options: Those of the kind, such as `level=0.9`, `scale="effect"` or `horizon=10`.
+    """
+    columns = [] if axis is None else list(axis) if isinstance(axis, list | tuple) else [axis]
+    if kind is None and not (columns or options) and result.model.terms:
+        panels = curves(result, [])
+        if any(len(term.axes) == 2 for term in result.model.terms):
+            panels += surfaces(result, [], most_axes=2)
+        return draw(result, panels, ax)
+
+    if kind is None:
+        kind = "surface" if len(columns) == 2 else "curve" if result.model.terms else "coefficients"
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise InputError(f"No kind of plot is called {kind!r}. {suggestion(str(kind), KINDS)}")
+    known = [*inspect.signature(KINDS[kind]).parameters][2:]
+    if unknown := [name for name in options if name not in known]:
+        raise InputError(
+            f"kind={kind!r} has no option {listing(map(repr, unknown))}. "
+            f"{suggestion(unknown[0], [*known, 'ax'])}"
+        )
+    return draw(result, KINDS[kind](result, columns, **options), ax)

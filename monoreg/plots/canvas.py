@@ -1,0 +1,177 @@
+"""Figures, and what all panels share: colours, labels that stay text, and axes in raw units."""
+
+from __future__ import annotations
+
+import io
+import math
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from monoreg.analysis.columns import by_levels, places, require_axis
+from monoreg.analysis.summary.curves import axis_columns, shown_values
+from monoreg.analysis.summary.text import printable
+from monoreg.errors import InputError, listing
+from monoreg.model import Axis, Model
+from monoreg.results.result import Result
+
+Panel = Callable[[Axes], None]
+
+MOST_PANELS = 48
+_PANEL_SIZE, _SINGLE_SIZE = (4.6, 3.5), (6.4, 4.2)
+# Okabe and Ito's colours, which most colour-blind readers can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+
+
+class Picture(Figure):
+    """A figure that shows itself in a notebook, though pyplot does not know of it."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=110)
+        return image.getvalue()
+
+
+def draw(result: Result, panels: Sequence[Panel], ax: Any = None) -> Figure:
+    """Draw each panel on axes of its own: the given ones, or those of a new figure."""
+    if len(panels) > MOST_PANELS:
+        raise InputError(
+            f"This plot would have {len(panels)} panels, and the limit is {MOST_PANELS}. "
+            "Name the axes to draw."
+        )
+    targets = _new_axes(result, len(panels)) if ax is None else list(np.ravel(ax))
+    if len(targets) != len(panels) or not all(isinstance(each, Axes) for each in targets):
+        raise InputError(
+            f"ax= must hold matplotlib axes, one for each of this plot's {len(panels)} panels."
+        )
+    for panel, target in zip(panels, targets, strict=True):
+        panel(target)
+    return targets[0].figure.figure
+
+
+def _new_axes(result: Result, count: int) -> list[Axes]:
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    width, height = _SINGLE_SIZE if count == 1 else _PANEL_SIZE
+    figure = Picture(figsize=(columns * width, rows * height), layout="constrained")
+    warnings = {"Prior only": result.problem.prior_only}
+    warnings["Not converged"] = not result.diagnostics.converged
+    if words := [warning for warning, holds in warnings.items() if holds]:
+        figure.suptitle(". ".join(words), color=_COLOURS[1], fontsize="medium")
+    axes = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def literal(label: object, width: int = 44) -> str:
+    """A label that matplotlib will print as it is, on at most three lines."""
+    lines = textwrap.wrap(printable(str(label)), width, max_lines=3, placeholder="...")
+    return "\n".join(lines).replace("$", r"\$")
+
+
+def sentence_case(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
+def colours(count: int) -> Sequence[Any]:
+    if count <= len(_COLOURS):
+        return _COLOURS[:count]
+    return list(colormaps["viridis"](np.linspace(0, 0.9, count)))
+
+
+def chosen_columns(model: Model, columns: Sequence[str]) -> list[str]:
+    """The named axes, or else all of them."""
+    chosen = list(columns) or axis_columns(model)
+    for column in chosen or [None]:
+        require_axis(model, column)
+    return chosen
+
+
+def groups(model: Model, columns: Sequence[str]) -> list[dict[str, Any]]:
+    """Each combination of the levels of `by` that split these axes, in the order of answers."""
+    levels = by_levels(model, (place.term for name in columns for place in places(model, name)))
+    return [dict(zip(levels, cell, strict=True)) for cell in product(*levels.values())]
+
+
+def group_name(group: Mapping[str, Any]) -> str:
+    return ", ".join(f"{by} = {level}" for by, level in group.items())
+
+
+def add_legend(ax: Axes, entries: Mapping[str, Any]) -> None:
+    if 0 < len(entries) <= 20:  # more would hide the picture
+        names = [" " + literal(name, 30) for name in entries]  # a leading "_" would hide one
+        columns = math.ceil(len(entries) / 10)
+        ax.legend(entries.values(), names, fontsize="small", frameon=False, ncols=columns)
+
+
+def is_skewed(model: Model, column: str) -> bool:
+    """Whether the lower half of a positive axis's values would be squeezed into a corner."""
+    axis = places(model, column)[0].axis
+    if axis.levels or axis.clock or axis.low < 0:
+        return False
+    values = model.data[column].to_numpy(float)
+    middle = np.median(np.unique(values))
+    return bool(middle - axis.low < 0.1 * (axis.high - axis.low))
+
+
+def set_up_axis(ax: Axes, side: str, model: Model, column: str, log: bool | None = None) -> None:
+    """Label and scale the side "x" or "y" for a column, and name its levels if it has any."""
+    axis, drawn = places(model, column)[0].axis, getattr(ax, f"{side}axis")
+    label = literal(column)
+    if axis.levels:
+        _name_levels(drawn, axis, turn=side == "x")
+    elif is_skewed(model, column) if log is None else log:
+        if axis.low < 0:
+            raise InputError(f"{column!r} has negative values, so it has no log scale.")
+        label += " (log scale)"
+        if axis.low > 0:
+            getattr(ax, f"set_{side}scale")("log")
+            plain_log_ticks(drawn, axis.low, axis.high)
+        else:  # linear up to the first power of ten, to give 0 a place
+            first = 10.0 ** math.floor(math.log10(shown_values(model, column, 25)[1][1]))
+            getattr(ax, f"set_{side}scale")("symlog", linthresh=first, linscale=0.5)
+            drawn.set_major_formatter(_PLAIN)
+    drawn.set_label_text(label)
+
+
+_PLAIN = "{x:g}"
+
+
+def plain_log_ticks(drawn: Any, low: float, high: float) -> None:
+    """Ticks such as 0.5, 1, 2, 5 on a log scale, in place of powers of ten."""
+    decades = math.log10(high) - math.log10(low)
+    if decades < 0.8:
+        drawn.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+    else:
+        drawn.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if decades < 3 else (1,)))
+    drawn.set_major_formatter(_PLAIN)
+    drawn.set_minor_locator(ticker.NullLocator())
+
+
+def _name_levels(drawn: Any, axis: Axis, turn: bool) -> None:
+    ticks = range(0, len(axis.levels), math.ceil(len(axis.levels) / 15))
+    names = [literal(axis.levels[tick], 18) for tick in ticks]
+    crowded = turn and len(names) * max(map(len, names)) > 40
+    style = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    drawn.set_ticks(ticks, names, **style)
+
+
+def uses_effect(model: Model, scale: str | None, horizon: float | None) -> bool:
+    """Whether to draw a ratio or difference, as a hazard does by default, and not a mean."""
+    if scale not in (None, *_SCALES):
+        raise InputError(f"scale= must be one of {listing(map(repr, _SCALES))}, not {scale!r}.")
+    if scale == "effect" and horizon is not None:
+        raise InputError("horizon= draws a risk, so it cannot go with scale='effect'.")
+    if scale is None:
+        return model.response.kind == "surv" and horizon is None
+    return scale == "effect"
+
+
+_SCALES = ("response", "effect")

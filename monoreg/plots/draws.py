@@ -1,0 +1,79 @@
+"""The draws themselves: each chain's path, and the coefficients' intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from monoreg.analysis.intervals import describe
+from monoreg.errors import InputError
+from monoreg.kernel.evaluation import term_values
+from monoreg.protocols import Array
+from monoreg.results import layout
+from monoreg.results.diagnostics import watched_positions
+from monoreg.results.result import Result
+
+from . import canvas
+from .canvas import Panel
+
+_TRACE_POINTS = 1000
+
+
+def traces(result: Result, columns: Sequence[str], *, most: int = 9) -> list[Panel]:
+    """Up to `most` of the intercept, the functions, the coefficients and the parameters."""
+    if not (isinstance(most, int) and most > 0):
+        raise InputError(f"most= must be a whole number of at least 1, not {most!r}.")
+    if columns:
+        canvas.chosen_columns(result.model, columns)
+
+    def panel(name: str, draws: Array, ax: Axes) -> None:
+        shown = np.arange(0, draws.shape[1], -(-draws.shape[1] // _TRACE_POINTS))
+        for chain, colour in zip(draws, canvas.colours(len(draws)), strict=True):
+            ax.plot(shown, chain[shown], color=colour, linewidth=0.5, alpha=0.65)
+        ax.set_title(canvas.literal(name, 50), loc="left", size="medium")
+        ax.set_xlabel("Draw")
+
+    return [partial(panel, *trace) for trace in islice(_traces(result, columns), most)]
+
+
+def _traces(result: Result, columns: Sequence[str]) -> Iterator[tuple[str, Array]]:
+    model, samples = result.model, result.samples
+    intercept, beta = layout.coefficients(result)
+    yield "intercept", intercept
+    for number, term in enumerate(model.terms):
+        if not columns or any(axis.column in columns for axis in term.axes):
+            positions = watched_positions(model, number)
+            positions = positions[:, np.argsort(positions.sum(axis=0))]
+            ends = positions[:, [positions.shape[1] // 2, -1]]
+            values = term_values(result.problem, number, samples.functions[number], ends)
+            if len(model.terms) == 1 and positions.shape[1] > 2:
+                yield f"{term.name}, in the middle", values[:, 0].reshape(samples.shape)
+            yield f"{term.name}, at the far end", values[:, 1].reshape(samples.shape)
+    yield from zip(model.coefficient_names, np.moveaxis(beta, -1, 0), strict=True)
+    parameters = np.moveaxis(samples.parameters, -1, 0)
+    yield from zip(model.likelihood.parameter_names, parameters, strict=True)
+
+
+def coefficients(result: Result, columns: Sequence[str], *, level: float = 0.95) -> list[Panel]:
+    """Each covariate's coefficient, or the intercept of a model that has no covariate."""
+    if columns:
+        raise InputError("kind='coefficients' draws every covariate, so it takes no axis.")
+    intercept, beta = layout.coefficients(result)
+    names = result.model.coefficient_names or ("intercept",)
+    table = describe((beta if beta.size else intercept).reshape(-1, len(names)), level)
+
+    def panel(ax: Axes) -> None:
+        rows, [colour] = np.arange(len(names)), canvas.colours(1)
+        ax.axvline(0, color="0.75", linewidth=0.8)
+        ax.hlines(rows, table["lower"], table["upper"], color=colour)
+        ax.plot(table["median"], rows, "o", color=colour, markersize=4)
+        size = min(10, 230 / len(names))
+        ax.set_yticks(rows, [canvas.literal(name, 32) for name in names], size=size)
+        ax.set_ylim(len(names) - 0.5, -0.5)
+        ax.set_xlabel(f"Coefficient on the link scale, with its {100 * level:g}% interval")
+
+    return [panel]

@@ -1,0 +1,37 @@
+"""Where to show a function: grids of raw values that suit skewed axes as well as even ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from monoreg.model import Model, Term
+from monoreg.protocols import Array
+
+
+def written_terms(model: Model) -> dict[str, list[int]]:
+    """For each term as written, the numbers of its functions: one, or one per level of `by`."""
+    numbers: dict[str, list[int]] = {}
+    for number, term in enumerate(model.terms):
+        numbers.setdefault(term.label, []).append(number)
+    return numbers
+
+
+def grid(terms: Sequence[Term], axis: int, size: int) -> Array:
+    """Up to `size` increasing raw values of an axis that some terms share, both ends included.
+
+    They are all of its levels or distinct values, if those are few. Otherwise they are values
+    that were fitted, spread evenly on a scale halfway between the axis's own and its ranks.
+    """
+    scale = terms[0].axes[axis]
+    if 0 < len(scale.levels) <= size:
+        return np.arange(len(scale.levels), dtype=float)
+    knots = np.unique(np.concatenate([term.domain.knots[axis] for term in terms]))
+    if len(knots) > size:
+        blend = (knots + np.mean([term.domain.rank(axis, knots) for term in terms], axis=0)) / 2
+        places = np.interp(np.linspace(0, 1, size), blend, np.arange(len(knots)))
+        knots = knots[np.unique(places.round().astype(int))]
+    # Mapping back from positions leaves noise in the last digits.
+    values = [float(f"{value:.13g}") for value in scale.raw(knots[1:-1])]
+    return np.unique(np.clip([scale.low, *values, scale.high], scale.low, scale.high))

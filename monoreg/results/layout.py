@@ -1,0 +1,210 @@
+"""A posterior as labelled arrays, in ArviZ's layout.
+
+netCDF and ArviZ accept only some names, so variables and dimensions are named by identifiers
+made from the user's columns. Their labels stand in coordinates and in `long_name`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from monoreg.errors import InputError
+from monoreg.kernel.evaluation import term_values
+from monoreg.model import Axis
+from monoreg.protocols import Array
+
+from .diagnostics import flat_axes, watched_positions
+from .grids import grid, written_terms
+from .result import Result
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    Pointwise = xr.DataArray | xr.Dataset
+
+GRID_SIZES = {1: 21, 2: 7, 3: 4}
+"""Values per axis, by the number of axes. More axes get a few observed points instead."""
+
+
+class _Posterior:
+    """Collects variables and coordinates under names that are safe and distinct."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self.shape = shape
+        self.variables: dict[str, Any] = {}
+        self.coordinates: dict[str, Any] = {
+            "chain": ("chain", np.arange(shape[0])),
+            "draw": ("draw", np.arange(shape[1])),
+        }
+        self._dimensions: dict[tuple[Any, ...], str] = {}
+
+    def dimension(self, label: str, values: ArrayLike) -> str:
+        key = (label, *np.asarray(values).tolist())
+        if key not in self._dimensions:
+            name = self._dimensions[key] = self._name(label)
+            self.coordinates[name] = (name, np.asarray(values), {"long_name": label})
+        return self._dimensions[key]
+
+    def describe(self, dimension: str, label: str, values: ArrayLike) -> None:
+        self.coordinates[self._name(f"{dimension}_{label}")] = (dimension, values)
+
+    def add(self, name: str, draws: NDArray[Any], dims: Sequence[str], about: str) -> None:
+        """`draws` runs over the chains and their draws first, and then over `dims`."""
+        if draws.size:
+            sizes = [len(self.coordinates[dim][1]) for dim in dims]
+            draws = draws.astype(np.int8 if draws.dtype == bool else draws.dtype)  # a copy
+            self.variables[self._name(name)] = (
+                ("chain", "draw", *dims),
+                draws.reshape(*self.shape, *sizes),
+                {"long_name": about},
+            )
+
+    def _name(self, label: str) -> str:
+        stem = re.sub(r"\W+", "_", label).strip("_")[:50] or "x"
+        name, taken = stem, {"obs", "sample", *self.variables, *self.coordinates}
+        while name in taken:
+            name += "_"
+        return name
+
+
+def posterior(result: Result) -> xr.Dataset:
+    """Coefficients, parameters, and each function on a small grid, as (chain, draw, ...)."""
+    import xarray as xr
+
+    collected = _Posterior(result.samples.shape)
+    _add_coefficients(collected, result)
+    _add_parameters(collected, result)
+    for numbers in written_terms(result.model).values():
+        _add_term(collected, result, numbers)
+    return xr.Dataset(collected.variables, collected.coordinates, {"inference_library": "monoreg"})
+
+
+def coefficients(result: Result) -> tuple[Array, Array]:
+    """Draws of the intercept, where all covariates are 0, and of beta, in the data's units."""
+    model, standardised = result.model, result.samples.coefficients
+    beta = standardised[..., 1:] / model.scales
+    return standardised[..., 0] - beta @ model.centres, beta
+
+
+def tree(
+    result: Result,
+    log_likelihood: Pointwise | None = None,
+    posterior_predictive: Pointwise | None = None,
+) -> xr.DataTree:
+    """ArviZ's groups. The optional ones have the dimensions (chain, draw, obs)."""
+    import xarray as xr
+
+    response, index = result.model.response, result.model.data.index
+    observed = {"y": response.y}
+    if response.exit is not None:
+        observed = {"exit": response.exit, "event": response.y}
+    constant = {"trials": response.trials, "entry": response.entry}
+    plain = index.is_unique and (index.dtype.kind in "iu" or index.inferred_type == "string")
+    obs = {"obs": np.asarray(index) if plain else np.arange(len(index))}
+
+    groups = {"posterior": posterior(result)}
+    for group, arrays in (("observed_data", observed), ("constant_data", constant)):
+        if copies := {name: ("obs", a.copy()) for name, a in arrays.items() if a is not None}:
+            groups[group] = xr.Dataset(copies, obs)
+    pointwise = {"log_likelihood": log_likelihood, "posterior_predictive": posterior_predictive}
+    for group, given in pointwise.items():
+        if given is not None:
+            named = (
+                given.to_dataset(name=next(iter(observed)))
+                if isinstance(given, xr.DataArray)
+                else given
+            )
+            groups[group] = named.drop_vars("obs", errors="ignore").assign_coords(obs)
+    return xr.DataTree.from_dict(groups)
+
+
+def to_arviz(
+    result: Result,
+    log_likelihood: Pointwise | None = None,
+    posterior_predictive: Pointwise | None = None,
+) -> Any:
+    """`tree` as the installed ArviZ wants it: `InferenceData` before 1.0, and then as it is."""
+    try:
+        import arviz
+    except ImportError as error:
+        raise InputError("to_arviz needs ArviZ: pip install arviz. `tree` does not.") from error
+    groups = tree(result, log_likelihood, posterior_predictive)
+    return arviz.from_datatree(groups) if arviz.__version__.startswith("0.") else groups
+
+
+def labels(axis: Axis, values: Array) -> NDArray[Any]:
+    """Raw values as the user knows them: numbers, or the names of ordered categories."""
+    return np.array(axis.levels)[values.round().astype(int)] if axis.levels else values
+
+
+def _add_coefficients(collected: _Posterior, result: Result) -> None:
+    intercept, beta = coefficients(result)
+    collected.add("intercept", intercept, [], "linear predictor at covariates 0 and lowest risk")
+    if beta.size:
+        coef = collected.dimension("coef", result.model.coefficient_names)
+        collected.add("beta", beta, [coef], "coefficient")
+
+
+def _add_parameters(collected: _Posterior, result: Result) -> None:
+    arrays: dict[str, dict[str, int]] = {}
+    for column, name in enumerate(result.model.likelihood.parameter_names):
+        if item := re.fullmatch(r"(.+?)\[(.*)\]", name, re.DOTALL):
+            arrays.setdefault(item[1], {})[item[2]] = column
+        else:
+            collected.add(name, result.samples.parameters[..., column], [], name)
+    for name, columns in arrays.items():
+        dimension = collected.dimension(f"{name}_dim", list(columns))
+        draws = result.samples.parameters[..., list(columns.values())]
+        collected.add(name, draws, [dimension], name)
+
+
+def _add_term(collected: _Posterior, result: Result, numbers: list[int]) -> None:
+    problem, samples = result.problem, result.samples
+    terms = [result.model.terms[number] for number in numbers]
+    term = terms[0]
+    suffix = "_".join(axis.column for axis in term.axes) if len(term.axes) <= 3 else "joint"
+    by = [collected.dimension(term.by, [str(each.level) for each in terms])] if term.by else []
+
+    dims, raw = _points(collected, result, numbers)
+    values = []
+    for number, each in zip(numbers, terms, strict=True):
+        positions = np.array([a.positions(row) for a, row in zip(each.axes, raw, strict=True)])
+        values.append(term_values(problem, number, samples.functions[number], positions))
+    collected.add(f"f_{suffix}", np.stack(values, axis=1), [*by, *dims], term.label)
+
+    flat = [flat_axes(problem, samples, number) for number in numbers]
+    for axis in flat[0]:
+        column = term.axes[axis].column
+        indicators = np.stack([each[axis] for each in flat], axis=-1)
+        collected.add(f"flat_{column}", indicators, by, f"{term.label} is flat along {column}")
+
+    reported = [
+        problem.priors[number].hyperparameters(each.domain, samples.functions[number])
+        for number, each in zip(numbers, terms, strict=True)
+    ]
+    for name in reported[0]:
+        if all(name in each for each in reported):
+            draws = np.stack([each[name] for each in reported], axis=-1)
+            collected.add(f"{name}_{suffix}", draws, by, f"{name} of {term.label}")
+
+
+def _points(collected: _Posterior, result: Result, numbers: list[int]) -> tuple[list[str], Array]:
+    """The dimensions of a term's values, and its raw points in the shape (axes, points)."""
+    terms = [result.model.terms[number] for number in numbers]
+    axes = terms[0].axes
+    if size := GRID_SIZES.get(len(axes)):
+        grids = [grid(terms, axis, size) for axis in range(len(axes))]
+        pairs = zip(axes, grids, strict=True)
+        dims = [collected.dimension(axis.column, labels(axis, values)) for axis, values in pairs]
+        return dims, np.reshape(np.meshgrid(*grids, indexing="ij"), (len(axes), -1))
+    positions = watched_positions(result.model, numbers[0])
+    raw = np.array([axis.raw(row) for axis, row in zip(axes, positions, strict=True)])
+    point = collected.dimension("point", np.arange(raw.shape[1]))
+    for axis, values in zip(axes, raw, strict=True):
+        collected.describe(point, axis.column, labels(axis, values))
+    return [point], raw
