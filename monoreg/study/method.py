@@ -1,0 +1,104 @@
+"""`monoreg.fit` as a method of a study."""
+
+from __future__ import annotations
+
+import inspect
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from attrs import evolve, frozen
+
+from monoreg.analysis import hazards
+from monoreg.analysis.arrays import n_draws, slices, spread
+from monoreg.api.fitting import fit
+from monoreg.errors import InputError, suggestion
+from monoreg.kernel.evaluation import linear_predictor
+from monoreg.protocols import Array, Indices
+from monoreg.registry import Kind, registry
+from monoreg.results.diagnostics import flat_axes
+from monoreg.results.result import Result
+
+from .design import Estimate, Task
+
+SCORED_DRAWS = 2000
+BLOCK_ROWS = 2000
+SET_BY_THE_STUDY = {"data", "seed", "n_jobs", "progress"}
+
+
+@frozen(init=False)
+class Method:
+    """Fits with these options of `monoreg.fit`. `formula` and `likelihood` replace the scenario's."""
+
+    options: Mapping[str, Any]
+
+    def __init__(self, **options: Any) -> None:
+        known = [name for name in inspect.signature(fit).parameters if name not in SET_BY_THE_STUDY]
+        for name in options:
+            if name not in known:
+                raise InputError(f"A method has no option {name!r}. {suggestion(name, known)}")
+        kinds: dict[str, Kind] = {"likelihood": "likelihood", "prior": "prior", "moves": "move"}
+        for name in kinds.keys() & options.keys():
+            options[name] = _components(kinds[name], options[name])
+        self.__attrs_init__(options)  # type: ignore[attr-defined]
+
+    def __call__(self, data: pd.DataFrame, task: Task) -> Estimate:
+        options = {"formula": task.formula, "likelihood": task.likelihood, **self.options}
+        start = time.thread_time()
+        result = fit(data=data, seed=task.seed, n_jobs=1, progress=False, **options)
+        diagnostics = result.diagnostics
+        seconds = time.thread_time() - start
+
+        used = data.index.isin(result.model.data.index)
+        value, lower, upper = np.ma.masked_all((3, len(data)))
+        value[used], lower[used], upper[used] = _curve(result, task.level)
+        return Estimate(
+            value, lower, upper, _prob_flat(result), diagnostics.ess, diagnostics.converged, seconds
+        )
+
+
+def _components(kind: Kind, choice: Any) -> Any:
+    """Names as instances, since workers do not know plugins that were registered by hand."""
+    if isinstance(choice, str):
+        return registry().create(kind, choice)
+    if isinstance(choice, Mapping) and kind == "prior":
+        return {term: _components(kind, prior) for term, prior in choice.items()}
+    if isinstance(choice, Mapping):
+        choice = list(choice.items())
+    if isinstance(choice, list | tuple):
+        return type(choice)(_components(kind, item) for item in choice)
+    return choice
+
+
+def _prob_flat(result: Result) -> float | None:
+    flat = [
+        draws
+        for term in range(len(result.model.terms))
+        for draws in flat_axes(result.problem, result.samples, term).values()
+    ]
+    return float(np.logical_and.reduce(flat).mean()) if flat else None
+
+
+def _curve(result: Result, level: float) -> Array:
+    """The posterior mean and limits at each row, in memory that does not grow as draws x rows."""
+    which = spread(n_draws(result), SCORED_DRAWS)
+    tail = round((1 - level) / 2 * (len(which) - 1))
+    blocks = []
+    for rows in slices(len(result.model.data), BLOCK_ROWS):
+        draws = _draws_at(result, rows, which).T.copy()
+        draws.sort()  # several times as fast as np.quantile
+        blocks.append([draws.mean(axis=1), draws[:, tail], draws[:, -1 - tail]])
+    return np.concatenate(blocks, axis=1)
+
+
+def _draws_at(result: Result, rows: slice, which: Indices) -> Array:
+    """The linear predictor of some rows, with covariates and offsets at zero."""
+    model = result.model
+    design = model.design.take(rows)
+    zero = np.zeros_like(design.covariates) - (model.centres / model.scales)[:, None]
+    design = evolve(design, covariates=zero, offset=np.zeros_like(design.offset))
+    if model.response.exit is not None:
+        return hazards.log_hazard(result, design, model.response.exit[rows], which)
+    return linear_predictor(result.problem, result.samples, design, which)
