@@ -1,0 +1,1 @@
+"""Speed and accuracy beside other packages. Run `python -m tests.benchmarks --help`."""
