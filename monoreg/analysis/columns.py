@@ -6,9 +6,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.model import Axis, Model, Term
+from monoreg.model.labels import label_of
+
+_CHECKED_VALUES = 20
 
 
 class Place(NamedTuple):
@@ -44,7 +48,7 @@ def require_axis(model: Model, column: str | None) -> list[Place]:
 
 
 def require_predictor(model: Model, column: str) -> None:
-    known = [*(place.axis.column for place in all_places(model)), *predictors(model)]
+    known = [*(place.axis.column for place in all_places(model)), *model.predictors(offsets=False)]
     if not isinstance(column, str) or column not in known:
         raise InputError(
             f"{column!r} is not an axis or covariate of the model. {suggestion(str(column), known)}"
@@ -55,16 +59,14 @@ def term_columns(term: Term) -> list[str]:
     return [*(axis.column for axis in term.axes), *([] if term.by is None else [term.by])]
 
 
-def predictors(model: Model) -> list[str]:
-    """The columns of the data that the terms and the covariates read."""
-    read = {*model.covariate_columns, *(name for t in model.terms for name in term_columns(t))}
-    return [column for column in model.data.columns if column in read]
+def _level(model: Model, term: int) -> Any:
+    """A term's level of `by`: a number or a truth value if the data hold those, or else text."""
+    column, active = model.data[model.terms[term].by], model.design.placements[term].active
+    return column.iloc[np.argmax(active)] if is_numeric(column) else model.terms[term].level
 
 
-def level_of(model: Model, term: int) -> Any:
-    """A term's level of `by`, as the data write it."""
-    active = model.design.placements[term].active
-    return model.data[model.terms[term].by].iloc[int(np.argmax(active))]
+def is_numeric(column: pd.Series) -> bool:
+    return bool(pd.api.types.is_numeric_dtype(column))
 
 
 def by_levels(model: Model, terms: Iterable[int]) -> dict[str, list[Any]]:
@@ -73,7 +75,7 @@ def by_levels(model: Model, terms: Iterable[int]) -> dict[str, list[Any]]:
     for term in dict.fromkeys(terms):
         if (by := model.terms[term].by) is not None:
             known = levels.setdefault(by, [])
-            if (level := level_of(model, term)) not in known:
+            if (level := _level(model, term)) not in known:
                 known.append(level)
     return levels
 
@@ -81,7 +83,7 @@ def by_levels(model: Model, terms: Iterable[int]) -> dict[str, list[Any]]:
 def applies(model: Model, term: int, group: Mapping[str, Any]) -> bool:
     """Whether a term acts on rows with these levels of `by`."""
     by = model.terms[term].by
-    return by not in group or level_of(model, term) == group[by]
+    return by not in group or model.terms[term].level == label_of(group[by])
 
 
 def as_written(axis: Axis, raw: Any) -> Any:
@@ -91,16 +93,21 @@ def as_written(axis: Axis, raw: Any) -> Any:
     return np.array(axis.levels, dtype=object)[np.rint(raw).astype(int)]
 
 
-def check_range(axis: Axis, values: Any, extrapolate: str = "error") -> None:
-    raw = axis.numbers(values)
-    if extrapolate != "flat" and (outside := (raw < axis.low) | (raw > axis.high)).any():
+def check_values(model: Model, column: str, values: Any, extrapolate: str = "error") -> None:
+    """Refuse values that a column cannot take, without the blame falling on a row."""
+    if not (found := places(model, column)):
+        for value in pd.unique(pd.Series(values))[:_CHECKED_VALUES]:
+            model.design_for(model.data.iloc[:2], values={column: value}, offsets=False)
+        return
+    axis = found[0].axis
+    raw = axis.numbers(pd.unique(pd.Series(values)))
+    if extrapolate != "flat" and (outside := axis.outside(raw)).any():
         raise InputError(
-            f"{axis.column!r} runs from {axis.low:g} to {axis.high:g}, which leaves out "
-            f"{listing(np.unique(raw[outside]))}. Choose values in that range."
+            f"{column!r} was fitted from {axis.low:g} to {axis.high:g}, which leaves out "
+            f"{listing(f'{value:g}' for value in raw[outside])}. Pass extrapolate='flat' to hold "
+            "the curve level beyond its ends, or fit with a wider range= in mono()."
         )
 
 
-def ends(axis: Axis) -> tuple[float, float]:
-    """The raw values at the low-risk end and at the other one."""
-    first, last = axis.raw(np.array([0.0, 1.0]))
-    return (axis.low, axis.high) if first < last else (axis.high, axis.low)
+def low_risk_end(axis: Axis) -> Any:
+    return as_written(axis, axis.high if axis.direction == "decreasing" else axis.low)

@@ -11,23 +11,16 @@ import pandas as pd
 
 from monoreg.errors import InputError
 from monoreg.model import Model
+from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array
 from monoreg.results.result import Result
 
 from .arrays import allocate, labelled, n_draws, pick_draws, spread
-from .columns import as_written, by_levels, ends, places, predictors, require_predictor
+from .columns import by_levels, check_values, is_numeric, low_risk_end, places, require_predictor
 from .population import Population
 from .prediction import category_labels, table_or_study
-from .quantities import (
-    Contribution,
-    Extrapolate,
-    PerRow,
-    Prediction,
-    Quantity,
-    has_exposure,
-    per_row,
-    with_times,
-)
+from .quantities import Contribution, Prediction, Quantity, has_exposure
+from .times import PerRow, per_row, with_times
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -59,7 +52,7 @@ def contrast(
     if reference is None:
         found = places(model, column)
         axis = found[0].axis if found else None
-        reference = as_written(axis, ends(axis)[0]) if axis else _usual_values(model, column)[0]
+        reference = low_risk_end(axis) if axis else _usual_values(model, column)[0]
     quantity = Contribution(result, column, extrapolate)
     fixed = fixed_values(model, given, [column])
     groups = unfixed_levels(model, [column], fixed)
@@ -138,6 +131,8 @@ def standardized(
 def settings_table(quantity: Quantity, values: Mapping[str, Any], count: int) -> pd.DataFrame:
     """Values by column, each one value or `count` of them, as the quantity reads them."""
     settings = pd.DataFrame(dict(values), index=range(count))
+    for column in settings:
+        check_values(quantity.result.model, column, settings[column], quantity.extrapolate)
     if isinstance(quantity, Contribution):
         return quantity.carried(settings)
     return settings
@@ -176,7 +171,7 @@ def _own_weights(model: Model, table: pd.DataFrame) -> Array:
 def require_column(model: Model, column: str) -> None:
     """Refuse what cannot be set in every row."""
     require_predictor(model, column)
-    if column not in predictors(model):
+    if column not in model.predictors():
         raise InputError(f"{column!r} is the time of Surv(). Choose it with at_time= or start=.")
 
 
@@ -221,6 +216,6 @@ def _usual_values(model: Model, column: str) -> list[Any]:
     if axis and axis.clock:
         return np.linspace(axis.low, axis.high, _DEFAULT_VALUES).tolist()
     observed = model.data[column].drop_duplicates().sort_values()
-    if pd.api.types.is_numeric_dtype(observed):
+    if is_numeric(observed):
         observed = observed.iloc[spread(len(observed), _DEFAULT_VALUES)]
     return observed.tolist()

@@ -30,8 +30,8 @@ def summarize(answer: xr.DataArray, level: float = 0.95) -> pd.DataFrame:
         )
     answer = answer.transpose("chain", "draw", ...)
     draws = answer.to_numpy().reshape(answer.shape[0] * answer.shape[1], -1)
-    if "observed" in answer.attrs:
-        table = _describe_doses(draws, level, answer.attrs)
+    if "data_low" in answer.coords:
+        table = _describe_doses(draws, level, answer)
     else:
         table = describe(draws, level)
     labels = {str(name): answer[name].to_numpy() for name in answer.dims[2:]}
@@ -69,26 +69,23 @@ def _limits(draws: Array, level: float, interpolate: bool = True) -> dict[str, A
     return limits
 
 
-def _describe_doses(draws: Array, level: float, attributes: Mapping[Any, Any]) -> pd.DataFrame:
-    (low, high), levels = attributes["observed"], attributes.get("levels")
-    table = pd.DataFrame(_limits(draws, level, interpolate=not levels))
-    slack = 1e-9 * (high - low)
+def _describe_doses(draws: Array, level: float, answer: xr.DataArray) -> pd.DataFrame:
+    levels = answer.attrs.get("levels")
+    low, high = (answer[end].to_numpy().ravel() for end in ("data_low", "data_high"))
+    limits = _limits(draws, level, interpolate=not levels)
 
     def name(dose: float) -> str:
         return levels[round(dose)] if levels else f"{dose:.4g}"
 
-    def note(row: pd.Series) -> str:
+    def note(row: int) -> str:
         parts = []
-        for side, end, outside in [
-            ("below", low, row < low - slack),
-            ("above", high, row > high + slack),
-        ]:
-            if beyond := [words for limit, words in _LIMITS.items() if outside[limit]]:
+        for side, end, sign in [("below", low[row], -1), ("above", high[row], 1)]:
+            if beyond := [_LIMITS[key] for key in _LIMITS if sign * limits[key][row] > sign * end]:
                 parts.append(f"{', '.join(beyond)} beyond the data ({side} {name(end)})")
         return "; ".join(parts)
 
-    notes = table.apply(note, axis=1)
+    table = pd.DataFrame(limits)
     if levels:
         table = table.map(lambda dose: name(dose) if np.isfinite(dose) else dose)
-    beyond = (draws < low - slack) | (draws > high + slack)
-    return table.assign(prob_beyond=beyond.mean(axis=0), note=notes)
+    beyond = ((draws < low) | (draws > high)).mean(axis=0)
+    return table.assign(prob_beyond=beyond, note=list(map(note, range(len(table)))))

@@ -13,7 +13,7 @@ from monoreg.results.result import Result
 
 from . import hazards
 from .arrays import allocate, labelled, parameters, pick_draws, row_labels, slices
-from .quantities import is_survival
+from .times import is_survival
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -9,13 +9,14 @@ import pandas as pd
 
 from monoreg.errors import InputError
 from monoreg.model import Model, as_frame
+from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 
 from .arrays import TILE_ROWS, allocate, labelled, pick_draws, row_labels, slices
-from .columns import predictors
 from .intervals import describe
-from .quantities import Extrapolate, PerRow, Prediction, Rows, Scale, in_tiles, with_times
+from .quantities import Prediction, Rows, Scale, in_tiles
+from .times import PerRow, with_times
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -94,7 +95,7 @@ def table_or_study(model: Model, table: object, competing: Result | None) -> pd.
     if table is not None or competing is None:
         return frame
     other = competing.model
-    missing = [name for name in (*predictors(other), *other.offset_columns) if name not in frame]
+    missing = [name for name in other.predictors() if name not in frame]
     if missing and not frame.index.equals(other.data.index):
         raise InputError(
             f"The competing fit needs {missing[0]!r} and was made on other rows. Give a table "

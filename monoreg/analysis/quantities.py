@@ -3,30 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
-from numpy.typing import ArrayLike
 
-from monoreg.errors import InputError, listing, suggestion
+from monoreg.errors import InputError
 from monoreg.kernel.evaluation import linear_predictor, term_values
 from monoreg.model import Design, Model, Placement
+from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 
 from . import hazards
 from .arrays import TILE_VALUES, parameters, slices
-from .columns import check_range, places, predictors, term_columns
+from .columns import places, term_columns
+from .times import CLOCK, HORIZON, TIME, is_survival, require_on_clocks
 
-Extrapolate = Literal["error", "flat"]
 Scale = Literal["response", "link", "rate"]
-PerRow = str | ArrayLike | None
-"""One number, one per row, or the name of a column."""
-
-# Columns that carry a question's own values through a table. No user's column is named so.
-TIME, HORIZON, CLOCK = "\0time", "\0horizon", "\0clock "
 
 
 @frozen(eq=False)
@@ -43,28 +38,19 @@ class Rows:
 
     def __getitem__(self, part: slice | Indices) -> Rows:
         return Rows(
-            take(self.design, part),
+            self.design.take(part),
             None if self.time is None else self.time[part],
             None if self.horizon is None else self.horizon[part],
-            None if self.competing is None else take(self.competing, part),
+            None if self.competing is None else self.competing.take(part),
         )
-
-
-def take(design: Design, part: slice | Indices) -> Design:
-    placements = tuple(
-        Placement(
-            placement.positions[:, part],
-            placement.active[part],
-            {axis: origins[part] for axis, origins in placement.origins.items()},
-        )
-        for placement in design.placements
-    )
-    return Design(placements, design.covariates[:, part], design.offset[part])
 
 
 class Quantity(Protocol):
     @property
     def result(self) -> Result: ...
+
+    @property
+    def extrapolate(self) -> Extrapolate: ...
 
     @property
     def columns(self) -> list[str]:
@@ -128,9 +114,7 @@ class Prediction:
     @property
     def columns(self) -> list[str]:
         models = [self.result.model, *([self.competing.model] if self.competing else [])]
-        read = [name for model in models for name in predictors(model)]
-        if self.scale != "rate":
-            read += [name for model in models for name in model.offset_columns]
+        read = [name for model in models for name in model.predictors(self.scale != "rate")]
         return [*read, TIME, HORIZON]
 
     @property
@@ -143,12 +127,15 @@ class Prediction:
                 table, extrapolate=self.extrapolate, offsets=self.scale != "rate"
             )
 
-        return Rows(
+        rows = Rows(
             design(self.result),
             table[TIME].to_numpy(copy=True) if TIME in table else None,
             table[HORIZON].to_numpy(copy=True) if HORIZON in table else None,
             design(self.competing) if self.competing else None,
         )
+        if rows.time is not None and self.extrapolate == "error":
+            require_on_clocks(self.result.model, rows.design, rows.time)
+        return rows
 
     def values(self, rows: Rows, which: Indices) -> Array:
         result = self.result
@@ -220,71 +207,13 @@ class Contribution:
         for column in settings:
             clocks = [place.axis.clock is not None for place in places(model, column)]
             if any(clocks):
-                check_range(places(model, column)[0].axis, settings[column], self.extrapolate)
                 carried[CLOCK + column] = settings[column]
                 if all(clocks) and column not in model.covariate_columns:
                     del carried[column]
         return carried
 
 
-def is_survival(model: Model) -> bool:
-    return model.response.kind == "surv"
-
-
 def has_exposure(model: Model) -> bool:
     """Whether the mean is a count, and the offset the log of what it is counted over."""
     effect = model.likelihood.effect
     return effect.is_ratio and not effect.is_probability and not is_survival(model)
-
-
-def with_times(
-    model: Model,
-    table: pd.DataFrame,
-    *,
-    at_time: PerRow = None,
-    start: PerRow = None,
-    horizon: PerRow = None,
-) -> pd.DataFrame:
-    """For `Surv`, the table with the time of which each row is asked, and any horizon."""
-    times = {"at_time": at_time, "start": start, "horizon": horizon}
-    given = {
-        name: per_row(table, name, value) for name, value in times.items() if value is not None
-    }
-    if not is_survival(model):
-        if given:
-            raise InputError(
-                f"{next(iter(given))}= needs a Surv() outcome, and {model.response.label!r} is "
-                "not one. Leave it out."
-            )
-        return table
-    if "at_time" in given and "horizon" in given:
-        raise InputError(
-            "at_time= asks for a hazard and horizon= for a risk. For the risk from a later time "
-            "on, give start= and horizon=."
-        )
-    time = given.get("at_time", given.get("start"))
-    if time is None:
-        time = model.response_part(table, "entry")
-    added = {TIME: 0.0 if time is None else time}
-    return table.assign(**added, **({HORIZON: given["horizon"]} if "horizon" in given else {}))
-
-
-def per_row(table: pd.DataFrame, name: str, value: Any) -> Array:
-    """An argument that is a number, a number per row or a column, and is never negative."""
-    if isinstance(value, str):
-        if value not in table:
-            hint = suggestion(value, map(str, table.columns))
-            raise InputError(f"{name}={value!r} is not a column of the table. {hint}")
-        value = table[value]
-    try:
-        numbers = np.broadcast_to(np.asarray(value, dtype=float), len(table)).copy()
-    except (TypeError, ValueError):
-        raise InputError(
-            f"{name}= must be a number, a column's name, or one number for each of the "
-            f"{len(table):,} rows."
-        ) from None
-    if (bad := ~(np.isfinite(numbers) & (numbers >= 0))).any():
-        raise InputError(
-            f"{name}= must be finite and not negative, not {listing(np.unique(numbers[bad]))}."
-        )
-    return numbers

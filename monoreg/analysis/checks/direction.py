@@ -22,7 +22,7 @@ from monoreg.survival import follow_up
 from .. import hazards
 from ..arrays import n_draws, parameters, slices, spread
 from ..columns import Place, all_places
-from ..quantities import is_survival, take
+from ..times import is_survival
 
 _DRAWS, _BINS, _BLOCK, _PERIODS = 16, 8, 2**14, 6
 _LEAST_INFORMATION = 5.0
@@ -32,7 +32,7 @@ _FALSE_ALARMS, _SIMULATIONS = 0.01, 4000
 
 
 class _Scores(NamedTuple):
-    """Two derivatives of the log-likelihood, in units of the link scale, for each piece of a row."""
+    """Two derivatives of the log-likelihood, per unit of the link scale, for pieces of rows."""
 
     rows: Indices
     slope: Array
@@ -87,7 +87,7 @@ def wrong_directions(result: Result) -> Iterator[str]:
 def _scores(result: Result) -> _Scores:
     model, which = result.model, spread(n_draws(result), _DRAWS)
     count, step = len(model.data), 1e-3
-    blocks = (take(model.design, part) for part in slices(count, _BLOCK))
+    blocks = (model.design.take(part) for part in slices(count, _BLOCK))
     eta = np.concatenate(
         [linear_predictor(result.problem, result.samples, b, which).mean(axis=0) for b in blocks]
     )
@@ -112,7 +112,7 @@ def _survival_scores(result: Result, split: bool) -> _Scores:
         start, stop = np.maximum(entry, early), np.minimum(exit, late)
         at_risk = np.flatnonzero(stop > start)
         for rows in (at_risk[part] for part in slices(len(at_risk), _BLOCK)):
-            design = take(model.design, rows)
+            design = model.design.take(rows)
             expected = hazards.cumulative_hazard(result, design, start[rows], stop[rows], which)
             observed, expected = events[rows] * (exit[rows] <= late), expected.mean(axis=0)
             pieces.append((rows, observed - expected, expected, start[rows]))
@@ -210,6 +210,6 @@ def _message(result: Result, place: Place, stretch: Array | None, size: float) -
     remedy = f"free({axis.column})" if stretch is not None else f"{reverse} or free({axis.column})"
     return (
         f"The data run against the stated direction: the outcome {seen} with {axis.column}{where} "
-        f"(by {size:.1f} standard errors), and {term.label} lets it only {stated}. A flat fit there "
-        f"does not mean no effect. Consider {remedy}."
+        f"(by {size:.1f} standard errors), and {term.label} lets it only {stated}. A flat fit "
+        f"there does not mean no effect. Consider {remedy}."
     )

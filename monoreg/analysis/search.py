@@ -1,0 +1,199 @@
+"""Finding, for each draw, the first point along an axis at which something holds."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import frozen
+
+from monoreg.model import Axis
+from monoreg.model.structures import Extrapolate
+from monoreg.protocols import Array, Indices, Mask
+from monoreg.results.result import Result
+
+from .arrays import labelled, n_draws, pick_draws, spread
+from .columns import Place, applies, as_written, check_values, is_numeric
+from .effects import (
+    fixed_values,
+    population_for,
+    settings_table,
+    single,
+    unfixed_levels,
+)
+from .quantities import Prediction, Quantity
+from .times import PerRow
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_GRID, _FINE_GRID, _SCAN = 1024, 8192, 33
+
+Excess = Callable[[Indices, list[Indices]], Array]
+"""From some points of a grid, each with its own draws, to how far each draw is past its target."""
+
+
+@frozen(eq=False)
+class Search:
+    """A walk along one axis, from the reference to one end, for each draw and level of `by`."""
+
+    result: Result
+    found: list[Place]
+    given: Mapping[str, Any] | None
+    reference: Any
+    rising: bool
+
+    @property
+    def axis(self) -> Axis:
+        return self.found[0].axis
+
+    @property
+    def fixed(self) -> dict[str, Any]:
+        return fixed_values(self.result.model, self.given, [self.axis.column])
+
+    @property
+    def levels(self) -> dict[str, list[Any]]:
+        return unfixed_levels(self.result.model, [self.axis.column], self.fixed)
+
+    @property
+    def groups(self) -> list[dict[str, Any]]:
+        cells = itertools.product(*self.levels.values())
+        return [dict(zip(self.levels, cell, strict=True)) | self.fixed for cell in cells]
+
+    @property
+    def never(self) -> float:
+        return math.inf if (self.axis.direction == "increasing") == self.rising else -math.inf
+
+    def grid(self, size: int) -> Array:
+        """Raw values in the order of the walk, dense both on the axis and where the data are."""
+        axis, place = self.axis, self.found[0]
+        if axis.levels:
+            raw = np.arange(len(axis.levels), dtype=float)
+        else:
+            domain = self.result.model.terms[place.term].domain
+            even = np.linspace(0, 1, size // 2 + 1)
+            by_rank = np.interp(even[1:-1], domain.ranks[place.number], domain.knots[place.number])
+            raw = np.clip(axis.raw(np.r_[even[1:-1], by_rank]), axis.low, axis.high)
+            raw = np.unique(np.r_[axis.low, raw, axis.high])
+        sign = np.sign(self.never)
+        raw = raw[:: int(sign)]
+        if self.reference is None:
+            return raw
+        [first] = axis.numbers([single("reference", self.reference)])
+        return np.r_[first, raw[sign * raw > sign * first]]
+
+    def crossings(
+        self,
+        quantity: Quantity,
+        target: Callable[[Array], Array],
+        population: object,
+        weights: PerRow,
+        times: Mapping[str, PerRow],
+    ) -> list[Array]:
+        """Where the population's mean first reaches `target` of its value at the reference."""
+        grid, column = self.grid(_GRID), self.axis.column
+        which, sign = np.arange(n_draws(self.result)), 1 if self.rising else -1
+        # Through a covariate or a competing cause, a dose can lower the mean as well.
+        may_turn = column in self.result.model.covariate_columns or (
+            isinstance(quantity, Prediction) and quantity.competing is not None
+        )
+        scan = spread(len(grid), _SCAN if may_turn else 2)
+
+        def in_group(group: Mapping[str, Any]) -> Array:
+            values = {column: as_written(self.axis, grid), **group}
+            settings = settings_table(quantity, values, len(grid))
+            rows = population_for(quantity, population, weights, times, settings)
+            rows = rows.reduced(settings, len(scan) + len(grid).bit_length())
+            coarse = rows.means(settings.iloc[scan], which)
+            goal = target(coarse[:, 0])
+
+            def excess(points: Indices, groups: list[Indices]) -> Array:
+                means = rows.mean_at(settings.iloc[points], groups)
+                return sign * (means - goal[np.concatenate(groups)])
+
+            reached, low, share = _bisect(excess, scan, sign * (coarse - goal[:, None]))
+            return self._doses(grid, reached, low, share)
+
+        return [in_group(group) for group in self.groups]
+
+    def first_rises(self, extrapolate: Extrapolate) -> list[Array]:
+        """The end of the stretch on which each draw is flat, as its prior tells."""
+        result, grid = self.result, self.grid(_FINE_GRID)
+        for column, value in {
+            self.axis.column: as_written(self.axis, grid[0]),
+            **self.fixed,
+        }.items():
+            check_values(result.model, column, [value], extrapolate)
+
+        def in_group(group: Mapping[str, Any]) -> Array:
+            [place] = [place for place in self.found if applies(result.model, place.term, group)]
+            prior, draws = result.problem.priors[place.term], result.samples.functions[place.term]
+            domain, positions = result.model.terms[place.term].domain, self.axis.positions(grid)
+
+            def is_flat(point: int, which: Indices) -> Mask:
+                low, high = sorted((positions[0], positions[point]))
+                return prior.is_flat(domain, draws.take(which), {place.number: (low, high)})
+
+            def excess(points: Indices, groups: list[Indices]) -> Array:
+                return -1.0 * np.concatenate(list(map(is_flat, points, groups)))
+
+            scan, which = spread(len(grid), 2), np.arange(n_draws(result))
+            coarse = np.column_stack([-np.ones(len(which)), excess(scan[-1:], [which])])
+            reached, low, _ = _bisect(excess, scan, coarse[:, : len(scan)])
+            return self._doses(grid, reached, low, np.zeros(len(low)))
+
+        return [in_group(group) for group in self.groups]
+
+    def _doses(self, grid: Array, reached: Mask, low: Indices, share: Array) -> Array:
+        """A category is reached or not: there is nothing between two of them."""
+        place = low + (1.0 if self.axis.levels else share)
+        return np.where(reached, np.interp(place, np.arange(len(grid)), grid), self.never)
+
+    def answer(self, doses: list[Array], name: str, **attributes: Any) -> xr.DataArray:
+        if self.axis.levels:
+            attributes["levels"] = list(self.axis.levels)
+        shape = tuple(map(len, self.levels.values()))
+        values = np.column_stack(doses).reshape(-1, *shape)
+        answer = labelled(values, pick_draws(self.result), self.levels, name, **attributes)
+        low, high = np.transpose([self._observed(group) for group in self.groups])
+        return answer.assign_coords(
+            data_low=(answer.dims[2:], low.reshape(shape)),
+            data_high=(answer.dims[2:], high.reshape(shape)),
+        )
+
+    def _observed(self, group: Mapping[str, Any]) -> tuple[float, float]:
+        """The range of the data in one level of `by`."""
+        axis, model = self.axis, self.result.model
+        if axis.clock:
+            return axis.low, axis.high
+        [term] = [place.term for place in self.found if applies(model, place.term, group)]
+        column = model.data[axis.column][model.design.placements[term].active]
+        raw = axis.numbers([column.min(), column.max()] if is_numeric(column) else column.unique())
+        return raw.min(), raw.max()
+
+
+def _bisect(excess: Excess, scan: Indices, coarse: Array) -> tuple[Mask, Indices, Array]:
+    """Per draw: whether its excess reaches 0, after which point, and how far on to the next.
+
+    `coarse` is the excess at the points `scan`: (draws, points). Draws with the same bracket are
+    evaluated together, so the work is that of a bisection and the calls are few.
+    """
+    past = coarse >= 0
+    past[:, 0] = False
+    reached, after = past.any(axis=1), past.argmax(axis=1)
+    before, draws = np.maximum(after - 1, 0), np.arange(len(coarse))
+    low, high = scan[before], scan[after]
+    below, above = coarse[draws, before], coarse[draws, after]
+    while len(pending := np.flatnonzero(high - low > 1)):
+        pending = pending[np.argsort(low[pending], kind="stable")]
+        middle = (low[pending] + high[pending]) // 2
+        points, starts = np.unique(middle, return_index=True)
+        values = excess(points, np.split(pending, starts[1:]))
+        up = values >= 0
+        high[pending[up]], above[pending[up]] = middle[up], values[up]
+        low[pending[~up]], below[pending[~up]] = middle[~up], values[~up]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return reached, low, np.nan_to_num(below / (below - above)).clip(0, 1)

@@ -1,0 +1,104 @@
+"""The times at which a question about a `Surv` outcome is asked."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from monoreg.errors import InputError, listing, suggestion
+from monoreg.model import Design, Model
+from monoreg.protocols import Array
+
+from .columns import all_places
+
+PerRow = str | ArrayLike | None
+"""One number, one per row, or the name of a column."""
+
+# Columns that carry a question's own values through a table. No user's column is named so.
+TIME, HORIZON, CLOCK = "\0time", "\0horizon", "\0clock "
+_EARLY_ALLOWANCE = 0.1
+"""How far below its range a clock may start, as a share of that range."""
+
+
+def is_survival(model: Model) -> bool:
+    return model.response.kind == "surv"
+
+
+def with_times(
+    model: Model,
+    table: pd.DataFrame,
+    *,
+    at_time: PerRow = None,
+    start: PerRow = None,
+    horizon: PerRow = None,
+) -> pd.DataFrame:
+    """For `Surv`, the table with the time of which each row is asked, and any horizon."""
+    times = {"at_time": at_time, "start": start, "horizon": horizon}
+    given = {
+        name: per_row(table, name, value) for name, value in times.items() if value is not None
+    }
+    if not is_survival(model):
+        if given:
+            raise InputError(
+                f"{next(iter(given))}= needs a Surv() outcome, and {model.response.label!r} is "
+                "not one. Leave it out."
+            )
+        return table
+    if "at_time" in given and "horizon" in given:
+        raise InputError(
+            "at_time= asks for a hazard and horizon= for a risk. For the risk from a later time "
+            "on, give start= and horizon=."
+        )
+    time = given.get("at_time", given.get("start"))
+    assert model.response.exit is not None
+    if time is not None and time.max() > (last := model.response.exit.max()):
+        raise InputError(
+            f"Time {time.max():g} is beyond all follow-up of {model.response.label!r}, which ends "
+            f"at {last:g}. Give an earlier time, in the unit of those times."
+        )
+    if time is None:
+        time = model.response_part(table, "entry")
+    added = {TIME: 0.0 if time is None else time}
+    return table.assign(**added, **({HORIZON: given["horizon"]} if "horizon" in given else {}))
+
+
+def per_row(table: pd.DataFrame, name: str, value: Any) -> Array:
+    """An argument that is a number, a number per row or a column, and is never negative."""
+    if isinstance(value, str):
+        if value not in table:
+            hint = suggestion(value, map(str, table.columns))
+            raise InputError(
+                f"{name}={value!r} is not a column of the table, which for the study's own rows holds only "
+                f"the formula's columns. Give the numbers themselves, or another name. {hint}"
+            )
+        value = table[value]
+    try:
+        numbers = np.broadcast_to(np.asarray(value, dtype=float), len(table)).copy()
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name}= must be a number, a column's name, or one number for each of the "
+            f"{len(table):,} rows."
+        ) from None
+    if (bad := ~(np.isfinite(numbers) & (numbers >= 0))).any():
+        raise InputError(
+            f"{name}= must be finite and not negative, not {listing(np.unique(numbers[bad]))}."
+        )
+    return numbers
+
+
+def require_on_clocks(model: Model, design: Design, time: Array) -> None:
+    """Refuse a clock that starts outside its range. One that runs out of it stays level."""
+    for term, number, axis in all_places(model):
+        if axis.clock:
+            origins = design.placements[term].origins[number]
+            raw = origins + time / axis.clock.per
+            early = raw < axis.low - _EARLY_ALLOWANCE * (axis.high - axis.low)
+            if (outside := early | (origins > axis.high)).any():
+                raise InputError(
+                    f"{axis.label} was fitted from {axis.low:g} to {axis.high:g}, and would stand "
+                    f"at {raw[outside][0]:g}. Check the rows and start= or at_time=, or pass "
+                    "extrapolate='flat' to hold the curve level beyond its ends."
+                )
