@@ -1,0 +1,7 @@
+"""The moves of the `changepoints` prior."""
+
+from .birth_death import GridBirthDeath
+from .levels import GridLevels
+from .shift import GridShift
+
+__all__ = ["GridBirthDeath", "GridLevels", "GridShift"]

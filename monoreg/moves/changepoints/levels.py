@@ -1,0 +1,117 @@
+"""Update of the cells' levels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from attrs import frozen
+
+from monoreg.compiled import ACCEPTED, REJECTED, SKIPPED, Block, accept, draw_truncated, jit
+from monoreg.priors.changepoints.grid import (
+    LOADINGS,
+    NO_AXIS,
+    WEIGHT,
+    Grid,
+    assess,
+    floor_of,
+    residual,
+)
+from monoreg.priors.changepoints.layout import FILTER, REJECT, is_monotone
+from monoreg.priors.changepoints.workspace import CURRENT, open_grid, publish
+from monoreg.protocols import Part, Rng
+
+from .base import GridMove
+from .redrawing import PSEUDO_COUNT
+
+
+@frozen
+class GridLevels(GridMove):
+    """Update every level in turn, in a random direction: move 3 of Arjas and Saarela.
+
+    The rises' rate and the normal levels' precision and mean are drawn given the levels, used for
+    one sweep and dropped. A level's conditional is then a Gaussian between its neighbours, times
+    exp(rate * max(level, m)) for each successor whose other predecessors reach m. A slice variable
+    turns each such factor into a lower bound (Damien, Wakefield and Walker 1999).
+
+    "propose" draws from the truncated Gaussian and "filter" from the whole one, so the ratio is 1.
+    "reject" proposes from the whole one, with a pseudo-count at the present level, and accepts
+    by the Metropolis-Hastings ratio, which is 0 outside the bounds.
+    """
+
+    def stepper(self, part: Part) -> Callable[..., float]:
+        return _step
+
+
+@jit
+def _step(block: Block, rng: Rng) -> float:
+    grid = open_grid(block, CURRENT)
+    options, state = grid.options[0], grid.state[0]
+    levels = grid.levels[: state.n_cells]
+    if state.n_cuts == 0:
+        return SKIPPED
+    rate = 0.0 if options.normal_levels else rng.standard_gamma(state.rate_shape) / state.rate_rate
+    root_precision = rng.standard_gamma(state.precision_shape) / state.precision_rate
+    root_mean = state.root_mean + rng.standard_normal() / math.sqrt(root_precision * state.n_roots)
+    forwards, outcome = rng.random() < 0.5, REJECTED
+    for turn in range(len(levels)):
+        cell = turn if forwards else len(levels) - 1 - turn
+        old, floor = levels[cell], floor_of(grid, cell, NO_AXIS)
+        precision = grid.sums[cell, WEIGHT]
+        for column in range(LOADINGS, len(grid.pull)):
+            precision -= grid.sums[cell, column] ** 2
+        precision = state.temper * max(precision, 0.0)
+        slope = state.temper * residual(grid, cell, old, grid.pull)
+        if options.normal_levels or floor == -math.inf:
+            slope += root_precision * (root_mean - old)
+            precision += root_precision
+        else:
+            slope -= rate
+        low, high = -math.inf, math.inf
+        if options.strategy != FILTER:
+            low, high, tilt = _meet_successors(rng, grid, cell, floor, rate)
+            slope += tilt
+        if options.strategy == REJECT:
+            change = _try_unconstrained(rng, slope, precision, low - old, high - old)
+        else:
+            change = draw_truncated(rng, slope, precision, low - old, high - old) if low < high else 0.0
+        if change != 0.0 and low <= old + change <= high:
+            levels[cell], outcome = old + change, ACCEPTED
+            for column in range(LOADINGS, len(grid.pull)):
+                grid.pull[column] += grid.sums[cell, column] * change
+    for cell in range(len(levels) - 1, -1, -1):
+        levels[cell] -= levels[0]
+    assess(grid)
+    publish(block, grid)
+    return outcome
+
+
+@jit(inline=True)
+def _meet_successors(
+    rng: Rng, grid: Grid, cell: int, floor: float, rate: float
+) -> tuple[float, float, float]:
+    """The bounds on a level, and what its successors' rises add to the slope between them."""
+    levels, low, high, tilt, stride = grid.levels, floor, math.inf, 0.0, 1
+    for axis in range(grid.options[0].n_axes - 1, -1, -1):
+        size = int(grid.cuts[axis]) + 1
+        if is_monotone(grid.options[0], axis) and cell // stride % size < size - 1:
+            high = min(high, levels[cell + stride])
+            rival = floor_of(grid, cell + stride, axis) if rate > 0.0 else floor
+            if rival <= floor:
+                tilt += rate
+            elif rival < levels[cell]:
+                bound = levels[cell] - rng.standard_exponential() / rate
+                low = max(low, bound) if bound > rival else low
+        stride *= size
+    return low, high, tilt
+
+
+@jit(inline=True)
+def _try_unconstrained(rng: Rng, slope: float, precision: float, low: float, high: float) -> float:
+    """A Metropolis-Hastings step from 0 for exp(slope t - precision t^2 / 2) on (low, high)."""
+    total = precision + PSEUDO_COUNT
+    change = slope / total + rng.standard_normal() / math.sqrt(total)
+    # The proposal is the target times a symmetric kernel, so only its normalisers remain.
+    log_ratio = 0.5 * (slope**2 - (slope - precision * change) ** 2) / total
+    log_ratio += change * (0.5 * precision * change - slope)
+    return change if low < change < high and accept(rng, log_ratio) else 0.0

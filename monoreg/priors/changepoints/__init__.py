@@ -1,0 +1,5 @@
+"""The random change-point grid of Arjas and Saarela."""
+
+from .prior import ChangePoints
+
+__all__ = ["ChangePoints"]
