@@ -71,8 +71,8 @@ def per_row(table: pd.DataFrame, name: str, value: Any) -> Array:
         if value not in table:
             hint = suggestion(value, map(str, table.columns))
             raise InputError(
-                f"{name}={value!r} is not a column of the table, which for the study's own rows holds only "
-                f"the formula's columns. Give the numbers themselves, or another name. {hint}"
+                f"{name}={value!r} is not a column of the table. (A fit keeps only the formula's "
+                f"columns; for another, give the numbers themselves.) {hint}"
             )
         value = table[value]
     try:
