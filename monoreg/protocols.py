@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
-from attrs import field, frozen
+from attrs import Factory, field, frozen
 from numpy.typing import ArrayLike, NDArray
 
 from monoreg.errors import InputError, listing
@@ -179,6 +179,10 @@ class InterceptPrior(Protocol):
     def natural_parameters(self) -> tuple[float, float, float]:
         """(a, b, c) in the log density a x - b exp(x) - c x^2 / 2."""
 
+    def default_moves(self) -> Sequence[tuple[str | Move, float]]:
+        """For the intercept and the covariates' coefficients."""
+        return [("coefficients", 1.0)]
+
 
 # Function priors
 
@@ -201,6 +205,8 @@ class Domain:
     """Per axis, the increasing positions at which the function is fitted, from 0 to 1."""
     ranks: tuple[Array, ...]
     """Per axis, the weighted rank of each knot, strictly increasing from 0 to 1."""
+    raw: tuple[Array, ...] = field(default=Factory(lambda self: self.knots, takes_self=True))
+    """Per axis, each knot in the user's units."""
 
     @property
     def n_axes(self) -> int:
@@ -246,6 +252,20 @@ class Draws:
     def __iter__(self) -> Iterator[Array]:
         return (self[index] for index in range(len(self)))
 
+    def headers(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """The record with which each draw begins."""
+        return self.values[self.offsets[:-1, None] + np.arange(dtype.itemsize // 8)].view(dtype)[
+            :, 0
+        ]
+
+    def items(self, skip: int, dtype: np.dtype[Any]) -> tuple[Indices, NDArray[Any]]:
+        """The records that follow the first `skip` numbers of each draw, and the draw of each."""
+        in_item = np.zeros(len(self.values), bool)
+        in_item[self.offsets[0] : self.offsets[-1]] = True
+        in_item[self.offsets[:-1, None] + np.arange(skip)] = False
+        counts = (self.lengths - skip) // (dtype.itemsize // 8)
+        return np.repeat(np.arange(len(self)), counts), self.values[in_item].view(dtype)
+
     def take(self, which: slice | Indices) -> Draws:
         lengths = self.lengths[which]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
@@ -267,7 +287,8 @@ class Program:
     scratch: Callable[[int, int], int] = lambda points, loadings: 0
     """The length of `block.scratch`, given the numbers of working points and loadings."""
     coarsen: bool = False
-    """Whether a move's cost grows with the points, so that the kernel should merge similar ones."""
+    """Whether a move's cost grows with the points, so that the kernel should merge similar ones.
+    If not, the points of a function of one axis are its knots."""
     admits: Callable[..., float] | None = None
     """`(block, rng)`: zero for a state that must not be recorded."""
 

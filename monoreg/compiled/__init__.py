@@ -7,21 +7,22 @@ from .block import (
     Block,
     accept,
     random_index,
+    record,
     reflect,
     working_log_likelihood,
 )
-from .decorator import Routine, is_compiled, jit
+from .decorator import is_compiled, jit
 from .elementary import fast_exp, fast_log, softplus
 from .truncated import draw_truncated, log_truncated_mass
-from .vectors import copy_into, dot
+from .vectors import as_matrix, copy_into, dot, small_dot, total
 
 __all__ = [
     "ACCEPTED",
     "REJECTED",
     "SKIPPED",
     "Block",
-    "Routine",
     "accept",
+    "as_matrix",
     "copy_into",
     "dot",
     "draw_truncated",
@@ -31,7 +32,10 @@ __all__ = [
     "jit",
     "log_truncated_mass",
     "random_index",
+    "record",
     "reflect",
+    "small_dot",
     "softplus",
+    "total",
     "working_log_likelihood",
 ]

@@ -15,16 +15,20 @@ from .vectors import dot
 
 ACCEPTED, REJECTED, SKIPPED = 1.0, 0.0, -1.0
 
-CONTROL = np.dtype(
-    (
-        np.record,
-        [
-            ("length", "i8"),  # of the draw; a move that changes the dimension sets it
-            ("temper", "f8"),  # in [0, 1]: the power on the working likelihood
-            ("step", "f8"),  # in (0, 1]: how bold a coefficient move should be
-            ("revised", "i8"),  # nonzero if weight, score or loadings changed since `begin`
-        ],
-    )
+
+def record(*floats: str, integers: tuple[str, ...] = ()) -> np.dtype[Any]:
+    """A dtype of named numbers, for `buffer.view(dtype)`. Avoid names that arrays use, as `size`."""
+    fields = [(name, "f8") for name in floats] + [(name, "i8") for name in integers]
+    return np.dtype((np.record, fields))
+
+
+CONTROL = record(
+    "temper",  # in [0, 1]: the power on the working likelihood
+    "step",  # in (0, 1]: how bold a coefficient move should be
+    integers=(
+        "length",  # of the draw; a move that changes the dimension sets it
+        "revised",  # nonzero if the score changed since `begin`; all else changes with `scratch`
+    ),
 )
 
 
@@ -52,7 +56,8 @@ class Block(NamedTuple):
     loadings: Array
     """Shape (1 + covariates, points)."""
     scratch: Array
-    """For caches. The kernel may undo moves, so `Program.begin` must rebuild them from `draw`."""
+    """For caches. The kernel may undo moves, so `Program.begin` must rebuild them from `draw`.
+    It is all zero whenever the points, weights and loadings are new."""
 
 
 @jit(vectorise=True)

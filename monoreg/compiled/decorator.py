@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import threading
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -50,51 +49,32 @@ def jit(
     allocates: bool = False,
     vectorise: bool = False,
     inline: bool = False,
+    holds_gil: bool = False,
 ) -> Any:
     """Compile with numba: cached on disk, free of the GIL, with NumPy's rules for division.
 
     Reference counting would cost more than a small move itself, so it is off, and the function
     can neither create arrays nor return a bare one. `allocates=True` turns it on.
     `vectorise=True` lets the compiler reorder sums; `inline=True` suits a scalar helper in a
-    loop that must vectorise.
+    loop that must vectorise; `holds_gil=True` suits one that calls back into Python.
     """
     if function is None:
-        return partial(jit, allocates=allocates, vectorise=vectorise, inline=inline)
+        return partial(
+            jit, allocates=allocates, vectorise=vectorise, inline=inline, holds_gil=holds_gil
+        )
     compiled = numba.njit(
-        nogil=True,
+        nogil=not holds_gil,
         error_model="numpy",
         fastmath=_REORDER if vectorise else False,
         forceinline=inline,
-        no_cfunc_wrapper=inline,
+        no_cfunc_wrapper=True,
         _nrt=allocates,
     )(function)
-    if not is_jitted(compiled):  # NUMBA_DISABLE_JIT
-        compiled.py_func = compiled
-        return compiled
-    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-        compiled._cache = _Cache(function)
+    if is_jitted(compiled):  # not so under NUMBA_DISABLE_JIT
+        with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
+            compiled._cache = _Cache(function)
     return compiled
 
 
 def is_compiled(function: object) -> bool:
     return bool(is_jitted(function))
-
-
-class Routine:
-    """A compiled function that takes other compiled functions, as pointers of stated types.
-
-    Numba can cache such a function only under an explicit signature. This one is compiled, or
-    read from the cache, on first use.
-    """
-
-    def __init__(self, function: Any, *argument_types: Any) -> None:
-        self._function = function
-        self._argument_types = argument_types
-        self._lock = threading.Lock()
-
-    def __call__(self, *arguments: Any) -> Any:
-        with self._lock:
-            if is_jitted(self._function) and not self._function.signatures:
-                self._function.compile(self._argument_types)
-                self._function.disable_compile()
-        return self._function(*arguments)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
-from monoreg.compiled import Routine, is_compiled, jit
-from monoreg.compiled import signatures as sig
+from monoreg.compiled import is_compiled, jit
+from monoreg.compiled.pointers import EVALUATE, call_evaluate
 from monoreg.model import Design
-from monoreg.protocols import Array, Draws, Indices, Points
+from monoreg.protocols import Array, Draws, Indices, Points, Program
 
 from .problem import Problem
 from .samples import Samples
@@ -17,30 +15,33 @@ from .samples import Samples
 
 @jit
 def _evaluate_each(
-    evaluate: Callable[[Array, Array, Points, Array], None],
-    values: Array,
-    offsets: Indices,
-    settings: Array,
-    points: Points,
-    out: Array,
+    address: int, values: Array, offsets: Indices, settings: Array, points: Points, out: Array
 ) -> None:
     for index in range(len(out)):
-        evaluate(values[offsets[index] : offsets[index + 1]], settings, points, out[index])
+        draw = values[offsets[index] : offsets[index + 1]]
+        call_evaluate(address, (draw, settings, points, out[index]))
 
 
-_compiled_each = Routine(
-    _evaluate_each, sig.EVALUATE, sig.VECTOR, sig.INDICES, sig.VECTOR, sig.POINTS, sig.MATRIX
-)
+def anchored_values(program: Program, draws: Draws, points: Points) -> Array:
+    """Shape (draws, points): each draw's values, less its value at the first point."""
+    out = np.empty((len(draws), points.values.shape[1]))
+    if is_compiled(program.evaluate):
+        address = EVALUATE.address(program.evaluate)
+        _evaluate_each(address, draws.values, draws.offsets, program.settings, points, out)
+    else:
+        for draw, row in zip(draws, out, strict=True):
+            program.evaluate(draw, program.settings, points, row)
+    out -= out[:, :1].copy()
+    return out
 
 
 def term_values(problem: Problem, term: int, draws: Draws, positions: Array) -> Array:
     """What a term adds to the linear predictor: (draws, points) for positions (axes, points)."""
-    program, domain = problem.programs[term], problem.model.terms[term].domain
+    domain = problem.model.terms[term].domain
     points = domain.points(np.column_stack([np.zeros(domain.n_axes), positions]))
-    out = np.empty((len(draws), points.values.shape[1]))
-    each = _compiled_each if is_compiled(program.evaluate) else _evaluate_each.py_func
-    each(program.evaluate, draws.values, draws.offsets, program.settings, points, out)
-    return problem.unit * (out[:, 1:] - out[:, :1])
+    values = anchored_values(problem.programs[term], draws, points)
+    values *= problem.unit
+    return values[:, 1:]
 
 
 def linear_predictor(

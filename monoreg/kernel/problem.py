@@ -34,7 +34,10 @@ class Problem:
     def parts(self) -> tuple[Part, ...]:
         """One per term, then the coefficients."""
         pairs = zip(self.priors, self.model.terms, strict=True)
-        return (*(Part(term.name, prior, term.domain) for prior, term in pairs), Part("coefficients"))
+        return (
+            *(Part(term.name, prior, term.domain) for prior, term in pairs),
+            Part("coefficients"),
+        )
 
     def sample_prior(self, rng: Rng) -> Samples:
         """One independent draw of everything, as one chain of one draw."""

@@ -4,9 +4,30 @@ from __future__ import annotations
 
 from monoreg.hookspecs import hookimpl
 
+from .coefficients import Coefficients
+from .increments import (
+    Gibbs,
+    IncrementsBirthDeath,
+    IncrementsHyper,
+    IncrementsLevel,
+    IncrementsShift,
+)
+from .ramps import RampsBirthDeath, RampsHeights, RampsReshape, RampsScale
+
 MONOREG_PROTOCOL = 1
 
 
 @hookimpl
 def monoreg_moves() -> dict[str, type]:
-    return {}
+    return {
+        "coefficients": Coefficients,
+        "gibbs": Gibbs,
+        "increments_birth_death": IncrementsBirthDeath,
+        "increments_hyper": IncrementsHyper,
+        "increments_level": IncrementsLevel,
+        "increments_shift": IncrementsShift,
+        "ramps_birth_death": RampsBirthDeath,
+        "ramps_heights": RampsHeights,
+        "ramps_reshape": RampsReshape,
+        "ramps_scale": RampsScale,
+    }

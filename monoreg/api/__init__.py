@@ -1,0 +1,1 @@
+"""The entry points that `import monoreg` offers."""

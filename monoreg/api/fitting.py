@@ -1,0 +1,192 @@
+"""`fit`: from a formula and a table to a posterior."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+from monoreg.errors import InputError, listing, suggestion
+from monoreg.intercepts import Normal
+from monoreg.kernel.problem import Problem
+from monoreg.kernel.sampler import Sampler
+from monoreg.model import Model, Term, build_model
+from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood, Response
+from monoreg.registry import registry
+
+from .fit import Fit
+from .progress import progress_bar
+from .stopping import run_to_end
+
+MOST_CHAINS, MOST_DRAWS = 64, 10_000_000
+# Default priors, in the likelihood's unit.
+_INTERCEPT_SD, _COEFFICIENT_SD = 10.0, 5.0
+
+PriorChoice = str | FunctionPrior | None
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    likelihood: str | Likelihood | None = None,
+    prior: PriorChoice | Mapping[str, PriorChoice] = None,
+    intercept: InterceptPrior | None = None,
+    moves: Any = None,
+    chains: int = 4,
+    draws: int | None = None,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    prior_only: bool = False,
+    max_sweeps: int | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Fit a monotonic regression.
+
+    Args:
+        formula: Such as `"deaths ~ mono(dose) + C(sex) + offset(log(years))"`.
+        data: A pandas or polars table, or a dict of arrays.
+        likelihood: A name or an instance. `Surv()`, `prop()` and two-valued outcomes need none.
+        prior: A name or an instance, or a dict of them by term or column. The default is
+            "ramps", or "changepoints" for a term with a `free` or `clock` axis.
+        intercept: The prior at the low-risk end of each axis and at mean covariates.
+        moves: Names or instances, alone or paired with weights. They replace the default moves
+            of the parts that they apply to.
+        chains: The number of chains.
+        draws: Kept draws per chain. By default the chains run until they have converged.
+        seed: Fixes the result, whatever `n_jobs` is.
+        n_jobs: The number of threads. None or -1 uses all cores.
+        prior_only: Leave the likelihood out.
+        max_sweeps: Per chain, where thinning stops growing and the wait for convergence ends.
+            The default is about five CPU minutes' worth in all, and at least 5,000.
+        progress: Show a bar on long work. By default, only in a terminal or a notebook.
+    """
+    problem = prepare(
+        formula,
+        data,
+        likelihood=likelihood,
+        prior=prior,
+        intercept=intercept,
+        prior_only=prior_only,
+    )
+    return sample(
+        problem,
+        moves=moves,
+        chains=chains,
+        draws=draws,
+        seed=seed,
+        n_jobs=n_jobs,
+        max_sweeps=max_sweeps,
+        progress=progress,
+    )
+
+
+def prepare(
+    formula: str,
+    data: Any,
+    *,
+    likelihood: str | Likelihood | None = None,
+    prior: PriorChoice | Mapping[str, PriorChoice] = None,
+    intercept: InterceptPrior | None = None,
+    prior_only: bool = False,
+) -> Problem:
+    """Check the input and resolve every prior, without sampling."""
+    chosen = _evident if likelihood is None else registry().create("likelihood", likelihood)
+    model = build_model(formula, data, chosen)
+    location, unit = model.likelihood.link_scale(model.response, model.design.offset)
+    if intercept is None:
+        intercept = Normal(float(location), _INTERCEPT_SD * float(unit))
+    elif InterceptPrior not in type(intercept).__mro__:
+        raise InputError(
+            f"intercept= takes Normal or LogGamma from monoreg.priors, not {intercept!r}."
+        )
+    priors = tuple(
+        registry().create("prior", choice or _default_prior(term)).resolve(term.domain)
+        for term, choice in zip(model.terms, _prior_choices(model, prior), strict=True)
+    )
+    unit = float(unit)
+    return Problem(model, priors, intercept, unit, _COEFFICIENT_SD * unit, bool(prior_only))
+
+
+def sample(
+    problem: Problem,
+    *,
+    moves: Any = None,
+    chains: int = 4,
+    draws: int | None = None,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    max_sweeps: int | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Sample a prepared problem. The arguments are those of `fit`."""
+    chains = _whole("chains", chains, 1, MOST_CHAINS)
+    draws = None if draws is None else _whole("draws", draws, 1, MOST_DRAWS // chains)
+    seed = secrets.randbits(32) if seed is None else _whole("seed", seed, 0)
+    n_jobs = None if n_jobs in (None, -1) else _whole("n_jobs", n_jobs, 1)
+    max_sweeps = None if max_sweeps is None else _whole("max_sweeps", max_sweeps, 1)
+    with progress_bar(progress) as report:
+        sampler = Sampler(
+            problem, moves=moves, chains=chains, seed=seed, n_jobs=n_jobs, report=report
+        )
+        schedule = tuple(
+            (part.name, entry.move, entry.weight)
+            for part, entries in zip(problem.parts, sampler.schedule, strict=True)
+            for entry in entries
+        )
+        return run_to_end(
+            sampler,
+            lambda samples: Fit(problem, samples, sampler.statistics(), seed, schedule),
+            draws,
+            max_sweeps,
+        )
+
+
+def _whole(name: str, value: Any, least: int, most: int | None = None) -> int:
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not is_whole or value < least or (most is not None and value > most):
+        allowed = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        raise InputError(f"{name}= must be a whole number {allowed}, not {value!r}.")
+    return int(value)
+
+
+def _evident(response: Response) -> Likelihood:
+    """The likelihood of an outcome that leaves no doubt."""
+    if response.kind == "surv":
+        return registry().create("likelihood", "hazard")
+    is_binary = len(response.levels) <= 2 and ((response.y == 0) | (response.y == 1)).all()
+    if response.kind == "prop" or is_binary:
+        return registry().create("likelihood", "bernoulli")
+    raise InputError(
+        f"The outcome {response.label!r} is not 0/1, yes/no, prop() or Surv(), so name its "
+        f"likelihood: one of {listing(map(repr, registry().names('likelihood')), most=20)}."
+    )
+
+
+def _default_prior(term: Term) -> str:
+    return "ramps" if all(term.domain.monotone) and not any(term.domain.clocks) else "changepoints"
+
+
+def _prior_choices(model: Model, prior: Any) -> list[PriorChoice]:
+    """One choice per term. A dict's keys are terms as written, or the columns of their axes."""
+    if not isinstance(prior, Mapping):
+        return [prior] * len(model.terms)
+    choices: list[PriorChoice] = [None] * len(model.terms)
+    for key, choice in prior.items():
+        matches = [index for index, term in enumerate(model.terms) if _answers_to(term, str(key))]
+        if not matches:
+            labels = dict.fromkeys(term.label for term in model.terms)
+            raise InputError(
+                f"prior= names {key!r}, which is no term of the formula. {suggestion(str(key), labels)}"
+            )
+        for index in matches:
+            if choices[index] is not None:
+                raise InputError(f"prior= gives two priors for {model.terms[index].name}.")
+            choices[index] = choice
+    return choices
+
+
+def _answers_to(term: Term, key: str) -> bool:
+    names = [term.name, term.label, *(axis.column for axis in term.axes)]
+    return key.replace(" ", "") in (name.replace(" ", "") for name in names)

@@ -1,0 +1,174 @@
+"""The Gaussian working likelihood that moves see, fitted to where the chains are.
+
+Around a reference state, each row's log-likelihood is replaced by a parabola in its linear
+predictor. The coefficients are then Gaussian given the functions f_t:
+
+    coefficients = centre + root (pull - sum_t loadings_t f_t + residuals),  residuals ~ N(0, I),
+
+which integrates them out of what a function's moves see. The intercept's prior counts as one
+more row, at the origin of every function.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import NDArray
+
+from monoreg.protocols import Array, Points
+
+from .coarsening import Coarsener, Partition
+from .problem import Problem
+from .rows import Rows
+
+_CHUNK = 16_384
+
+
+@frozen(eq=False)
+class Cloud:
+    """A few states of the chains, which say where the posterior lies and how wide it is."""
+
+    values: tuple[Array, ...]
+    """Per term, of shape (states, sites), in the prior's units."""
+    coefficients: Array
+    parameters: Array
+    statistics: Array
+
+
+@frozen(eq=False)
+class WorkingTerm:
+    points: Points
+    site_at: NDArray[np.uint32]
+    point_of: NDArray[np.uint32]
+    """For each row, its working point."""
+    weight: Array
+    score: Array
+    """With every other function at zero."""
+    loadings: Array
+
+
+@frozen(eq=False)
+class Working:
+    terms: tuple[WorkingTerm, ...]
+    row_weight: Array
+    """In the priors' units."""
+    centre: Array
+    pull: Array
+    root: Array
+    inverse_root: Array
+    reference: Array
+    """The linear predictor at which the parabolas touch."""
+    spread: Array
+    """Its standard deviation in the cloud."""
+
+
+def _parabola(
+    log_density: Callable[[Array], Array], centre: Array, spread: Array, unit: float
+) -> tuple[Array, Array]:
+    """Slope and curvature of the parabola that fits best under N(centre, spread^2).
+
+    Three-point Gauss-Hermite quadrature makes that a central difference of step sqrt(3) spread.
+    """
+    step = np.clip(np.sqrt(3) * spread, 1e-3 * unit, 2 * unit)
+    below, middle, above = (log_density(centre + shift) for shift in (-step, 0.0, step))
+    slope = (above - below) / (2 * step)
+    curvature = (2 * middle - above - below) / step**2
+    usable = np.isfinite(curvature)
+    return np.where(usable, slope, 0.0), np.where(usable & (curvature > 0), curvature, 0.0)
+
+
+class Approximator:
+    """Builds working likelihoods for one problem."""
+
+    def __init__(self, problem: Problem, rows: Rows) -> None:
+        self._problem, self._rows = problem, rows
+        self._coarseners = [
+            Coarsener(sites) if program.coarsen else None
+            for sites, program in zip(rows.sites, problem.programs, strict=True)
+        ]
+
+    def reference(self, cloud: Cloud) -> Array:
+        """The cloud's mean linear predictor."""
+        rows, centre = self._rows, cloud.coefficients.mean(axis=0)
+        means = [self._problem.unit * values.mean(axis=0) for values in cloud.values]
+        return rows.offset + rows.predictor(means, centre, slice(None))
+
+    def fit(self, cloud: Cloud, damping: float = 0.0) -> Working:
+        """With `damping` 1, no row pulls its predictor by more than two units."""
+        rows, unit = self._rows, self._problem.unit
+        means = [values.mean(axis=0) for values in cloud.values]
+        deviations = [values - mean for values, mean in zip(cloud.values, means, strict=True)]
+        centre = cloud.coefficients.mean(axis=0)
+        reference = self.reference(cloud)
+        spread = self._spread(deviations, cloud.coefficients - centre)
+        slope, curvature = _parabola(
+            lambda eta: rows.log_terms(cloud.statistics, cloud.parameters, eta, marginal=True),
+            reference,
+            spread,
+            unit,
+        )
+        curvature += damping * np.abs(slope) / (2 * unit)
+        prior_slope, prior_curvature = self._coefficient_prior(cloud.coefficients, damping)
+
+        design = np.vstack([np.ones(len(rows)), rows.covariates])
+        weighted = design * curvature
+        inverse_root = np.linalg.cholesky(weighted @ design.T + np.diag(prior_curvature)).T
+        root = np.linalg.inv(inverse_root)
+        pull = root.T @ (design @ slope + prior_slope)
+
+        row_weight = unit**2 * curvature
+        row_score = unit * slope
+        layouts = []
+        for term, mean in enumerate(means):
+            partition = self._partition(term, row_weight, deviations[term])
+            point_of, at_points = partition.point_of[rows.site_of[term]], mean[partition.site_at]
+            crossed = np.array(
+                [np.bincount(point_of, row, len(at_points)) for row in weighted], float
+            )
+            crossed[0, 0] += prior_curvature[0]
+            loadings = unit * root.T @ crossed
+            pull += loadings @ at_points
+            row_score += row_weight * at_points[point_of]
+            layouts.append((partition.site_at, point_of, unit**2 * crossed[0], loadings))
+
+        terms = []
+        for sites, (site_at, point_of, weight, loadings) in zip(rows.sites, layouts, strict=True):
+            score = np.bincount(point_of, row_score, len(weight)) - pull @ loadings
+            score[0] += unit * prior_slope[0]
+            points = Points(*(scale.take(site_at, axis=1) for scale in sites))
+            indices = site_at.astype(np.uint32), point_of.astype(np.uint32)
+            terms.append(WorkingTerm(points, *indices, weight, score, loadings))
+        root, inverse_root = np.ascontiguousarray(root), np.ascontiguousarray(inverse_root)
+        return Working(
+            tuple(terms), row_weight, centre, pull, root, inverse_root, reference, spread
+        )
+
+    def _spread(self, deviations: Sequence[Array], coefficients: Array) -> Array:
+        scaled = [self._problem.unit * deviation for deviation in deviations]
+        spread = np.empty(len(self._rows))
+        for start in range(0, len(spread), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            eta = self._rows.predictor(scaled, coefficients, chunk)
+            spread[chunk] = np.sqrt(np.einsum("dr,dr->r", eta, eta) / len(eta))
+        return spread
+
+    def _coefficient_prior(self, coefficients: Array, damping: float) -> tuple[Array, Array]:
+        """Slope and curvature of the coefficients' log prior at the cloud's centre."""
+        problem, centre = self._problem, coefficients.mean(axis=0)
+        curvature = np.full(len(centre), problem.coefficient_sd**-2)
+        slope = -curvature * centre
+        linear, exponential, quadratic = problem.intercept.natural_parameters()
+        growth = exponential and exponential * np.exp(coefficients[:, 0]).mean()
+        slope[0] = linear - growth - quadratic * centre[0]
+        curvature[0] = growth + quadratic + damping * abs(slope[0]) / (2 * problem.unit)
+        curvature[0] = max(curvature[0], 1e-6 / problem.unit**2)
+        return slope, curvature
+
+    def _partition(self, term: int, row_weight: Array, deviations: Array) -> Partition:
+        coarsener, count = self._coarseners[term], deviations.shape[1]
+        if coarsener is None:
+            return Partition.finest(count)
+        weight = np.bincount(self._rows.site_of[term], row_weight, count).astype(float)
+        return coarsener.partition(weight, deviations)

@@ -1,0 +1,8 @@
+"""Moves for the `ramps` prior."""
+
+from .birth_death import RampsBirthDeath
+from .heights import RampsHeights
+from .reshape import RampsReshape
+from .scale import RampsScale
+
+__all__ = ["RampsBirthDeath", "RampsHeights", "RampsReshape", "RampsScale"]

@@ -1,0 +1,152 @@
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from attrs import frozen
+
+from monoreg.compiled import (
+    ACCEPTED,
+    REJECTED,
+    SKIPPED,
+    Block,
+    accept,
+    copy_into,
+    draw_truncated,
+    jit,
+    random_index,
+)
+from monoreg.moves.base import PriorMove
+from monoreg.priors.ramps import Ramps
+from monoreg.priors.ramps.layout import EITHER, MEAN, STRAIGHT, Shape
+from monoreg.priors.ramps.shapes import (
+    N_FORMS,
+    axes_of,
+    draw_axis,
+    draw_curve,
+    draw_ramp,
+    law_of,
+    set_share,
+)
+from monoreg.priors.ramps.working import (
+    Basis,
+    advance_along,
+    aim,
+    basis_of,
+    exclude,
+    include,
+    line_through,
+    log_mass,
+    measure,
+    move_last,
+    shape_count,
+    withdraw,
+)
+from monoreg.protocols import Rng
+
+from .birth_death import count_alike
+
+
+@jit
+def _vary_ramp(ramp: Any, law: Any, size: float, rng: Rng) -> float:
+    pick = rng.random()
+    if pick < 0.2:
+        draw_ramp(ramp, law, rng)
+    elif pick < 0.3:
+        draw_curve(ramp, law, rng)
+        ramp.ranked = rng.random() < law.ranked_share
+    elif pick < 0.45 and ramp.curve != STRAIGHT and ramp.reach > 0.0:
+        kept = 1.0 - size * size
+        ramp.bend = (
+            kept * ramp.bend + math.sqrt(1.0 - kept**2) * law.bend_sd * rng.standard_normal()
+        )
+    else:
+        # One end moves, or the other, or both together.
+        step = 0.4 * size * rng.standard_normal()
+        ramp.centre += step
+        ramp.reach += step * (random_index(rng, 3) - 1)
+        if not (0.0 < ramp.centre < 1.0 and law.least_reach < ramp.reach < law.most_reach):
+            return -math.inf
+    return 0.0
+
+
+@jit
+def _used_axis(shape: Shape, rng: Rng) -> int:
+    while True:
+        index = 1 + random_index(rng, len(shape) - 1)
+        if shape[index].weight > 0.0:
+            return index
+
+
+@jit
+def _toggle_axis(basis: Basis, count: int, slot: int, law: Any, rng: Rng) -> float:
+    shape = basis.shapes[count]
+    n_axes, old = len(shape) - 1, axes_of(shape)
+    axis = random_index(rng, n_axes)
+    new = old ^ (1 << axis)
+    if new == 0:
+        return -math.inf
+    shape[axis + 1].weight = 0.0
+    if new > old:
+        draw_axis(shape[axis + 1], law, rng)
+    odds = law.alpha_shape * set_share(new, n_axes, law.order_ratio)
+    odds += count_alike(basis, count, new, slot)
+    against = law.alpha_shape * set_share(old, n_axes, law.order_ratio)
+    return math.log(odds / (against + count_alike(basis, count, old, slot)))
+
+
+@jit
+def _vary(block: Block, basis: Basis, count: int, slot: int, rng: Rng) -> float:
+    """Make the candidate a variant of a shape. Returns the log of prior times proposal ratio."""
+    shape, law = basis.shapes[count], law_of(block.settings)
+    copy_into(shape, basis.shapes[slot])
+    size = math.exp(-basis.tuning[0].log_sharpness * rng.random() ** 2)
+    if len(shape) == 2:
+        return _vary_ramp(shape[1], law, size, rng)
+    pick, axes = rng.random(), axes_of(shape)
+    is_joint = axes & (axes - 1) != 0
+    if pick < 0.1:
+        return _toggle_axis(basis, count, slot, law, rng)
+    if pick < 0.2 and is_joint:
+        shape[0].form = random_index(rng, N_FORMS)
+        return 0.0
+    ramp = shape[_used_axis(shape, rng)]
+    if pick < 0.45 and is_joint and shape[0].form == MEAN:
+        step, before = 2.0 * size * rng.standard_normal(), ramp.weight
+        ramp.weight *= math.exp(step)
+        return step + before - ramp.weight
+    return _vary_ramp(shape[0] if is_joint and shape[0].form > EITHER else ramp, law, size, rng)
+
+
+@jit
+def _step(block: Block, rng: Rng) -> float:
+    basis, count = basis_of(block), shape_count(block)
+    if count == 0:
+        return SKIPPED
+    slot = random_index(rng, count)
+    log_ratio = _vary(block, basis, count, slot, rng)
+    if log_ratio == -math.inf:
+        return REJECTED
+    measure(block, basis, count)
+    withdraw(basis, count, slot)
+    aim(basis, count, count, slot, 1)
+    old, new = line_through(basis, count, 0), line_through(basis, count + 1, 1)
+    if not (new.low < new.high and accept(rng, log_ratio + log_mass(new) - log_mass(old))):
+        return REJECTED
+    advance_along(basis, count + 1, 1, draw_truncated(rng, *new))
+    exclude(basis, count, slot)
+    include(basis, count, 1)
+    move_last(basis, count, slot)
+    return ACCEPTED
+
+
+@frozen
+class RampsReshape(PriorMove):
+    """Replaces a shape by a variant: other ends, another curve, form or share, or one axis more
+    or less. The old shape is withdrawn along its line, and the new one enters along its own.
+
+    The ratio is that of the target's masses along the two lines, times that of prior and proposal.
+    """
+
+    prior = Ramps
+    step = _step

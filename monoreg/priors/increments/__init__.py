@@ -1,0 +1,5 @@
+"""Dunson's one-inflated gamma increments."""
+
+from .prior import Increments
+
+__all__ = ["Increments"]

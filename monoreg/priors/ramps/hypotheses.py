@@ -1,0 +1,110 @@
+"""Whether a draw is flat or additive, and the prior probability that it is.
+
+Each set S of axes has its own rate of shapes, Gamma(alpha_shape * share(S), alpha_rate). If a
+fraction q_S of its shapes would break a hypothesis, the hypothesis holds with probability
+
+    product over S of (alpha_rate / (alpha_rate + q_S)) ^ (alpha_shape * share(S)).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from monoreg.priors import equations
+from monoreg.protocols import Domain, Draws, Indices, Mask, Ranges
+
+from .layout import EITHER, HEADER_LENGTH, MEAN, RAMP, STRAIGHT
+from .shapes import N_FORMS, order_share
+
+
+def _shapes(domain: Domain, draws: Draws) -> tuple[Indices, Any]:
+    """The draw of each shape, and the shapes' records, of shape (shapes, 1 + axes)."""
+    owner, ramps = draws.items(HEADER_LENGTH, RAMP)
+    return owner[:: 1 + domain.n_axes], ramps.reshape(-1, 1 + domain.n_axes)
+
+
+def _ends(ramps: Any) -> tuple[Any, Any]:
+    reach = np.maximum(ramps["reach"], 0.0)
+    return ramps["centre"] - reach, ramps["centre"] + reach
+
+
+def is_flat(domain: Domain, draws: Draws, ranges: Ranges) -> Mask:
+    owner, shapes = _shapes(domain, draws)
+    lead, shares = shapes[:, 0], shapes[:, 1:]["weight"]
+    follows_lead = (np.count_nonzero(shares, axis=1) > 1) & (lead["form"] > EITHER)
+    rises = np.zeros(len(shapes), bool)
+    for axis, plain in ranges.items():
+        ramps = np.where(follows_lead, lead, shapes[:, axis + 1])
+        low, high = np.where(ramps["ranked"][:, None] > 0, domain.rank(axis, plain), plain).T
+        # The other axes of a mean can place it anywhere that their shares allow.
+        share = np.where(follows_lead & (lead["form"] == MEAN), shares[:, axis] / shares.sum(1), 1)
+        start, end = _ends(ramps)
+        overlaps = (start < 1 - share * (1 - high)) & (end > share * low) & (low < high)
+        rises |= overlaps & (shares[:, axis] > 0)
+    return np.bincount(owner[rises], minlength=len(draws)) == 0
+
+
+def interacts(domain: Domain, draws: Draws, pair: tuple[int, int]) -> Mask:
+    owner, shapes = _shapes(domain, draws)
+    lead = shapes[:, 0]
+    start, end = _ends(lead)
+    is_plane = (lead["form"] == MEAN) & (lead["curve"] == STRAIGHT) & (start <= 0) & (end >= 1)
+    has_both = (shapes[:, [1 + axis for axis in pair]]["weight"] > 0).all(axis=1)
+    return np.bincount(owner[has_both & ~is_plane], minlength=len(draws)) > 0
+
+
+def _prob_unbroken(
+    law: Any, n_axes: int, sets: Callable[[int], int], fraction: Callable[[int], float]
+) -> float:
+    """By order: the number of sets whose shapes may break a hypothesis, and the fraction that do."""
+    probability = 1.0
+    for order in range(1, n_axes + 1):
+        share = order_share(order, n_axes, law.order_ratio)
+        shape = law.alpha_shape * share * sets(order) / math.comb(n_axes, order)
+        probability *= equations.prob_null(shape, law.alpha_rate, fraction(order))
+    return float(probability)
+
+
+def _sets_with(n_axes: int, given: int, order: int) -> int:
+    return math.comb(n_axes - given, order - given) if order >= given else 0
+
+
+def prob_flat(law: Any, domain: Domain, ranges: Ranges) -> float | None:
+    """For whole axes, or for one range of one axis."""
+    n_axes = domain.n_axes
+    ranges = {axis: (low, high) for axis, (low, high) in ranges.items() if low < high}
+    if all(low <= 0 and high >= 1 for low, high in ranges.values()):
+        others = n_axes - len(ranges)
+        return _prob_unbroken(
+            law, n_axes, lambda m: math.comb(n_axes, m) - math.comb(others, m), lambda m: 1.0
+        )
+    if len(ranges) > 1:
+        return None
+    ((axis, plain),) = ranges.items()
+    # What lies below and above the range, on the plain scale and on ranks.
+    margins = np.abs(np.array([plain, domain.rank(axis, plain)]) - [0, 1])
+    scale_shares = np.array([1 - law.ranked_share, law.ranked_share])
+
+    def misses(mean: float, mean_square: float) -> float:
+        """That a ramp lies within a margin shrunk by a factor with these moments."""
+        inside = mean_square * margins**2 / 2 - mean * law.least_reach * margins
+        return scale_shares @ inside.sum(axis=1) / (law.most_reach - law.least_reach)
+
+    def fraction(order: int) -> float:
+        # An axis's share in a mean is Beta(1, order - 1).
+        in_mean = misses(1 / order, 2 / (order * (order + 1)))
+        return 1 - ((N_FORMS - 1) * misses(1, 1) + in_mean) / N_FORMS
+
+    return _prob_unbroken(law, n_axes, lambda m: _sets_with(n_axes, 1, m), fraction)
+
+
+def prob_interaction(law: Any, n_axes: int) -> float:
+    spans_axis = (law.most_reach - 0.75) / (law.most_reach - law.least_reach)
+    is_plane = spans_axis * (1 - law.bent_share - law.sigmoid_share) / N_FORMS
+    return 1 - _prob_unbroken(
+        law, n_axes, lambda m: _sets_with(n_axes, 2, m), lambda m: 1 - is_plane
+    )

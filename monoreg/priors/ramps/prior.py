@@ -1,0 +1,165 @@
+"""The `ramps` prior."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+from attrs import field, frozen
+
+from monoreg import settings
+from monoreg.errors import InputError
+from monoreg.priors import equations
+from monoreg.protocols import Array, Domain, Draws, FunctionPrior, Mask, Program, Ranges, Rng
+
+from . import hypotheses, layout, shapes, working
+
+MOST_SHAPES, MOST_AXES = 1000, 32
+_SPARE_SHAPES = 64
+
+_share = settings.must_be(
+    "from 0 to 1", lambda value: settings.is_finite(value) and 0 <= value <= 1
+)
+
+
+@frozen
+class Ramps(FunctionPrior):
+    """A sum of a random number of simple monotone shapes, with positive heights.
+
+    Args:
+        prob_null: The prior probability of a flat function.
+        alpha_shape: a_alpha of the gamma prior on the shapes' rate. Smaller values allow more
+            shapes where there are any.
+        height: The (shape, rate) of the gamma prior on the heights' exponential rate. The median
+            height is rate * (2 ** (1 / shape) - 1). Bayes factors depend on this.
+        step_share: The share of ramps that are steps.
+        line_share: The share of ramps that are sure to span their axis. A quarter of the rest do.
+        bent_share: The share of ramps that are convex or concave.
+        sigmoid_share: The share of ramps that are S-shaped.
+        bend_sd: How strongly those curve.
+        ranked_share: The share of ramps that act on an axis's ranks.
+        order_ratio: How much rarer each further axis makes a shape.
+    """
+
+    prob_null: float = field(default=0.5, validator=settings.probability)
+    alpha_shape: float = field(default=0.5, validator=settings.positive)
+    height: tuple[float, float] = field(
+        default=(1.0, 0.5), converter=settings.as_tuple, validator=settings.shape_and_rate
+    )
+    step_share: float = field(default=0.15, validator=_share)
+    line_share: float = field(default=0.15, validator=_share)
+    bent_share: float = field(default=0.35, validator=_share)
+    sigmoid_share: float = field(default=0.2, validator=_share)
+    bend_sd: float = field(default=1.0, validator=settings.positive)
+    ranked_share: float = field(default=0.5, validator=_share)
+    order_ratio: float = field(default=0.5, validator=settings.probability)
+
+    def __attrs_post_init__(self) -> None:
+        if self.step_share + self.line_share > 0.99 or self.bent_share + self.sigmoid_share > 1:
+            raise InputError(
+                "In Ramps(), step_share + line_share must be at most 0.99, and "
+                "bent_share + sigmoid_share at most 1."
+            )
+        if not self._likely_most_shapes <= MOST_SHAPES:
+            raise InputError(
+                f"Ramps(prob_null={self.prob_null}, alpha_shape={self.alpha_shape}) allows more "
+                f"than {MOST_SHAPES:,} shapes. Raise one of the two."
+            )
+
+    def resolve(self, domain: Domain) -> Self:
+        free = [name for name, kept in zip(domain.names, domain.monotone, strict=True) if not kept]
+        if free:
+            raise InputError(
+                f"The prior 'ramps' needs monotone axes, but {free[0]} is free. "
+                "Use prior='changepoints' for this term."
+            )
+        if domain.n_axes > MOST_AXES:
+            raise InputError(f"The prior 'ramps' takes at most {MOST_AXES} axes in one mono().")
+        return self
+
+    @cached_property
+    def _alpha_rate(self) -> float:
+        with np.errstate(over="ignore"):
+            return float(equations.elicit_alpha_rate(self.prob_null, self.alpha_shape))
+
+    @property
+    def _likely_most_shapes(self) -> float:
+        """The prior's tail beyond this is under about 1e-4."""
+        return (2 * self.alpha_shape + 7) / self._alpha_rate if self._alpha_rate else math.inf
+
+    @property
+    def _slots(self) -> int:
+        return int(self._likely_most_shapes) + _SPARE_SHAPES
+
+    @cached_property
+    def _settings(self) -> Array:
+        law = np.zeros(1, shapes.SETTINGS)
+        span = 1 / (1 - self.step_share - self.line_share)
+        law["least_reach"], law["most_reach"] = -self.step_share * span, 1 + self.line_share * span
+        law["alpha_rate"], (law["height_shape"], law["height_rate"]) = self._alpha_rate, self.height
+        for name in {name for name in shapes.SETTINGS.names or () if hasattr(self, name)}:
+            law[name] = getattr(self, name)
+        return law.view(float)
+
+    @property
+    def _law(self) -> Any:
+        return self._settings.view(shapes.SETTINGS)[0]
+
+    def sample(self, domain: Domain, rng: Rng) -> Array:
+        """The sets' rates are integrated out, which leaves a Polya urn."""
+        count = rng.poisson(rng.standard_gamma(self.alpha_shape) / self._alpha_rate)
+        rate = max(rng.gamma(self.height[0], 1 / self.height[1]), 1e-100)
+        drawn = np.zeros((min(count, self._slots - 1), 1 + domain.n_axes), layout.RAMP)
+        sets: list[int] = []
+        for shape in drawn:
+            copied = int(rng.random() * (len(sets) + self.alpha_shape))
+            is_fresh = copied >= len(sets)
+            sets.append(
+                shapes.draw_axes(domain.n_axes, self._law.order_ratio, rng)
+                if is_fresh
+                else sets[copied]
+            )
+            shapes.draw_on_axes(shape, sets[-1], self._law, rng)
+            shape[0].weight = rng.standard_exponential() / rate
+        return np.append(rate, drawn.view(float))
+
+    def program(self, domain: Domain) -> Program:
+        shape_length = layout.RAMP_LENGTH * (1 + domain.n_axes)
+        return Program(
+            evaluate=layout.evaluate,
+            capacity=layout.HEADER_LENGTH + self._slots * shape_length,
+            settings=self._settings,
+            begin=working.begin,
+            scratch=partial(working.scratch_length, self._slots),
+            coarsen=True,
+        )
+
+    def default_moves(self, domain: Domain) -> Sequence[tuple[str, float]]:
+        return [
+            ("ramps_birth_death", 0.45),
+            ("ramps_reshape", 0.47),
+            ("ramps_heights", 0.08),
+            ("ramps_scale", 1.0),
+        ]
+
+    def is_flat(self, domain: Domain, draws: Draws, ranges: Ranges) -> Mask:
+        return hypotheses.is_flat(domain, draws, ranges)
+
+    def prob_flat(self, domain: Domain, ranges: Ranges) -> float | None:
+        return hypotheses.prob_flat(self._law, domain, ranges)
+
+    def interacts(self, domain: Domain, draws: Draws, pair: tuple[int, int]) -> Mask:
+        return hypotheses.interacts(domain, draws, pair)
+
+    def prob_interaction(self, domain: Domain, pair: tuple[int, int]) -> float:
+        return hypotheses.prob_interaction(self._law, domain.n_axes)
+
+    def hyperparameters(self, domain: Domain, draws: Draws) -> dict[str, Any]:
+        shape_length = layout.RAMP_LENGTH * (1 + domain.n_axes)
+        return {
+            "shapes": (draws.lengths - layout.HEADER_LENGTH) // shape_length,
+            "height_scale": 1 / draws.values[draws.offsets[:-1]],
+        }

@@ -1,0 +1,104 @@
+"""The prior law of one shape."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from monoreg.compiled import jit, random_index, record
+from monoreg.protocols import Array, Rng
+
+from .layout import BENT, MEAN, SIGMOID, STRAIGHT, Shape
+
+SETTINGS = record(
+    "alpha_shape",
+    "alpha_rate",
+    "height_shape",
+    "height_rate",
+    "least_reach",
+    "most_reach",
+    "bent_share",
+    "sigmoid_share",
+    "bend_sd",
+    "ranked_share",
+    "order_ratio",  # a shape has m + 1 axes this much as often as m
+)
+N_FORMS = MEAN + 1
+
+
+@jit(inline=True)
+def law_of(settings: Array) -> Any:
+    return settings.view(SETTINGS)[0]
+
+
+@jit
+def draw_curve(ramp: Any, law: Any, rng: Rng) -> None:
+    pick = rng.random()
+    curved = law.bent_share + law.sigmoid_share
+    ramp.curve = BENT if pick < law.bent_share else SIGMOID if pick < curved else STRAIGHT
+    ramp.bend = law.bend_sd * rng.standard_normal()
+
+
+@jit
+def draw_ramp(ramp: Any, law: Any, rng: Rng) -> None:
+    ramp.centre = rng.random()
+    ramp.reach = law.least_reach + (law.most_reach - law.least_reach) * rng.random()
+    ramp.ranked = rng.random() < law.ranked_share
+    draw_curve(ramp, law, rng)
+
+
+@jit
+def draw_on_axes(shape: Shape, axes: int, law: Any, rng: Rng) -> None:
+    """All but the height, given the set of axes as a bit mask."""
+    for axis in range(len(shape) - 1):
+        shape[axis + 1].weight = 0.0
+        if axes >> axis & 1:
+            draw_axis(shape[axis + 1], law, rng)
+    if len(shape) > 2:
+        shape[0].form = random_index(rng, N_FORMS)
+        draw_ramp(shape[0], law, rng)
+
+
+@jit
+def draw_axis(ramp: Any, law: Any, rng: Rng) -> None:
+    ramp.weight = rng.standard_exponential() + 1e-300
+    draw_ramp(ramp, law, rng)
+
+
+@jit(inline=True)
+def axes_of(shape: Shape) -> int:
+    axes = 0
+    for axis in range(len(shape) - 1):
+        axes |= (shape[axis + 1].weight > 0.0) << axis
+    return axes
+
+
+@jit
+def order_share(order: int, n_axes: int, ratio: float) -> float:
+    """The share of the rate alpha that goes to the sets of `order` axes together."""
+    return ratio ** (order - 1) * (1.0 - ratio) / (1.0 - ratio**n_axes)
+
+
+@jit
+def set_share(axes: int, n_axes: int, ratio: float) -> float:
+    """The share of the rate alpha that goes to one set of axes."""
+    order, sets = 0, 1.0
+    for axis in range(n_axes):
+        if axes >> axis & 1:
+            sets *= (n_axes - order) / (order + 1)
+            order += 1
+    return order_share(order, n_axes, ratio) / sets
+
+
+@jit
+def draw_axes(n_axes: int, ratio: float, rng: Rng) -> int:
+    """A set of axes, with probability `set_share`."""
+    if n_axes == 1:
+        return 1
+    wanted = 1 + int(math.log1p(-rng.random() * (1.0 - ratio**n_axes)) / math.log(ratio))
+    axes = 0
+    for axis in range(n_axes):
+        if rng.random() * (n_axes - axis) < wanted:
+            axes |= 1 << axis
+            wanted -= 1
+    return axes
