@@ -3,11 +3,13 @@
 from .build import build_model
 from .formula import parse_formula
 from .rows import as_frame
+from .selection import Condition
 from .structures import Axis, Clock, Design, Model, Placement, Term
 
 __all__ = [
     "Axis",
     "Clock",
+    "Condition",
     "Design",
     "Model",
     "Placement",

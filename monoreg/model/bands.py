@@ -49,7 +49,9 @@ def _are_of_one_kind(bands: list[_Band]) -> bool:
     """False for mixed units, and for measurements with a stray "<0.5" or "12a" among them."""
     singles = [band for band in bands if band.low == band.high]
     if len(singles) == len(bands):
-        return len({(band.prefix, band.unit) for band in bands}) == 1
+        affixes = {(band.prefix, band.unit) for band in bands}
+        named = affixes == {("", "")} or bool(bands[0].prefix)
+        return len(affixes) == 1 and (named or len(bands) <= _MOST_SINGLE_NUMBERS)
     measured = len(singles) > _MOST_SINGLE_NUMBERS or (
         len(singles) > 2 and any(band.low % 1 for band in singles)
     )

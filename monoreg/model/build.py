@@ -105,6 +105,7 @@ def _domain(fitted: list[FittedAxis]) -> Domain:
         clocks=tuple(each.axis.clock is not None for each in fitted),
         knots=tuple(each.knots for each in fitted),
         ranks=tuple(each.ranks for each in fitted),
+        raw=tuple(each.axis.raw(each.knots) for each in fitted),
     )
 
 

@@ -14,8 +14,8 @@ from monoreg.errors import InputError, suggestion
 from monoreg.protocols import Array, Mask
 
 from . import limits
-from .labels import Labels, label_of, number_in
-from .rows import Column, Rows
+from .labels import Labels, label_of, loosely, number_in
+from .rows import Column, Rows, quoted
 from .syntax import arguments, called, tokenize, tree_of
 
 _UFUNCS = "log log2 log10 log1p exp exp2 expm1 sqrt cbrt abs floor ceil sin cos minimum maximum"
@@ -226,15 +226,16 @@ def _is_among(node: ast.expr, options: tuple[str, ...], rows: Rows) -> Mask:
             )
         return np.isin(column, listed.numbers if listed.truth is None else listed.truth)
     found = column.places_in(options) >= 0
-    spellings = {option.casefold() for option in options}
-    near = np.array([level.casefold() in spellings for level in column.levels], bool)[column.codes]
     if rows.training and not found.any() and np.isnan(number_in(options[0])):
-        raise InputError(
-            f"{_text(node)!r} is never {options[0]!r}. {suggestion(options[0], column.used[:1000])}"
-        )
-    if rows.training and not column.declared and len(options) == 1 and len(options[0]) > 2:
-        problem = f"has {options[0]!r} in other letter case"
-        rows.refuse(near & ~found, _text(node), problem, "Spell it one way.")
+        hint = suggestion(options[0], column.used[: limits.LEVELS])
+        raise InputError(f"{_text(node)!r} is never {options[0]!r}. {hint}")
+    if rows.training and not column.declared:
+        # In short codes such as the genotypes Aa and aa, the case is the meaning.
+        words = {loosely(option) for option in options if len(option) > 2}
+        near = np.array([loosely(level) in words for level in column.levels])[column.codes] & ~found
+        if near.any():
+            problem = f"has the near match {quoted(column, near)}"
+            rows.refuse(near, _text(node), problem, "Spell each level one way.")
     return found
 
 

@@ -17,7 +17,7 @@ from monoreg.protocols import Array, Indices
 from . import limits
 from .bands import band_order
 from .expressions import Expression, level_list, literal
-from .labels import Labels, label_of
+from .labels import Labels, label_of, loosely
 from .rows import Column, Rows, as_labels
 from .syntax import arguments, called, spelled
 
@@ -179,7 +179,7 @@ def _levels(spec: FactorSpec, column: Column, rows: Rows) -> tuple[str, ...]:
         if column.truth is not None:
             levels = truth_levels(column)
         else:
-            _refuse_case_variants(levels, spec)
+            _refuse_misspellings(levels, spec)
             levels = band_order(levels) or levels
     if (reference := spec.options.get("reference", levels[0])) not in levels:
         raise InputError(f"{name!r} has no level {reference!r}. {suggestion(reference, levels)}")
@@ -193,11 +193,11 @@ def truth_levels(column: Labels) -> tuple[str, ...]:
     return tuple(column.levels[codes.min()] for codes in groups if len(codes))
 
 
-def _refuse_case_variants(levels: tuple[str, ...], spec: FactorSpec) -> None:
-    counts = Counter(level.casefold() for level in levels)
-    if alike := [repr(level) for level in levels if counts[level.casefold()] > 1]:
+def _refuse_misspellings(levels: tuple[str, ...], spec: FactorSpec) -> None:
+    counts = Counter(loosely(level) for level in levels)
+    if alike := [repr(level) for level in levels if counts[loosely(level)] > 1]:
         raise InputError(
-            f"{spec.expression.text!r} has levels that differ only in letter case: "
+            f"{spec.expression.text!r} has levels that differ only in case, spaces or a point: "
             f"{listing(alike)}. Spell each one way or, if they do differ, list all the levels in "
             f"C({ast.unparse(spec.expression.tree)}, levels=[...])."
         )

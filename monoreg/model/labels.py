@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Integral, Real
@@ -29,6 +30,11 @@ def label_of(value: Any) -> str:
 def number_in(label: str) -> float:
     """The number that a label spells, or NaN."""
     return float(label) if _NUMBER.fullmatch(label) else math.nan
+
+
+def loosely(label: str) -> str:
+    """A label without the differences that slips in typing make."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
 
 
 def _meaning(label: str) -> str | float:

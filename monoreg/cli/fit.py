@@ -1,0 +1,87 @@
+"""`monoreg fit`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from .options import Options, chosen, file_options, read_rows
+from .outputs import check_destinations, check_pictures, picture_options
+from .questions import check_questions, question_options
+from .show import present
+from .terminal import json_option
+
+
+@click.command()
+@click.argument("data")
+@click.argument("formula")
+@click.option(
+    "--likelihood",
+    metavar="NAME",
+    help="Needed unless the outcome is Surv(), prop() or two-valued.",
+)
+@click.option(
+    "--prior",
+    multiple=True,
+    metavar="[COLUMN=]NAME",
+    help="Such as increments, or 'increments(prob_null=0.3)'. See `monoreg plugins`.",
+)
+@click.option("--intercept", metavar="PRIOR", help="'normal(mean, sd)' or 'loggamma(shape, rate)'.")
+@click.option(
+    "--move", "moves", multiple=True, metavar="NAME", help="Use this move, not the default ones."
+)
+@click.option("--prior-only", is_flag=True, help="Leave the likelihood out.")
+@click.option("--seed", type=int, metavar="N", help="Fixes the result.")
+@click.option("--chains", type=int, metavar="N", help="The number of chains.  [default: 4]")
+@click.option(
+    "--draws", type=int, metavar="N", help="Kept draws per chain.  [default: until converged]"
+)
+@click.option("--max-sweeps", type=int, metavar="N", help="Where the wait for convergence ends.")
+@click.option("--jobs", "n_jobs", type=int, metavar="N", help="Cores to use.  [default: all]")
+@file_options
+@question_options
+@click.option("--out", metavar="FILE", help="Save the fit, with the data that it used, as netCDF.")
+@picture_options
+@json_option
+def fit(data: str, formula: str, **options: Any) -> None:
+    """Fit a formula to a CSV, TSV, xlsx or Parquet file.
+
+    \b
+    monoreg fit mice.csv "prop(cancer, exposed) ~ mono(dose)" --benchmark-dose dose
+    monoreg fit cohort.csv "Surv(time, event) ~ mono(age) + sex" --out fit.nc
+    """
+    from monoreg.model import parse_formula
+
+    columns = parse_formula(formula).columns
+    check_questions(options, columns)
+    outputs = [options[name] for name in ("out", "report", "plot")]
+    check_destinations(
+        outputs, [data, options["population"], options["competing"]], options["force"]
+    )
+    check_pictures(options)
+    if options["out"] is not None:
+        from monoreg.results.storage import check_destination
+
+        check_destination(options["out"])
+    table = read_rows(data, columns, options)
+
+    from monoreg.api import fitting
+
+    result = fitting.fit(formula, table, **_settings(options))
+    if options["out"] is not None:
+        result.save(options["out"])
+    present(result, options)
+
+
+def _settings(options: Options) -> dict[str, Any]:
+    from . import components
+
+    builders = {
+        "likelihood": lambda text: components.component("likelihood", text),
+        "prior": components.priors,
+        "intercept": components.intercept,
+        "moves": lambda texts: [components.component("move", text) for text in texts],
+    }
+    built = {name: builders[name](text) for name, text in chosen(options, *builders).items()}
+    return built | chosen(options, "prior_only", "seed", "chains", "draws", "max_sweeps", "n_jobs")

@@ -1,0 +1,87 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Options = Mapping[str, Any]
+Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def chosen(options: Options, *names: str) -> dict[str, Any]:
+    """Those of the named options that the user gave, so that the library's defaults stand."""
+    return {name: options[name] for name in names if options[name] not in (None, ())}
+
+
+file_options = together(
+    click.option(
+        "--where",
+        multiple=True,
+        metavar="CONDITION",
+        help="Use only these rows: site=liver, or \"age >= 50 and sex == 'F'\".",
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--header", type=int, metavar="ROW", help="The row with the column names."),
+    click.option("--separator", metavar="CHAR", help="What stands between cells, or 'tab'."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--encoding", metavar="NAME", help="The file's encoding, such as cp1250."),
+)
+
+scenario_options = together(
+    click.option("--horizon", type=float, metavar="TIME", help="Surv: the risk within this time."),
+    click.option("--start", type=float, metavar="TIME", help="Surv: where the horizon starts."),
+    click.option("--at-time", type=float, metavar="TIME", help="Surv: the hazard at this time."),
+    click.option("--competing", metavar="FIT", help="Surv: the saved fit of a competing cause."),
+    click.option(
+        "--extrapolate",
+        type=click.Choice(["error", "flat"]),
+        help="'flat' holds a curve level beyond its ends.",
+    ),
+    click.option(
+        "--level",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        metavar="P",
+        help="The level of the answers' intervals.  [default: 0.95]",
+    ),
+)
+
+
+def read_rows(path: str, columns: Collection[str], options: Options) -> pd.DataFrame:
+    """The rows that `file_options` ask for, numbered as in a spreadsheet."""
+    from monoreg.model import Condition
+    from monoreg.tables import read_table
+
+    conditions = [Condition.parse(text) for text in options["where"]]
+    settings = chosen(options, "sheet", "header", "separator", "decimal", "encoding")
+    if settings.get("separator") in ("tab", r"\t"):
+        settings["separator"] = "\t"
+    wanted = [*columns, *(name for condition in conditions for name in condition.columns)]
+    table = read_table(path, columns=wanted, row_numbers=True, **settings)
+    for condition in conditions:
+        table = condition.select(table)
+    return table
+
+
+def scenario(options: Options) -> dict[str, Any]:
+    """`scenario_options`, but for the level, as the library takes them."""
+    from monoreg.api.fit import load
+
+    settings = chosen(options, "horizon", "start", "at_time", "competing", "extrapolate")
+    if "competing" in settings:
+        settings["competing"] = load(settings["competing"])
+    return settings

@@ -1,0 +1,74 @@
+"""The files that commands write. None replaces an input, and none an earlier file unasked."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from monoreg.errors import InputError
+
+from .options import Options, together
+
+if TYPE_CHECKING:
+    from monoreg.api.fit import Fit
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+force_option = click.option("--force", is_flag=True, help="Replace output files that exist.")
+picture_options = together(
+    click.option("--report", metavar="FILE", help="Write a self-contained HTML report."),
+    click.option("--plot", metavar="FILE", help="Draw the fit as PNG, SVG or PDF."),
+    click.option(
+        "--plot-kind", metavar="KIND", help="curve, surface, rise, trace or coefficients."
+    ),
+    click.option("--plot-axis", multiple=True, metavar="COLUMN", help="Draw only this axis."),
+    force_option,
+)
+
+
+def check_destinations(
+    outputs: Iterable[str | None], inputs: Iterable[str | None], force: bool
+) -> None:
+    from monoreg.results.files import writable
+
+    sources = [os.path.expanduser(path) for path in inputs if path]
+    targets: list[Path] = []
+    for path in (path for path in outputs if path is not None):
+        target = writable(path)
+        if target in targets:
+            raise InputError(f"{path} is named for two outputs. Give each a file of its own.")
+        targets.append(target)
+        if not target.exists():
+            continue
+        if any(os.path.exists(source) and target.samefile(source) for source in sources):
+            raise InputError(f"{path} is an input of this command. Write to another file.")
+        if target.stat().st_size and not force:
+            raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
+
+
+def check_pictures(options: Options) -> None:
+    """Refuse now what would be refused after a long fit."""
+    if options["report"] is not None:
+        from monoreg.plots.report import check_destination
+
+        check_destination(options["report"])
+    if options["plot"] is None:
+        if options["plot_kind"] or options["plot_axis"]:
+            raise InputError("--plot-kind and --plot-axis need --plot FILE.")
+    elif Path(options["plot"]).suffix.lower() not in _PICTURES:
+        raise InputError(f"--plot {options['plot']} must end in .png, .svg or .pdf.")
+
+
+def write_pictures(fit: Fit, options: Options) -> None:
+    from monoreg.results.files import replacing
+
+    if options["report"] is not None:
+        fit.report(options["report"])
+    if options["plot"] is not None:
+        figure = fit.plot(list(options["plot_axis"]) or None, options["plot_kind"])
+        with replacing(options["plot"]) as draft:
+            figure.savefig(draft, format=Path(options["plot"]).suffix[1:].lower(), dpi=150)

@@ -1,0 +1,69 @@
+"""`monoreg predict`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from monoreg.errors import InputError
+
+from .options import chosen, file_options, read_rows, scenario, scenario_options
+from .outputs import check_destinations, force_option
+from .terminal import echo, echo_json, exit_unless_converged, json_option, records
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@click.command()
+@click.argument("saved", metavar="FIT")
+@click.argument("new")
+@click.option(
+    "--scale",
+    type=click.Choice(["response", "rate", "link"]),
+    default="response",
+    help="'rate' leaves offsets out.  [default: response]",
+)
+@scenario_options
+@file_options
+@click.option("--out", metavar="FILE", help="Write the CSV to a file.")
+@force_option
+@json_option
+def predict(saved: str, new: str, **options: Any) -> None:
+    """Print the rows of NEW as CSV, each with its prediction and interval.
+
+    \b
+    monoreg predict fit.nc patients.csv --horizon 10 --out risks.csv
+    """
+    from monoreg.api.fit import load
+    from monoreg.tables import csv_text, write_csv
+
+    out = options["out"]
+    if out is not None and not out.lower().endswith((".csv", ".txt")):
+        raise InputError(f"--out {out} must end in .csv.")
+    check_destinations([out], [saved, new, options["competing"]], options["force"])
+    fit = load(saved)
+    rows = read_rows(new, fit.model.predictors(offsets=options["scale"] != "rate"), options)
+    summary = fit.predict_table(rows, **chosen(options, "scale", "level"), **scenario(options))
+    table = _beside(rows, summary)
+    if out is not None:
+        write_csv(table, out)
+    if options["as_json"]:
+        echo_json({"quantity": summary.columns.name, "rows": records(table)})
+    elif out is None:
+        echo(csv_text(table).replace("\r\n", "\n").removesuffix("\n"))
+    exit_unless_converged(fit)
+
+
+def _beside(rows: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
+    """Each row, once for each category if there are any, with columns such as risk_mean."""
+    added = summary.add_prefix(f"{summary.columns.name}_".replace(" ", "_"))
+    if "category" in summary.index.names:
+        added = added.reset_index("category")
+    table = rows.loc[added.index].reset_index(drop=True)
+    for name, values in added.items():
+        while name in table:
+            name = f"{name}_"
+        table[name] = values.to_numpy()
+    return table

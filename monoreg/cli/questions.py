@@ -1,0 +1,204 @@
+"""The questions that `fit` and `show` can put to a posterior."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from monoreg.errors import InputError, suggestion
+
+from .options import Options, chosen, scenario, scenario_options, together
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from monoreg.api.fit import Fit
+
+_VALUES = "COLUMN[=A,B,...]"
+question_options = together(
+    click.option(
+        "--trend",
+        multiple=True,
+        metavar=_VALUES,
+        help="The evidence for a trend, from each value to the next.",
+    ),
+    click.option(
+        "--interaction",
+        is_flag=True,
+        default=None,
+        help="The evidence that the axes of a term interact.",
+    ),
+    click.option(
+        "--contrast",
+        multiple=True,
+        metavar=_VALUES,
+        help="Rate, odds or hazard ratios at these values.",
+    ),
+    click.option(
+        "--standardize",
+        multiple=True,
+        metavar="COLUMN=A,B,...",
+        help="The mean risk or rate if every row had each value. Repeat to cross columns.",
+    ),
+    click.option(
+        "--benchmark-dose",
+        multiple=True,
+        metavar="COLUMN",
+        help="The dose that gives the benchmark.",
+    ),
+    click.option("--extra-risk", type=float, metavar="P", help="The benchmark.  [default: 0.1]"),
+    click.option("--added-risk", type=float, metavar="P", help="The benchmark, as added risk."),
+    click.option(
+        "--relative-rise",
+        type=float,
+        metavar="R",
+        help="The benchmark, as a rise in a rate or mean.",
+    ),
+    click.option(
+        "--threshold", multiple=True, metavar="COLUMN", help="Where the first rise begins."
+    ),
+    click.option(
+        "--ratio", type=float, metavar="R", help="The threshold is where the ratio reaches this."
+    ),
+    click.option(
+        "--difference", type=float, metavar="D", help="Likewise for a difference in means."
+    ),
+    click.option(
+        "--reference", metavar="VALUE", help="What to compare with.  [default: the low-risk end]"
+    ),
+    click.option("--given", multiple=True, metavar="COLUMN=VALUE", help="Fix another column."),
+    click.option("--population", metavar="FILE", help="Average over these rows, not the study's."),
+    scenario_options,
+)
+
+_AVERAGING = ("population", "at_time", "extrapolate", "level")
+_COMPARING = ("reference", "given", *_AVERAGING)
+_RISK = ("horizon", "start", "competing")
+_TAKES = {
+    "contrast": _COMPARING,
+    "standardize": (*_AVERAGING, *_RISK),
+    "benchmark_dose": ("extra_risk", "added_risk", "relative_rise", *_COMPARING, *_RISK),
+    "threshold": ("ratio", "difference", *_COMPARING),
+}
+
+
+class Answer(NamedTuple):
+    question: str
+    title: str
+    table: pd.DataFrame
+    shown: pd.DataFrame
+    """The table for a terminal."""
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def check_questions(options: Options, columns: Collection[str]) -> None:
+    """Refuse, before a long fit, an unknown column or a setting that no question would use."""
+    for name in chosen(options, *(name for names in _TAKES.values() for name in names)):
+        takers = [question for question, names in _TAKES.items() if name in names]
+        if not chosen(options, *takers):
+            raise InputError(f"{_flag(name)} goes with {' or '.join(map(_flag, takers))}.")
+    for name in ("trend", "given", *_TAKES):
+        for text in options[name]:
+            column, values = _split(text, columns)
+            if name in ("standardize", "given") and not values:
+                raise InputError(f"{_flag(name)} needs a value, as in {_flag(name)} {column}=1.")
+            if name in ("benchmark_dose", "threshold") and values:
+                raise InputError(
+                    f"{_flag(name)} takes only a column, as in {_flag(name)} {column}."
+                )
+
+
+def _split(text: str, columns: Collection[str]) -> tuple[str, str]:
+    """A column, whose name may hold "=" itself, and what follows it."""
+    text = text.replace("`", "", 2) if text.startswith("`") else text
+    for column in sorted(columns, key=len, reverse=True):
+        rest = text.removeprefix(column).lstrip()
+        if text.startswith(column) and rest[:1] in ("", "="):
+            return column, rest[1:].strip()
+    name = text.partition("=")[0]
+    raise InputError(f"The formula has no column {name!r}. {suggestion(name, columns)}")
+
+
+class _Asker:
+    def __init__(self, fit: Fit, options: Options) -> None:
+        from monoreg.tables import read_table
+
+        self.fit, self.options, self.columns = fit, options, list(fit.model.data.columns)
+        self.settings = dict(options) | scenario(options)
+        given = (_split(text, self.columns) for text in options["given"])
+        self.settings["given"] = {name: self.value(name, value) for name, value in given} or None
+        if options["population"] is not None:
+            needed = fit.model.predictors(offsets=False)
+            self.settings["population"] = read_table(
+                options["population"], columns=needed, row_numbers=True
+            )
+
+    def value(self, column: str, text: str) -> Any:
+        """A number for a numeric column, or else a label."""
+        if self.fit.model.data[column].dtype.kind not in "biuf":
+            return text.strip()
+        try:
+            return float({"true": "1", "false": "0"}.get(text.strip().lower(), text))
+        except ValueError:
+            raise InputError(f"{column!r} holds numbers, so it cannot be {text!r}.") from None
+
+    def asked(self, question: str) -> Iterator[tuple[str, list[Any]]]:
+        for text in self.options[question]:
+            column, listed = _split(text, self.columns)
+            yield (
+                column,
+                [self.value(column, value) for value in next(csv.reader(listed.splitlines()), [])],
+            )
+
+    def summarized(self, question: str, subject: str, *arguments: Any) -> Answer:
+        from monoreg.analysis.intervals import summarize
+
+        settings = chosen(self.settings, *_TAKES[question])
+        level = settings.pop("level", 0.95)
+        if "reference" in settings:
+            settings["reference"] = self.value(subject, settings["reference"])
+        draws = getattr(self.fit, question)(*arguments, **settings)
+        table = summarize(draws, level)
+        title = f"{'Standardised ' if question == 'standardize' else ''}{draws.name}, {subject}"
+        for name in (
+            "reference",
+            "extra_risk",
+            "added_risk",
+            "relative_rise",
+            "ratio",
+            "difference",
+            "horizon",
+        ):
+            if (value := draws.attrs.get(name, settings.get(name))) is not None:
+                title += f", {name.replace('_', ' ')} {_text(value, 6)}"
+        title = f"{title[0].upper()}{title[1:]} ({100 * level:g}% interval)"
+        return Answer(question, title, table, table.map(_text))
+
+
+def _text(cell: Any, digits: int = 4) -> str:
+    return f"{cell:.{digits}g}" if isinstance(cell, float) else str(cell)
+
+
+def answers(fit: Fit, options: Options) -> Iterator[Answer]:
+    asker = _Asker(fit, options)
+    for column, breaks in asker.asked("trend"):
+        trend = fit.trend(column, breaks=breaks or None)
+        yield Answer("trend", f"Trend in {column}", trend.table(), trend.text_table())
+    if options["interaction"]:
+        found = fit.interaction()
+        yield Answer("interaction", "Interaction", found.table(), found.text_table())
+    for column, values in asker.asked("contrast"):
+        yield asker.summarized("contrast", column, column, values or None)
+    if crossed := dict(asker.asked("standardize")):
+        if len(crossed) < len(options["standardize"]):
+            raise InputError("Give each column to --standardize once, with all of its values.")
+        yield asker.summarized("standardize", " x ".join(crossed), crossed)
+    for question in ("benchmark_dose", "threshold"):
+        for column, _ in asker.asked(question):
+            yield asker.summarized(question, column, column)

@@ -1,0 +1,48 @@
+"""What the commands print, and how they end."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from monoreg.printable import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from monoreg.api.fit import Fit
+
+BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+def echo(text: str, err: bool = False) -> None:
+    """Print lines. Control characters, and any that the terminal lacks, appear as escapes."""
+    encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
+    safe = "\n".join(map(printable, text.split("\n")))
+    click.echo(safe.encode(encoding, "backslashreplace").decode(encoding), err=err)
+
+
+def echo_json(content: Any) -> None:
+    echo(json.dumps(content, indent=2, allow_nan=False))
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows as strict JSON: null for a gap, and "inf" or "-inf" for a limit never reached."""
+    cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+    return [dict(zip(map(str, table.columns), map(_plain, row), strict=True)) for row in cells]
+
+
+def _plain(cell: Any) -> Any:
+    is_json = cell is None or isinstance(cell, bool | int | str)
+    return cell if is_json or (isinstance(cell, float) and abs(cell) < float("inf")) else str(cell)
+
+
+def exit_unless_converged(fit: Fit) -> None:
+    if not fit.diagnostics.converged:
+        echo(f"The fit has not converged. {' '.join(fit.diagnostics.problems)}", err=True)
+        raise click.exceptions.Exit(NOT_CONVERGED)

@@ -1,0 +1,176 @@
+"""Finds the table among a file's rows: its header, its body, and what merely surrounds it."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice, zip_longest
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from monoreg.errors import InputError
+
+from .cells import PADDING, TEXT, is_missing, is_number
+from .sources import Row
+
+MOST_COLUMNS = 20_000
+_SAMPLE, _BATCH = 200, 2_000
+_UNIT = re.compile(r"\(\D*[23]?\)|\[\D*[23]?\]|-*")
+_TOTAL = re.compile(
+    r"(grand )?(totals?|sum|summe|gesamt|totaal|totale|all|overall):?", re.IGNORECASE
+)
+
+
+def tidy(cell: str) -> str:
+    """A name as a user would type it."""
+    return " ".join(unicodedata.normalize("NFC", cell).strip(PADDING).split())
+
+
+class Sheet:
+    """Rows, of which the first few are at hand."""
+
+    def __init__(self, rows: Iterator[Row]) -> None:
+        self.head = list(islice(rows, _SAMPLE))
+        self.rest = rows
+        if max(map(len, self.head), default=0) > MOST_COLUMNS:
+            raise InputError(
+                f"It has more than {MOST_COLUMNS:,} columns. Keep those that you need."
+            )
+        self.sample = [[tidy(cell) for cell in row] for row in self.head]
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(map(any, self.sample))
+
+    def row_with(self, names: Collection[str]) -> int | None:
+        """The first row that has all these names, in any letter case."""
+        wanted = {name.casefold() for name in names}
+        rows = enumerate(self.sample if wanted else ())
+        return next((at for at, row in rows if wanted <= {cell.casefold() for cell in row}), None)
+
+    def header(self) -> int:
+        """The first row that has a name for each well-filled column. The first may lack one."""
+        rows = {at: row for at, row in enumerate(self.sample) if any(row) and not _is_remark(row)}
+        if not rows:
+            raise InputError("It is empty.")
+        body = list(rows.values())[len(rows) // 2 :]
+        filled = Counter(place for row in body for place, cell in enumerate(row) if cell)
+        numbers = Counter(
+            place for row in body for place, cell in enumerate(row) if is_number(cell)
+        )
+        needed = {place for place, count in filled.items() if 2 * count > len(body)}
+        needed -= {0} if len(needed) > 1 else set()
+        above = None
+        for at, row in rows.items():
+            if all(place < len(row) and row[place] for place in needed):
+                cells = [row[place] for place in numbers if place < len(row)]
+                if not any(map(is_number, cells)) or not all(
+                    is_number(c) or is_missing(c) for c in cells
+                ):
+                    return at
+                break
+            if sum(map(bool, row)) >= sum(map(bool, rows.get(above, []))) and not any(
+                map(is_number, row)
+            ):
+                above = at
+        if above is None or 2 * sum(map(bool, rows[above])) <= len(filled):
+            raise InputError(
+                "No row of column names was found above the numbers. Add one, or give its row "
+                "number with header=, or the character between cells with separator=."
+            )
+        return above
+
+    def table(self, header: int) -> tuple[list[str], pd.DataFrame]:
+        """The names, and the text below them with columns 0, 1, ... and rows numbered from 1."""
+        if not (0 <= header < len(self.sample) and any(self.sample[header])):
+            raise InputError(f"Row {header + 1} holds no column names. Check header=.")
+        names = self.sample[header]
+        text = _columns(chain(self.head[header + 1 :], self.rest), len(names), header + 2)
+        filled = (text != "").to_numpy(bool)
+        repeats = np.logical_and.reduce(
+            [(text[at] == name).to_numpy(bool) for at, name in enumerate(names)]
+        )
+        text = text[filled.any(axis=1) & ~repeats]
+        last = max(at for at, name in enumerate(names) if name)
+        kept = [at for at, name in enumerate(names) if name or filled[:, at].any()]
+        text = _without_margins(text[kept])
+        for at in kept:
+            # After a trailing separator in the header, a split number spills into no named column.
+            if at > last and (spilt := text[at].str.fullmatch("[0-9]+")).any():
+                raise _too_many_cells(int(spilt.idxmax()))
+        if not len(text):
+            raise InputError("It has column names but no rows below them.")
+        return [names[at] or f"column {at + 1}" for at in kept], text.set_axis(
+            range(len(kept)), axis=1
+        )
+
+
+def _is_remark(row: Row) -> bool:
+    return row[0].startswith(("# ", "##", "```")) and not row[0].startswith("# of ")
+
+
+def _columns(rows: Iterator[Row], width: int, first: int) -> pd.DataFrame:
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    count = 0
+    while batch := list(islice(rows, _BATCH)):
+        if max(map(len, batch)) > width:
+            for number, row in enumerate(batch, start=first + count):
+                if any(cell.strip() for cell in row[width:]):
+                    raise _too_many_cells(number)
+        columns = chain(zip_longest(*batch, fillvalue=""), iter(lambda: [""] * len(batch), None))
+        for chunk, column in zip(chunks, columns, strict=False):
+            chunk.append(pa.array(column, pa.large_string()))
+        count += len(batch)
+    arrays = (pd.array(pa.chunked_array(chunk, pa.large_string()), dtype=TEXT) for chunk in chunks)
+    index = pd.RangeIndex(first, first + count)
+    return pd.DataFrame(
+        {at: pd.Series(array, index).str.strip(PADDING) for at, array in enumerate(arrays)}
+    )
+
+
+def _too_many_cells(number: int) -> InputError:
+    return InputError(
+        f"Row {number} has more cells than there are column names. Name every column, and put "
+        'any cell that holds the separator in quotes, as in "1,5".'
+    )
+
+
+def _without_margins(text: pd.DataFrame) -> pd.DataFrame:
+    """Drop a row of units under the header, and notes and a total at the foot."""
+    if len(text) > 1 and all(_UNIT.fullmatch(cell) for cell in text.iloc[0]):
+        text = text.iloc[1:]
+    tail = text.iloc[-_SAMPLE:].to_numpy().tolist()
+    notes = 0
+    while notes < len(tail) - 1 and _is_note(tail[-1 - notes]):
+        notes += 1
+    text = text.iloc[: len(text) - notes]
+    return text.iloc[:-1] if len(text) > 2 and _ends_in_total(text) else text
+
+
+def _is_note(row: Sequence[str]) -> bool:
+    alone = len(row) > 1 and not any(row[1:]) and not is_number(row[0])
+    return alone or row[0] == "```"
+
+
+def _ends_in_total(text: pd.DataFrame) -> bool:
+    """A label such as "Total" that is no level of its column, beside a sum."""
+    last, above = text.iloc[-1], text.iloc[:-1]
+    labels = [at for at in text if _TOTAL.fullmatch(last[at]) and not (above[at] == last[at]).any()]
+    for at in text if labels else ():
+        digits = text[at].str.replace("[^0-9]", "", regex=True)
+        for spelling in (text[at].str.replace(",", "."), digits):
+            values = pd.to_numeric(spelling.astype(object), errors="coerce")
+            if values.iloc[-1] and np.isclose(
+                values.iloc[:-1].sum(), values.iloc[-1], rtol=1e-3, atol=0
+            ):
+                return True
+    if labels and last[labels[0]].casefold() not in ("all", "overall"):
+        raise InputError(
+            f"Row {text.index[-1]} is labelled {last[labels[0]]!r} but is not the sum of the rows "
+            "above. Delete it if it is a summary, or move it up if it is data."
+        )
+    return False
