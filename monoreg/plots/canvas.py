@@ -14,11 +14,12 @@ from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from monoreg.analysis.columns import by_levels, places, require_axis
+from monoreg.analysis.columns import applies, by_levels, places, require_axis
 from monoreg.analysis.summary.curves import axis_columns, shown_values
 from monoreg.analysis.summary.text import printable
 from monoreg.errors import InputError, listing
 from monoreg.model import Axis, Model
+from monoreg.protocols import Mask
 from monoreg.results.result import Result
 
 Panel = Callable[[Axes], None]
@@ -98,6 +99,15 @@ def groups(model: Model, columns: Sequence[str]) -> list[dict[str, Any]]:
     """Each combination of the levels of `by` that split these axes, in the order of answers."""
     levels = by_levels(model, (place.term for name in columns for place in places(model, name)))
     return [dict(zip(levels, cell, strict=True)) for cell in product(*levels.values())]
+
+
+def rows_in(model: Model, group: Mapping[str, Any]) -> Mask:
+    """Which rows have these levels of `by`."""
+    rows = np.ones(len(model.data), dtype=bool)
+    for number, term in enumerate(model.terms):
+        if term.by in group and applies(model, number, group):
+            rows &= model.design.placements[number].active
+    return rows
 
 
 def group_name(group: Mapping[str, Any]) -> str:

@@ -17,12 +17,15 @@ from attrs import frozen
 from monoreg.analysis import hazards
 from monoreg.analysis.arrays import n_draws, parameters, slices, spread
 from monoreg.analysis.columns import places
-from monoreg.analysis.quantities import has_exposure, is_survival
+from monoreg.analysis.quantities import has_exposure
 from monoreg.analysis.summary.curves import is_adjusted
+from monoreg.analysis.times import is_survival
 from monoreg.kernel.evaluation import linear_predictor
 from monoreg.protocols import Array
 from monoreg.results.result import Result
 from monoreg.survival import follow_up
+
+from .canvas import rows_in
 
 _MOST_VALUES, _BINS, _DRAWS, _FEWEST_DRAWS, _BUDGET = 40, 20, 200, 8, 4_000_000
 
@@ -60,9 +63,7 @@ class Observed:
     ) -> tuple[Array, Array, Array]:
         """Each point's place and height, and its weight as a share of the largest."""
         model = self.result.model
-        rows = model.weights > 0
-        for by, level in group.items():
-            rows &= (model.data[by] == level).to_numpy(bool)
+        rows = rows_in(model, group) & (model.weights > 0)
         if not rows.any():
             return np.empty(0), np.empty(0), np.empty(0)
         x = places(model, column)[0].axis.numbers(model.data[column])[rows]

@@ -6,11 +6,11 @@ import base64
 import io
 import os
 from collections.abc import Iterator
-from importlib.metadata import version
 from typing import NamedTuple
 
 import jinja2
 
+from monoreg import __version__
 from monoreg.analysis.summary import summary_sections
 from monoreg.analysis.summary.text import printable
 from monoreg.errors import InputError
@@ -58,7 +58,7 @@ def report(result: Result, path: FilePath) -> None:
         formula=result.model.formula,
         sections=summary_sections(result),
         images=list(_images(result)),
-        version=version("monoreg"),
+        version=__version__,
     )
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")

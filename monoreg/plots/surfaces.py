@@ -128,10 +128,8 @@ def _draw(
         canvas.plain_log_ticks(bar.ax.yaxis, *bar.ax.get_ylim())
     axes = [places(model, column)[0].axis for column in grids]
     if data and not any(axis.clock for axis in axes):
-        table = model.data
-        for by, level in group.items():
-            table = table[table[by] == level]
-        table = table.iloc[spread(len(table), _MOST_DOTS)]
+        rows = np.flatnonzero(canvas.rows_in(model, group))
+        table = model.data.iloc[rows[spread(len(rows), _MOST_DOTS)]]
         x, y = (axis.numbers(table[axis.column]) for axis in axes)
         ax.scatter(x, y, 3, "white", alpha=0.5, linewidths=0)
     for side, column in zip("xy", grids, strict=True):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from monoreg.model import Model, Term
@@ -18,18 +16,17 @@ def written_terms(model: Model) -> dict[str, list[int]]:
     return numbers
 
 
-def grid(terms: Sequence[Term], axis: int, size: int) -> Array:
-    """Up to `size` increasing raw values of an axis that some terms share, both ends included.
+def grid(term: Term, axis: int, size: int) -> Array:
+    """Up to `size` increasing raw values of a term's axis, both ends included.
 
     They are all of its levels or distinct values, if those are few. Otherwise they are values
-    that were fitted, spread evenly on a scale halfway between the axis's own and its ranks.
+    that were fitted, spread evenly on a scale halfway between the axis's own and their order.
     """
-    scale = terms[0].axes[axis]
+    scale, knots = term.axes[axis], term.domain.knots[axis]
     if 0 < len(scale.levels) <= size:
         return np.arange(len(scale.levels), dtype=float)
-    knots = np.unique(np.concatenate([term.domain.knots[axis] for term in terms]))
     if len(knots) > size:
-        blend = (knots + np.mean([term.domain.rank(axis, knots) for term in terms], axis=0)) / 2
+        blend = (knots + np.linspace(0, 1, len(knots))) / 2
         places = np.interp(np.linspace(0, 1, size), blend, np.arange(len(knots)))
         knots = knots[np.unique(places.round().astype(int))]
     # Mapping back from positions leaves noise in the last digits.

@@ -170,11 +170,9 @@ def _add_term(collected: _Posterior, result: Result, numbers: list[int]) -> None
     suffix = "_".join(axis.column for axis in term.axes) if len(term.axes) <= 3 else "joint"
     by = [collected.dimension(term.by, [str(each.level) for each in terms])] if term.by else []
 
-    dims, raw = _points(collected, result, numbers)
-    values = []
-    for number, each in zip(numbers, terms, strict=True):
-        positions = np.array([a.positions(row) for a, row in zip(each.axes, raw, strict=True)])
-        values.append(term_values(problem, number, samples.functions[number], positions))
+    dims, raw = _points(collected, result, numbers[0])
+    positions = np.array([axis.positions(row) for axis, row in zip(term.axes, raw, strict=True)])
+    values = [term_values(problem, n, samples.functions[n], positions) for n in numbers]
     collected.add(f"f_{suffix}", np.stack(values, axis=1), [*by, *dims], term.label)
 
     flat = [flat_axes(problem, samples, number) for number in numbers]
@@ -193,16 +191,16 @@ def _add_term(collected: _Posterior, result: Result, numbers: list[int]) -> None
             collected.add(f"{name}_{suffix}", draws, by, f"{name} of {term.label}")
 
 
-def _points(collected: _Posterior, result: Result, numbers: list[int]) -> tuple[list[str], Array]:
+def _points(collected: _Posterior, result: Result, number: int) -> tuple[list[str], Array]:
     """The dimensions of a term's values, and its raw points in the shape (axes, points)."""
-    terms = [result.model.terms[number] for number in numbers]
-    axes = terms[0].axes
+    term = result.model.terms[number]
+    axes = term.axes
     if size := GRID_SIZES.get(len(axes)):
-        grids = [grid(terms, axis, size) for axis in range(len(axes))]
+        grids = [grid(term, axis, size) for axis in range(len(axes))]
         pairs = zip(axes, grids, strict=True)
         dims = [collected.dimension(axis.column, labels(axis, values)) for axis, values in pairs]
         return dims, np.reshape(np.meshgrid(*grids, indexing="ij"), (len(axes), -1))
-    positions = watched_positions(result.model, numbers[0])
+    positions = watched_positions(result.model, number)
     raw = np.array([axis.raw(row) for axis, row in zip(axes, positions, strict=True)])
     point = collected.dimension("point", np.arange(raw.shape[1]))
     for axis, values in zip(axes, raw, strict=True):

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import attrs
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from monoreg import __version__
 from monoreg.errors import InputError
 from monoreg.kernel.evaluation import linear_predictor, term_values
 from monoreg.kernel.problem import Problem
@@ -68,7 +67,7 @@ def load(path: FilePath) -> Result:
 def _header(result: Result) -> Record:
     problem = result.problem
     return {
-        "version": version("monoreg"),
+        "version": __version__,
         "formula": result.model.formula,
         "dropped": int(result.model.dropped),
         "likelihood": records.component_record("likelihood", result.model.likelihood),
@@ -171,28 +170,20 @@ def _packed(table: pd.DataFrame) -> NDArray[np.uint8]:
     """A table as an Arrow stream, which keeps its index, its types and its categories' order."""
     import pyarrow as pa
 
-    def storable(values: Any) -> Any:
+    def storable(level: pd.Index) -> pd.Index:
         try:
-            pa.array(values, from_pandas=True)
+            pa.array(level, from_pandas=True)
         except (pa.ArrowException, OverflowError):  # such as numbers mixed with text
-            return _as_text(values)
-        return values
+            return level.astype(str)
+        return level
 
-    # A new frame also leaves behind whatever the user keeps in `attrs`.
-    plain = pd.DataFrame({name: storable(column.array) for name, column in table.items()})
     levels = [storable(table.index.get_level_values(n)) for n in range(table.index.nlevels)]
-    plain.index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+    plain = table.set_axis(levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels))
     arrow, sink = pa.Table.from_pandas(plain), pa.BufferOutputStream()
     options = pa.ipc.IpcWriteOptions(compression="zstd")
     with pa.ipc.new_stream(sink, arrow.schema, options=options) as stream:
         stream.write_table(arrow)
     return np.frombuffer(sink.getvalue(), np.uint8)
-
-
-def _as_text(values: Any) -> Any:
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.rename_categories(str)
-    return values.astype(str)
 
 
 def _unpacked(stream: NDArray[np.uint8]) -> pd.DataFrame:

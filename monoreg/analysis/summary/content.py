@@ -23,7 +23,7 @@ from ..checks import check
 from ..columns import all_places
 from ..evidence import Evidence
 from ..intervals import describe
-from ..quantities import is_survival
+from ..times import is_survival
 from ..trend import interaction, trend
 from .curves import LEVEL, curve_tables
 
@@ -92,7 +92,9 @@ def _outcome(model: Model) -> Record:
         outcome["time_at_risk"] = float((stop - start).sum())
         outcome["events_at_time_zero"] = int(response.y[response.exit == 0].sum())
     if is_survival(model) or likelihood.effect.is_probability or len(response.levels) == 2:
-        outcome["event"] = response.levels[-1] if response.levels else "1"
+        value = response.levels[-1] if response.levels else "1"
+        is_condition = value == "True" and model.event not in model.data
+        outcome["event"] = model.event if is_condition else f"{model.event} = {value}"
         outcome["events"] = int(response.y.sum())
     return outcome
 

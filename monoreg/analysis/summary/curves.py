@@ -14,16 +14,16 @@ from monoreg.results.grids import grid
 from monoreg.results.layout import labels
 from monoreg.results.result import Result
 
-from ..columns import all_places, places, predictors
+from ..columns import all_places, places
 from ..effects import contrast, standardize
 from ..intervals import describe
-from ..quantities import is_survival
+from ..times import is_survival
 
 if TYPE_CHECKING:
     import xarray as xr
 
 LEVEL = 0.95
-_ROWS, _FEWER_ROWS, _MANY_CURVES = 9, 5, 4
+_ALL_ROWS, _ROWS, _FEWER_ROWS, _MANY_CURVES = 12, 9, 5, 4
 
 
 def axis_columns(model: Model) -> list[str]:
@@ -32,19 +32,14 @@ def axis_columns(model: Model) -> list[str]:
 
 def shown_values(model: Model, column: str, size: int) -> tuple[Axis, Array]:
     """A column's axis, and up to `size` raw values that span it."""
-    first, *others = places(model, column)
-    label = model.terms[first.term].label
-    terms = [model.terms[p.term] for p in (first, *others) if model.terms[p.term].label == label]
-    values = grid(terms, first.number, size)
-    for other in others:  # another term can give the column a narrower range
-        values = np.clip(values, other.axis.low, other.axis.high)
-    return first.axis, np.unique(values)
+    term, number, axis = places(model, column)[0]
+    return axis, grid(model.terms[term], number, size)
 
 
 def is_adjusted(model: Model, column: str) -> bool:
     """Whether a column's curve is averaged over other columns."""
     fixed = {column, *(model.terms[place.term].by for place in places(model, column))}
-    return not fixed.issuperset(predictors(model))
+    return not fixed.issuperset(model.predictors(offsets=False))
 
 
 def curve_tables(result: Result) -> list[dict[str, Any]]:
@@ -56,7 +51,9 @@ def curve_tables(result: Result) -> list[dict[str, Any]]:
 def _tables(result: Result, column: str, size: int) -> list[dict[str, Any]]:
     """One table, or one per level of `by`."""
     model = result.model
-    axis, values = shown_values(model, column, size)
+    axis, values = shown_values(model, column, _ALL_ROWS + 1)
+    if len(values) > _ALL_ROWS:
+        axis, values = shown_values(model, column, size)
     at = labels(axis, values if axis.levels else _rounded(values)).tolist()
     effect = contrast(result, column, at)
     horizon = _usual_horizon(model)

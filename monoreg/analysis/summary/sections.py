@@ -79,7 +79,7 @@ def _outcome(outcome: Record) -> str:
         return f"{words} in {_count(outcome['trials'], 'trial')}"
     if "time_at_risk" in outcome:
         words += f" in {number(outcome['time_at_risk'])} units of time at risk"
-    words += f"; {outcome['event']!r} is the event"
+    words += f"; the event is {outcome['event']}"
     if at_zero := outcome.get("events_at_time_zero"):
         words += f"; {at_zero:,} at time 0, kept and placed halfway to the next event time"
     return words
