@@ -99,6 +99,11 @@ class Hazard(Likelihood):
         assert response.exit is not None
         event_times = response.exit[response.y > 0]
         cuts = default_cuts(event_times, response.exit.max()) if self.cuts is None else self.cuts
+        if len(cuts) and cuts[-1] >= response.exit.max():
+            raise InputError(
+                f"Hazard(cuts=) has a cut at {cuts[-1]:g}, but follow-up ends at "
+                f"{response.exit.max():g}. Give cuts inside follow-up, in the unit of its times."
+            )
         events = np.bincount(np.searchsorted(cuts, event_times), minlength=len(cuts) + 1) + 0.5
         shares = events / events.sum() if self.shares is None else self.shares
         if len(shares) != len(events):

@@ -1,0 +1,98 @@
+"""The division of follow-up, against cutting it at every edge of every lattice."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from attrs import evolve
+
+import monoreg
+from monoreg.analysis import hazards
+from monoreg.intercepts import Normal
+from monoreg.kernel import clocks
+from monoreg.kernel.evaluation import anchored_values
+from monoreg.kernel.samples import Samples
+from monoreg.likelihoods import Hazard
+
+from .helpers import log_hazard_by_hand, log_likelihood_by_hand, people, split_by_hand
+
+FREE = Hazard("free", cuts=[1.5, 4], spread=0.5)
+MODELS = [
+    ("mono(x) + z", FREE, "increments"),
+    ("mono(clock()) + mono(x)", None, "increments"),
+    ("mono(dec(clock(age)), x) + z + offset(z / 2)", FREE, None),
+    ("mono(rank(clock(age)), free(clock()))", None, None),
+    ("mono(clock(age, per=2), by=g) + mono(free(clock()), x)", None, None),
+]
+
+
+def prior_result(right, likelihood, prior, seed=0, digits=1):
+    """Stands for a fit, with twenty independent draws from the prior."""
+    problem = monoreg.prepare(
+        f"Surv(entry, exit, event) ~ {right}",
+        people(5, 25, digits=digits),
+        likelihood=likelihood,
+        prior=prior,
+        intercept=Normal(-2, 0.5),
+    )
+    problem, rng = evolve(problem, coefficient_sd=0.3, unit=0.1), np.random.default_rng(seed)
+    samples = Samples.end_to_end([problem.sample_prior(rng) for _ in range(20)])
+    return SimpleNamespace(problem=problem, samples=samples, model=problem.model)
+
+
+@pytest.mark.parametrize("digits", [0, 1, None])
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: model[0])
+def test_pointwise_log_likelihood(model, digits):
+    result = prior_result(*model, digits=digits)
+    expected = log_likelihood_by_hand(result.problem, result.samples)
+    np.testing.assert_allclose(hazards.pointwise_log_likelihood(result), expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("largest_table", [0, 10**6])
+@pytest.mark.parametrize("model", [m for m in MODELS[1:] if m[1] is None], ids=lambda m: m[0])
+def test_the_samplers_likelihood(model, largest_table, monkeypatch):
+    monkeypatch.setattr(clocks, "_LARGEST_TABLE", largest_table)
+    result = prior_result(*model)
+    problem, samples = result.problem, result.samples
+    rows, coefficients = clocks.clock_rows(problem), samples.coefficients[0]
+    if largest_table:
+        terms = zip(problem.programs, samples.functions, rows.sites, strict=True)
+        values = [problem.unit * anchored_values(*term) for term in terms]
+        eta = rows.offset + rows.predictor(values, coefficients, slice(None))
+        found = [rows.log_terms(rows.fast.statistics, np.empty(0), one).sum() for one in eta]
+    else:
+        states = zip(zip(*samples.functions, strict=True), coefficients, strict=True)
+        found = [rows.exact(draws, one, np.empty(0)) for draws, one in states]
+    np.testing.assert_allclose(found, log_likelihood_by_hand(problem, samples).sum(axis=1))
+
+
+@pytest.mark.parametrize("pair", [(0, 0), (0, 3), (2, 4)])
+def test_cumulative_incidence(pair):
+    causes = [prior_result(*MODELS[index], seed=seed) for seed, index in enumerate(pair)]
+    own, other = ((cause, cause.model.design) for cause in causes)
+    found = hazards.risk(*own, 0.55, 6, competing=other)
+    for row in range(0, 25, 6):
+        ends = np.union1d(*(split_by_hand(cause.problem, row, 0.55, 6.55) for cause in causes))
+        middles = (ends[1:] + ends[:-1]) / 2
+        first, second = (
+            np.exp(log_hazard_by_hand(cause.problem, cause.samples, row, middles))
+            for cause in causes
+        )
+        surviving = np.exp(-np.cumsum((first + second) * np.diff(ends), axis=1))
+        ending = -np.diff(surviving, axis=1, prepend=1)
+        np.testing.assert_allclose(found[:, row], (ending * first / (first + second)).sum(axis=1))
+
+
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[2]], ids=lambda model: model[0])
+def test_simulated_events_are_as_many_as_their_follow_up_leads_to_expect(model):
+    result, which = prior_result(*model), np.full(600, 3)
+    design, entry = result.model.design, result.model.response.entry
+    exits, events = hazards.simulate(result, which, np.random.default_rng(1))
+    assert (exits > entry).all()
+    assert exits.max() == 8
+    for until in (2, 8):
+        expected = sum(
+            hazards.cumulative_hazard(result, design, entry, exit.clip(entry, until), which[:1])
+            for exit in exits
+        ).sum()
+        assert abs(events[exits <= until].sum() - expected) < 4 * np.sqrt(expected)

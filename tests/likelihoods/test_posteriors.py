@@ -1,0 +1,166 @@
+"""Each likelihood's posterior against importance sampling, with scipy's densities."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from attrs import evolve
+from scipy import special, stats
+
+import monoreg
+from monoreg.intercepts import Normal
+from monoreg.kernel import clocks
+from monoreg.kernel.evaluation import linear_predictor, term_values
+from monoreg.kernel.samples import Samples
+from monoreg.likelihoods import Bernoulli, Gaussian, Hazard, NegativeBinomial
+from monoreg.protocols import Draws
+
+from .helpers import distance, log_likelihood_by_hand, mean_and_error, weighted_mean_and_error
+
+DATA = pd.DataFrame(
+    {
+        "x": [0, 0, 0, 1, 1, 1, 2, 2, 2, 2],
+        "z": [0, 0, 1, 0, 1, 1, 0, 0, 1, 1],
+        "w": [1, 2, 1, 1, 2, 2, 1, 1, 1, 2],
+        "count": [0, 3, 1, 0, 7, 1, 4, 1, 2, 9],
+        "yes": [0, 1, 0, 0, 1, 1, 1, 0, 1, 1],
+        "cases": [0, 1, 1, 0, 3, 2, 2, 0, 3, 4],
+        "trials": [2, 3, 3, 1, 4, 3, 2, 0, 4, 4],
+        "value": [-0.8, 1.1, 0.2, -0.3, 2.4, 0.9, 1.5, 0.1, 1.2, 2.6],
+        "entry": [0, 0, 0.5, 0, 0, 1, 0, 0.5, 0, 0],
+        "exit": [2, 1.5, 2, 1, 0.5, 1.5, 0.5, 1, 1, 0.5],
+        "age": [0, 0.5, 0, 1, 1, 0, 0.5, 1, 0, 1],
+    }
+)
+PROPOSALS, FUNCTIONS, SPREAD, SHARES = 100_000, 10_000, 0.6, (0.2, 0.5, 0.3)
+FREE = Hazard("free", cuts=[0.5, 1], spread=SPREAD, shares=SHARES)
+
+
+def prepare(formula, likelihood):
+    problem = monoreg.prepare(
+        formula, DATA, likelihood=likelihood, prior="increments", intercept=Normal(0, 0.5)
+    )
+    return evolve(problem, coefficient_sd=0.4, unit=0.5)
+
+
+@cache
+def prior_functions(axis):
+    """The increments prior depends on the knots alone, so all the cases share these."""
+    problem, rng = prepare(f"Surv(exit, yes) ~ mono({axis})", None), np.random.default_rng(1)
+    domain = problem.model.terms[0].domain
+    return Draws.of([problem.priors[0].sample(domain, rng) for _ in range(FUNCTIONS)])
+
+
+def proposals(axis, parameters):
+    rng = np.random.default_rng(2)
+    coefficients = rng.normal(0, [0.5, 0.4], (1, PROPOSALS, 2))
+    functions = prior_functions(axis).take(np.arange(PROPOSALS) % FUNCTIONS)
+    return Samples(coefficients, parameters(rng).reshape(1, PROPOSALS, -1), (functions,))
+
+
+def quantities(problem, samples):
+    rises = term_values(problem, 0, samples.functions[0], np.array([[0.5, 1.0]]))
+    rises = rises.reshape(*samples.shape, 2)
+    logs = np.log(samples.parameters)
+    values = np.dstack([samples.coefficients, rises, rises == 0, logs])
+    return np.dstack([np.tanh(values), np.tanh(values) ** 2])
+
+
+def disagreement(problem, prior, log_weights, **options):
+    fit = monoreg.sample(problem, draws=2500, seed=3, **options)
+    mean, error = weighted_mean_and_error(quantities(problem, prior)[0], log_weights)
+    # Each function is proposed several times, which at worst leaves as many independent ones.
+    reference = mean, error * np.sqrt(1 + PROPOSALS / FUNCTIONS / 10)
+    return distance(mean_and_error(quantities(problem, fit.samples)), reference)
+
+
+def nothing(rng):
+    return np.empty(0)
+
+
+def multipliers(rng):
+    logs = rng.normal(0, SPREAD, (PROPOSALS, 3))
+    return np.exp(logs - (logs @ SHARES)[:, None])
+
+
+def poisson(eta, _):
+    return stats.poisson.logpmf(DATA["count"], np.exp(eta))
+
+
+def bernoulli(eta, _):
+    return stats.bernoulli.logpmf(DATA["yes"], special.expit(eta))
+
+
+def binomial(eta, _):
+    return stats.binom.logpmf(DATA["cases"], DATA["trials"], special.expit(eta))
+
+
+def negbinomial(eta, dispersion):
+    return stats.nbinom.logpmf(DATA["count"], 1 / dispersion, 1 / (1 + dispersion * np.exp(eta)))
+
+
+def gaussian(eta, sigma):
+    return stats.norm.logpdf(DATA["value"].to_numpy(), eta, sigma)
+
+
+CASES = {
+    "poisson": ("count", "poisson", poisson, nothing),
+    "bernoulli": ("yes", Bernoulli(), bernoulli, nothing),
+    "bernoulli, latent": ("yes", Bernoulli(latent="poisson"), bernoulli, nothing),
+    "binomial": ("prop(cases, trials)", "binomial", binomial, nothing),
+    "binomial, latent": ("prop(cases, trials)", Bernoulli(latent="poisson"), binomial, nothing),
+    "negbinomial": (
+        "count",
+        NegativeBinomial(0.7),
+        negbinomial,
+        lambda rng: rng.exponential(0.7, PROPOSALS) ** 2,
+    ),
+    "gaussian": (
+        "value",
+        Gaussian(0.5),
+        gaussian,
+        lambda rng: 0.5 * np.abs(rng.standard_t(3, PROPOSALS)),
+    ),
+}
+
+
+def case(name):
+    outcome, likelihood, log_density, parameters = CASES[name]
+    problem = prepare(f"{outcome} ~ mono(x) + z + offset(log(w))", likelihood)
+    prior = proposals("x", parameters)
+    eta = linear_predictor(problem, prior, problem.model.design).clip(max=30)
+    return problem, prior, eta, log_density(eta, prior.parameters[0])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_posterior_and_density(name):
+    problem, prior, eta, densities = case(name)
+    assert disagreement(problem, prior, densities.sum(axis=1)) < 4.5
+    model, usual = problem.model, np.flatnonzero(densities.min(axis=1) > -15)[:500]
+    own = model.likelihood.log_density(model.response, eta[usual], prior.parameters[0, usual])
+    np.testing.assert_allclose(own, densities[usual], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["poisson", "binomial", "binomial, latent"])
+def test_poisson_form_serves_the_gibbs_sweep(name):
+    problem, prior, _, densities = case(name)
+    assert disagreement(problem, prior, densities.sum(axis=1), moves="gibbs") < 4.5
+
+
+def test_a_tempered_likelihood_would_be_noticed():
+    problem, prior, _, densities = case("poisson")
+    assert disagreement(problem, prior, 0.8 * densities.sum(axis=1)) > 4.5
+
+
+@pytest.mark.parametrize("likelihood", [Hazard("constant"), FREE], ids=["constant", "free"])
+@pytest.mark.parametrize(
+    ("axis", "largest_table"), [("x", 0), ("clock(age, per=1)", 1000), ("clock(age, per=1)", 0)]
+)
+def test_hazard_posterior(likelihood, axis, largest_table, monkeypatch):
+    monkeypatch.setattr(clocks, "_LARGEST_TABLE", largest_table)
+    problem = prepare(f"Surv(entry, exit, yes) ~ mono({axis}) + z + offset(-log(w))", likelihood)
+    prior = proposals(axis, multipliers if likelihood.cuts else nothing)
+    with np.errstate(over="ignore"):
+        log_weights = log_likelihood_by_hand(problem, prior).sum(axis=1)
+    assert disagreement(problem, prior, log_weights) < 4.5
