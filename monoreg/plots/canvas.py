@@ -15,10 +15,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from monoreg.analysis.columns import applies, by_levels, places, require_axis
-from monoreg.analysis.summary.curves import axis_columns, shown_values
-from monoreg.analysis.summary.text import printable
+from monoreg.analysis.summary.curves import axis_columns, is_adjusted, shown_values
 from monoreg.errors import InputError, listing
 from monoreg.model import Axis, Model
+from monoreg.printable import printable
 from monoreg.protocols import Mask
 from monoreg.results.result import Result
 
@@ -79,6 +79,12 @@ def literal(label: object, width: int = 44) -> str:
 
 def sentence_case(words: str) -> str:
     return words[:1].upper() + words[1:]
+
+
+def mean_name(model: Model, name: object, columns: Sequence[str], horizon: float | None) -> str:
+    """What to call an answer of `standardize`."""
+    time = "" if horizon is None else f" by time {horizon}"
+    return f"{name}{time}{', standardised' if is_adjusted(model, *columns) else ''}"
 
 
 def colours(count: int) -> Sequence[Any]:

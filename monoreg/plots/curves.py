@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from monoreg.analysis.effects import contrast, standardize
 from monoreg.analysis.intervals import describe
-from monoreg.analysis.summary.curves import is_adjusted, shown_values
+from monoreg.analysis.summary.curves import shown_values
 from monoreg.errors import InputError
 from monoreg.model import Axis, Model
 from monoreg.protocols import Array
@@ -57,8 +57,7 @@ def curves(
             ax.axhline(float(model.likelihood.effect.is_ratio), color="0.75", linewidth=0.8)
         else:
             answer = standardize(thinned, {column: at}, horizon=horizon)
-            name = str(answer.name) + ("" if horizon is None else f" by time {horizon}")
-            name += ", standardised" if is_adjusted(model, column) else ""
+            name = canvas.mean_name(model, answer.name, [column], horizon)
 
         categories = () if as_effect else model.likelihood.categories
         lines = [

@@ -12,8 +12,8 @@ import jinja2
 
 from monoreg import __version__
 from monoreg.analysis.summary import summary_sections
-from monoreg.analysis.summary.text import printable
 from monoreg.errors import InputError
+from monoreg.printable import printable
 from monoreg.results.files import FilePath, replacing, writable
 from monoreg.results.result import Result
 
@@ -56,7 +56,7 @@ def report(result: Result, path: FilePath) -> None:
     check_destination(path)
     page = _templates.get_template("report.html").render(
         formula=result.model.formula,
-        sections=summary_sections(result),
+        sections=sorted(summary_sections(result), key=lambda section: not section.is_warning),
         images=list(_images(result)),
         version=__version__,
     )

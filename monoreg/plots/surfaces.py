@@ -59,7 +59,7 @@ def surfaces(
         else:
             values = {pair[0]: labels(first, x).tolist(), pair[1]: labels(second, y).tolist()}
             answer = standardize(thinned, values, horizon=horizon)
-            name = str(answer.name) + ("" if horizon is None else f" by time {horizon}")
+            name = canvas.mean_name(model, answer.name, pair, horizon)
             medians = np.median(answer, axis=(0, 1)).reshape(len(x), len(y), len(groups))
         medians = medians.clip(-1e100, 1e100)
         is_wide = 0 < 10 * medians.min() < medians.max()

@@ -36,9 +36,9 @@ def shown_values(model: Model, column: str, size: int) -> tuple[Axis, Array]:
     return axis, grid(model.terms[term], number, size)
 
 
-def is_adjusted(model: Model, column: str) -> bool:
-    """Whether a column's curve is averaged over other columns."""
-    fixed = {column, *(model.terms[place.term].by for place in places(model, column))}
+def is_adjusted(model: Model, *columns: str) -> bool:
+    """Whether a curve or surface over these columns is averaged over other columns."""
+    fixed = {*columns, *(model.terms[p.term].by for name in columns for p in places(model, name))}
     return not fixed.issuperset(model.predictors(offsets=False))
 
 
@@ -61,6 +61,7 @@ def _tables(result: Result, column: str, size: int) -> list[dict[str, Any]]:
     if not model.likelihood.categories and (horizon or not is_survival(model)):
         mean = standardize(result, {column: at}, horizon=horizon)
 
+    term = model.terms[places(model, column)[0].term]
     groups = {str(name): effect[name].to_numpy().tolist() for name in effect.dims[3:]}
     tables = []
     for cell in product(*(range(len(levels)) for levels in groups.values())):
@@ -76,6 +77,7 @@ def _tables(result: Result, column: str, size: int) -> list[dict[str, Any]]:
                 "mean": None if mean is None else mean.name,
                 "horizon": horizon,
                 "adjusted": is_adjusted(model, column),
+                "joint_with": [other.column for other in term.axes if other.column != column],
                 "reference": np.asarray(effect.attrs["reference"]).item(),
                 "rows": rows,
             }

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monoreg.errors import listing
+
 from ..evidence import Finding
 from .content import Record
 
@@ -95,7 +97,10 @@ def _curve(curve: Record, effect: str, interval: str) -> Section:
         header += [f"{mean} per {per:,}" if per > 1 else mean, interval]
         columns += zip(*(_estimate(row["mean"], per) for row in rows), strict=True)
         if curve["adjusted"]:
-            notes.append(f"The {mean} is averaged over the study's rows.")
+            notes.append(f"The {curve['mean']} is averaged over the study's rows.")
+    if curve["joint_with"]:
+        others = listing(curve["joint_with"], most=10)
+        notes.append(f"The {effect} can vary with {others}, and is averaged on the link scale.")
     header += [effect, interval]
     effects = [
         (number(row["effect"]["median"]), "reference")
@@ -209,7 +214,7 @@ def _estimate(estimate: Record, per: int = 1) -> tuple[str, str]:
 
 def number(value: float, digits: int = 3) -> str:
     """Significant digits, without an exponent unless the number is extreme."""
-    if not 1e-5 <= abs(value) < 1e12:
+    if not 1e-5 <= abs(value) < 1e9:
         return f"{value:.{digits}g}"
     magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
     return f"{value:,.{max(0, digits - 1 - magnitude)}f}"

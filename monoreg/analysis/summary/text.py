@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import re
 import textwrap
 from collections.abc import Iterator
 
 from rich.cells import cell_len
 
+from monoreg.printable import printable
+
 from .sections import Section
 
 _WIDTH = 100
-# Control characters, and those that break a line or reverse its direction.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """The text, with anything that a terminal would obey written as an escape."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def as_text(sections: list[Section]) -> str:
