@@ -14,7 +14,7 @@ from monoreg.protocols import Array, Effect, FastPath, Likelihood, LinkScale, Re
 from monoreg.settings import one_of
 
 from .poisson import EVENTS, EXPOSURE, events_and_exposure, poisson_form
-from .responses import require_counts, require_kind
+from .responses import LARGEST_COUNT, require_kind
 
 # Counted from the end, since the latent scheme puts its events and exposure first.
 CASES, TRIALS = -2, -1
@@ -77,13 +77,8 @@ class Bernoulli(Likelihood):
                 "another coding.",
             )
             return self
-        remedy = "Give whole numbers in prop(cases, trials), not shares."
-        require_counts(response, response.y, "number of cases", remedy)
-        require_counts(response, response.trials, "number of trials", remedy)
         response.refuse(
-            response.y > response.trials,
-            "has more cases than trials",
-            "The second argument is the total: with controls, write prop(cases, cases + controls).",
+            response.trials > LARGEST_COUNT, "has over 1e15 trials", "Check the column."
         )
         if not response.trials.any():
             raise InputError(f"{response.label!r} has no trials in any row. Check the columns.")

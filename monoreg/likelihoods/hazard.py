@@ -33,31 +33,6 @@ def _are_cuts(values: Any) -> bool:
     return _are_positive(values) and len(values) <= _MOST_CUTS and all(np.diff(values) > 0)
 
 
-def _check_follow_up(response: Response) -> None:
-    start, stop = follow_up(response)
-    response.refuse(
-        (response.y != 0) & (response.y != 1),
-        "has an event code other than 0/1 or false/true",
-        "Say which code is the event, as in Surv(time, status == 2).",
-    )
-    response.refuse(
-        (start < 0) | (stop < 0), "has a negative time", "Count time from an earlier origin."
-    )
-    assert response.exit is not None
-    response.refuse(
-        response.exit < start,
-        "has an exit before its entry",
-        "The order is Surv(entry, exit, event), with both times counted from one origin.",
-    )
-    response.refuse(
-        (response.exit == start) & (start > 0) & (response.y > 0),
-        "has an event at the time of entry",
-        "Leave out such a row if it is a prevalent case, or else move its entry earlier.",
-    )
-    if not (stop > start).any():
-        raise InputError(f"{response.label!r} has no time at risk in any row. Check the times.")
-
-
 @frozen
 class Hazard(Likelihood):
     """The hazard at time t is exp(eta) times a baseline multiplier, with right censoring and
@@ -89,7 +64,6 @@ class Hazard(Likelihood):
 
     def resolve(self, response: Response, offset: Array) -> Self:
         require_kind(response, "hazard", "surv")
-        _check_follow_up(response)
         require_log_exposure(response, offset)
         kind = self.baseline_kind or ("constant" if response.clocked and not self.cuts else "free")
         if kind == "constant":

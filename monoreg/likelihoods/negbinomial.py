@@ -12,7 +12,8 @@ from monoreg.compiled import jit, softplus
 from monoreg.protocols import Array, Effect, FastPath, Likelihood, LinkScale, Response, Rng
 from monoreg.settings import positive
 
-from .poisson import check_counts, crude_log_rate, draw_counts, exp_or_infinity
+from .poisson import crude_log_rate, draw_counts, exp_or_infinity
+from .responses import require_counts
 from .slicing import slice_sampler
 
 TOTAL, ROWS = 0, 1
@@ -91,7 +92,7 @@ class NegativeBinomial(Likelihood):
         return rng.exponential(self.variation, 1) ** 2
 
     def resolve(self, response: Response, offset: Array) -> Self:
-        check_counts(response, offset, "negative binomial")
+        require_counts(response, offset, "negative binomial")
         return self
 
     def link_scale(self, response: Response, offset: Array) -> LinkScale:

@@ -11,10 +11,9 @@ from attrs import evolve, frozen
 from monoreg.compiled import fast_exp, jit
 from monoreg.protocols import Array, Effect, FastPath, Likelihood, LinkScale, Response, Rng
 
-from .responses import require_counts, require_kind, require_log_exposure
+from .responses import LARGEST_COUNT, require_counts
 
 EVENTS, EXPOSURE = 0, 1
-_LARGEST_MEAN = 1e15
 
 
 @jit(vectorise=True)
@@ -34,20 +33,9 @@ def crude_log_rate(events: Array, exposure: Array) -> LinkScale:
     return LinkScale(math.log((events.sum() + 0.5) / exposure.sum()))
 
 
-def check_counts(response: Response, offset: Array, likelihood: str) -> None:
-    require_kind(response, likelihood, "value")
-    require_counts(
-        response,
-        response.y,
-        "count",
-        "Give whole counts, with offset(log(exposure)) for a rate, or use likelihood='gaussian'.",
-    )
-    require_log_exposure(response, offset)
-
-
 def draw_counts(log_mean: Array, rng: Rng) -> Array:
     """Poisson counts. A mean is capped at the largest count, which a prior draw can exceed."""
-    return rng.poisson(np.exp(np.minimum(log_mean, math.log(_LARGEST_MEAN)))).astype(float)
+    return rng.poisson(np.exp(np.minimum(log_mean, math.log(LARGEST_COUNT)))).astype(float)
 
 
 @frozen
@@ -57,7 +45,7 @@ class Poisson(Likelihood):
     effect: ClassVar[Effect] = Effect("rate ratio", "rate")
 
     def resolve(self, response: Response, offset: Array) -> Self:
-        check_counts(response, offset, "Poisson")
+        require_counts(response, offset, "Poisson")
         return self
 
     def link_scale(self, response: Response, offset: Array) -> LinkScale:

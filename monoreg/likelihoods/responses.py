@@ -12,7 +12,7 @@ _KINDS = {
     "prop": "cases out of trials",
     "surv": "a time to an event",
 }
-_LARGEST_COUNT = 1e15
+LARGEST_COUNT = 1e15
 _LARGEST_LOG_EXPOSURE = 200.0
 
 
@@ -34,12 +34,17 @@ def require_kind(response: Response, likelihood: str, *kinds: str) -> None:
         )
 
 
-def require_counts(response: Response, counts: Array, noun: str, remedy: str) -> None:
+def require_counts(response: Response, offset: Array, likelihood: str) -> None:
+    require_kind(response, likelihood, "value")
+    counts = response.y
+    response.refuse(counts < 0, "has a negative count", "Correct it, or leave a missing one blank.")
     response.refuse(
-        counts < 0, f"has a negative {noun}", "Correct it, or leave a missing one blank."
+        np.abs(counts - counts.round()) > 1e-8,
+        "has a fractional count",
+        "Give whole counts, with offset(log(exposure)) for a rate, or use likelihood='gaussian'.",
     )
-    response.refuse(counts != np.floor(counts), f"has a fractional {noun}", remedy)
-    response.refuse(counts > _LARGEST_COUNT, f"has a {noun} above 1e15", "Check the column.")
+    response.refuse(counts > LARGEST_COUNT, "has a count above 1e15", "Check the column.")
+    require_log_exposure(response, offset)
 
 
 def require_log_exposure(response: Response, offset: Array) -> None:

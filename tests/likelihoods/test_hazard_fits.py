@@ -84,7 +84,7 @@ def test_cumulative_incidence_matches_aalen_johansen():
     classical = AalenJohansenFitter(calculate_variance=False).fit(cohort.t, cohort.cause, 1)
     for horizon in (2, 5, 8):
         incidence = own.predict(horizon=horizon, competing=other).mean("obs")
-        assert incidence.mean() == pytest.approx(classical.predict(horizon), abs=incidence.std())
+        assert abs(incidence.mean() - classical.predict(horizon)) < incidence.std()
     assert own.predict(horizon=8).mean() > incidence.mean() + 0.2
 
 
@@ -149,12 +149,12 @@ def test_a_risk_outside_follow_up_is_refused():
     )
     result = fit("Surv(entry, exit, event) ~ mono(x)", cohort, draws=20)
     assert np.isfinite(result.predict({"x": [1]}, start=50, horizon=8)).all()
-    with pytest.raises(monoreg.InputError, match="beyond all follow-up.*ends at 58"):
+    with pytest.raises(monoreg.InputError, match=r"beyond all follow-up.*ends at 58"):
         result.predict({"x": [1]}, start=50, horizon=8.1)
-    with pytest.raises(monoreg.InputError, match="before all follow-up.*begins at 50"):
+    with pytest.raises(monoreg.InputError, match=r"before all follow-up.*begins at 50"):
         result.predict({"x": [1]}, horizon=55)
 
 
 def test_a_prior_without_breakpoints_is_refused_by_name():
-    with pytest.raises(monoreg.InputError, match="(?i)ramps"):
+    with pytest.raises(monoreg.InputError, match=r"(?i)ramps"):
         fit("Surv(entry, exit, event) ~ mono(clock(age))", people(9, 50), prior="ramps")

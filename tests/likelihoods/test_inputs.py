@@ -23,16 +23,16 @@ GOOD = {"x": X, "y": [0, 1, 0, 1, 1, 1], "m": [3] * 6, "t0": [0] * 6, "t": X + 1
         ("y", "gaussian", {"y": 1e200}, "beyond.*row 3"),
         ("y", "hazard", {}, r"Write Surv\(time, event\)"),
         ("m", "gaussian", {}, "same value in every row"),
-        ("prop(y, m)", None, {"y": 4}, "more cases than trials in row 3"),
-        ("prop(y, m)", None, {"m": 2.5}, "fractional number of trials in row 3"),
-        ("prop(y, m)", None, {"y": -1}, "negative number of cases in row 3"),
+        ("prop(y, m)", None, {"y": 4}, "'y' is above 'm' in row 3"),
+        ("prop(y, m)", None, {"m": 2.5}, "'m' is fractional.*row 3"),
+        ("prop(y, m)", None, {"y": -1}, "'y' is negative in row 3"),
         ("prop(t0, t0)", None, {}, "no trials"),
         ("prop(y, m)", "poisson", {}, "likelihood='binomial'"),
         ("Surv(t, y)", "bernoulli", {}, "likelihood='hazard'"),
         ("Surv(t, y)", None, {"t": -2}, "negative time in row 3"),
         ("Surv(t, y)", None, {"y": 2}, "event code other than 0/1.*row 3"),
-        ("Surv(t0, t, y)", None, {"t0": 5}, "exit before its entry in row 3"),
-        ("Surv(t0, t, y)", None, {"t0": 4}, "event at the time of entry in row 3.*prevalent"),
+        ("Surv(t0, t, y)", None, {"t0": 5}, "exit before entry in row 3"),
+        ("Surv(t0, t, y)", None, {"t0": 4}, "event at the very time of entry in row 3.*prevalent"),
         ("Surv(t0, y)", None, {}, "no time at risk"),
         ("Surv(t, y)", Hazard("constant", cuts=[2]), {}, "no cuts"),
         ("Surv(t, y)", Hazard(cuts=[2, 6]), {}, "ends at 6"),
@@ -125,11 +125,15 @@ def test_common_outcomes_mix_as_well_as_rare_ones():
     y = rng.logistic(size=1500) < -3.7 + 1.2 * x + 0.3 * z
     assert 0.04 < y.mean() < 0.06
 
-    def effective_draws_per_sweep(data, likelihood=None):
-        result = fit("y ~ mono(x) + z", {**data, "z": z}, likelihood, draws=1000)
-        eta = result.predict({"x": data["x"][:9], "z": z[:9]}, scale="link")
-        _, ess = rhat_and_ess(eta.transpose("obs", ...).to_numpy())
-        return ess.min() / result.statistics.thinning
+    def effective_draws_per_sweep(data):
+        problem = monoreg.prepare("y ~ mono(x) + z", {**data, "z": z}, prior="increments")
+        draws = sweeps = 0
+        for seed in range(4):
+            result = monoreg.sample(problem, draws=400, seed=seed)
+            eta = result.predict({"x": data["x"][:9], "z": z[:9]}, scale="link")
+            draws += rhat_and_ess(eta.transpose("obs", ...).to_numpy())[1].min()
+            sweeps += result.statistics.thinning
+        return draws / sweeps
 
     rare = effective_draws_per_sweep({"x": x, "y": y})
     common = effective_draws_per_sweep({"x": -x, "y": ~y})

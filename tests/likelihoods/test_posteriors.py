@@ -41,7 +41,7 @@ def prepare(formula, likelihood):
     problem = monoreg.prepare(
         formula, DATA, likelihood=likelihood, prior="increments", intercept=Normal(0, 0.5)
     )
-    return evolve(problem, coefficient_sd=0.4, unit=0.5)
+    return evolve(problem, coefficient_sd=0.4)
 
 
 @cache
