@@ -47,12 +47,10 @@ class Covariates:
         blocks: list[Block] = [((factor, True),) for factor in factors]
         if formula.algebra:
             blocks = _expanded(formula.algebra, factors)
-        mains = {
-            b[0][0].spec.expression.text
-            for b in blocks
-            if len(b) == 1 and b[0][0].kind == "category"
-        }
-        added = [by.as_category() for name, by in groups.items() if name not in mains]
+        mains = [block[0][0] for block in blocks if len(block) == 1]
+        formula.refuse_as_main_effects(factor.spec for factor in mains)
+        coded = {factor.spec.expression.text for factor in mains if factor.kind == "category"}
+        added = [by.as_category() for name, by in groups.items() if name not in coded]
         blocks += [((Factor.fit(spec, rows), True),) for spec in added]
         count = sum(math.prod(len(f.names(reduced)) for f, reduced in block) for block in blocks)
         limits.at_most(limits.COVARIATES, count, "The model", "covariate columns", "Use fewer.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from attrs import frozen
@@ -69,6 +69,17 @@ class Formula:
         left = [name for part in self.outcome.parts.values() for name in part.columns]
         return tuple(dict.fromkeys([*left, *self.predictors()]))
 
+    def refuse_as_main_effects(self, factors: Iterable[FactorSpec]) -> None:
+        """Refuse any that is a function of an axis alone. A clock's origin is not the axis."""
+        axes = {(axis.column,) for axis in self.axes if "clock" not in axis.wrappers}
+        for factor in (factor for factor in factors if factor.expression.columns in axes):
+            [column] = factor.expression.columns
+            raise InputError(
+                f"{column!r} is both an axis of mono() and the covariate or group "
+                f"{factor.label!r}, so their effects cannot be told apart. Keep one of them; "
+                f"mono({spelled(column)}, by=g) lets the curve differ between groups."
+            )
+
 
 def parse_formula(text: str) -> Formula:
     """Raises `InputError` for a formula that no table could make right. It runs no code."""
@@ -133,7 +144,7 @@ def _right_side(outcome: Outcome, tokens: list[Token]) -> Formula:
                 "or signs in backticks, as in `dose mg/kg`."
             )
         elif called(piece) in ("mono", "offset"):
-            if depth or before != "+" or after not in ("+", "-"):
+            if depth or before != "+" or (isinstance(after, str) and after not in "+-"):
                 advice = " For one curve per group, write mono(x, by=g); for a surface, mono(x, z)."
                 raise InputError(
                     f"{ast.unparse(piece)!r} can only be added to the other terms."
@@ -253,19 +264,11 @@ def _check_roles(formula: Formula) -> None:
     limits.at_most(
         limits.FUNCTIONS, len(formula.monos), "The formula", "mono() terms", "Use fewer."
     )
-    linear = [*formula.factors, *(mono.by for mono in formula.monos if mono.by)]
-    seen: set[str] = set()
-    for axis in formula.axes:
-        if axis.column in seen:
-            raise InputError(f"{axis.column!r} is an axis twice. Keep it in one mono() term.")
-        seen.add(axis.column)
-        for factor in linear if "clock" not in axis.wrappers else ():
-            if factor.expression.columns == (axis.column,):
-                raise InputError(
-                    f"{axis.column!r} is both an axis of mono() and the covariate or group "
-                    f"{factor.label!r}, so their effects cannot be told apart. Keep one of them; "
-                    f"mono({spelled(axis.column)}, by=g) lets the curve differ between groups."
-                )
+    columns = [axis.column for axis in formula.axes]
+    for column in (column for column in columns if columns.count(column) > 1):
+        raise InputError(f"{column!r} is an axis twice. Keep it in one mono() term.")
+    formula.refuse_as_main_effects(mono.by for mono in formula.monos if mono.by)
+    formula.refuse_as_main_effects(() if formula.algebra else formula.factors)
     outcome = formula.outcome.parts["y"]
     if len(outcome.columns) == 1 and outcome.columns[0] in formula.predictors(offsets=False):
         raise InputError(f"{outcome.columns[0]!r} is on both sides of ~. Remove it from the right.")

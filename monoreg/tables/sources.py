@@ -41,10 +41,17 @@ def delimited_rows(
     data = str(match).replace("\0", "").encode()
     if stated := re.match(rb'"?sep=(.)"?(?=[\r\n])', data):
         separator, data = separator or stated[1].decode(), data[stated.end() :]
-    separator = separator or max(_SEPARATORS, key=lambda candidate: _regularity(data, candidate))
-    if _regularity(data, separator) == 0:
-        separator = "\t"  # one column, whose commas are decimal
+    separator = separator or _separator(data)
     return _rows(data, separator), separator
+
+
+def _separator(data: bytes) -> str:
+    """A tab for a file of one column, so that its commas stay decimal."""
+    first, *rest = data[:10_000].strip().splitlines() or [b""]
+    numbers = all(re.fullmatch(rb"-?[0-9]*(,[0-9]+)?", line) for line in rest)
+    if numbers and re.fullmatch(rb"[^,;|]*", first):
+        return "\t"
+    return max(_SEPARATORS, key=lambda candidate: _regularity(data, candidate))
 
 
 def _reader(data: bytes, separator: str, strict: bool) -> Any:

@@ -1,0 +1,184 @@
+import contextlib
+import csv
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monoreg import InputError
+from monoreg.tables import csv_text, read_table, write_csv
+
+CLEAN = pd.DataFrame(
+    {
+        "site": ["None", "très élevé", "None", "a; b, c"],
+        "dose µg/kg": [0, 0.35, np.nan, -1.125],
+        "n": [12, 1250, 443, 7],
+    }
+)
+CSV = CLEAN.to_csv(index=False, lineterminator="\n")
+EUROPEAN = CLEAN.to_csv(index=False, sep=";", decimal=",", lineterminator="\n")
+HEADER, BODY = CSV.split("\n", 1)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "table"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path, **options)
+
+    return read
+
+
+def workbook(merge=None, **sheets):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    if merge:
+        sheet.merge_cells(merge)
+    book.save(out)
+    return out.getvalue()
+
+
+ROWS = [list(CLEAN), *CLEAN.astype(object).where(CLEAN.notna(), None).to_numpy().tolist()]
+VARIANTS = {
+    "plain": CSV,
+    "tabs": CLEAN.to_csv(index=False, sep="\t"),
+    "quoted": CLEAN.to_csv(index=False, quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
+    "decimal commas": EUROPEAN,
+    "grouping points": EUROPEAN.replace("1250", "1.250"),
+    "grouping spaces": EUROPEAN.replace("1250", "1\u202f250"),
+    "grouping commas": CSV.replace("1250", '"1,250"'),
+    "number spellings": CSV.replace("0.35", "3.5E-01")
+    .replace("-1.1", "\u22121.1")
+    .replace("443", "\uff1443"),
+    "windows": EUROPEAN.replace("\n", "\r\n").encode("cp1252"),
+    "utf-16": CSV.encode("utf-16"),
+    "old mac": CSV.replace("\n", "\r"),
+    "decomposed accents": CSV.replace("è", "e\u0300"),
+    "sep line": "sep=;\n" + EUROPEAN,
+    "title": "Table 1, mice\n\n" + CSV,
+    "padded title": "Table 1;;\nYear;2020;\n;;\n" + EUROPEAN,
+    "remarks": "# made in 2020, by us, today\n" + CSV,
+    "units": f"{HEADER}\n,(µg/kg),(mice)\n{BODY}",
+    "empty rows": CSV.replace("\n", "\n\n,,\n  \n"),
+    "trailing separator": CSV.replace("\n", ",\n"),
+    "spaces": CSV.replace("\n", " \n").replace("None,", " None , ").replace('" ', '"'),
+    "repeated header": CSV.replace("\nNone,,", f"\n{HEADER}\nNone,,"),
+    "total and note": CSV + "Total,,1712\n\nSource: ours\n",
+    "NA": CSV.replace(",,", ",NA,"),
+    "xlsx": workbook(data=[["Table 1"], [], *ROWS]),
+    "parquet": CLEAN.set_index("site").to_parquet(),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.parametrize("columns", [(), ("n", "site")])
+def test_a_file_as_saved_gives_the_clean_table(read, name, columns):
+    pd.testing.assert_frame_equal(read(VARIANTS[name], columns=columns), CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("dose\n1\n2\n", {"dose": [1, 2]}),
+        ("dose\n0\n0,5\n1\n", {"dose": [0, 0.5, 1]}),
+        ("dose\n0,25\n0,5\n1,5\n", {"dose": [0.25, 0.5, 1.5]}),
+        ("a,b\n1,2,\n3,4,\n", {"a": [1, 3], "b": [2, 4]}),
+        (",a\n0,5\n1,6\n", {"column 1": [0, 1], "a": [5, 6]}),
+        ("a,b\nx,y\nz,w\n", {"a": ["x", "z"], "b": ["y", "w"]}),
+        ("id,b\n007,1\n12,2\n", {"id": ["007", "12"], "b": [1, 2]}),
+        ("a;b\n0,5;1\n<0,1;2\n0,7;3\n", {"a": ["0.5", "<0,1", "0.7"], "b": [1, 2, 3]}),
+        ("hip,n\nTotal,1\nPart,2\nTotal,3\n", {"hip": ["Total", "Part", "Total"], "n": [1, 2, 3]}),
+        ("доза,n\nмышь,1\n".encode("cp1251"), {"доза": ["мышь"], "n": [1]}),
+        ("a,n\n纠扒灸郝,1\n", {"a": ["纠扒灸郝"], "n": [1]}),
+        (
+            workbook(a=[["g", "x"], ["m", 1], [None, 2]], merge="A2:A3"),
+            {"g": ["m", "m"], "x": [1, 2]},
+        ),
+        (workbook(a=[["x", "z"], [1.234, "0,5"]]), {"x": [1.234], "z": [0.5]}),
+    ],
+    ids=range(13),
+)
+def test_small_cases(read, content, expected):
+    assert read(content).to_dict("list") == expected
+
+
+def test_a_late_fraction_is_not_rounded(read):
+    assert read("x,y\n" + "1,2\n" * 30_000 + "1.6,2\n").x.iloc[-1] == 1.6
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a;b\n5;1\n1.234;2\n", "'a' has 1.234 in row 3, which could be 1.234 or 1234"),
+        ('a,b\n"1,234",1\n5,2\n', "decimal="),
+        ("a,b\n1,2\n3,4\n0,5,6\n", "Row 4 has more cells"),
+        ("a,b,\n1,2,\n3,4,\n0,5,6\n", "Row 4 has more cells"),
+        ("a,b\n0,5,1\n0,7,2\n0,9,3\n", "Row 2 has more cells"),
+        ('a,b\n1,2\n"3,4\n5,6\n', "line 3"),
+        ("1,2\n3,4\n", "No row of column names"),
+        ("a,b\nx,1\ny,2\nTotal,9\n", "Row 4 is labelled 'Total'"),
+        ("a,b\n", "no rows"),
+        ("", "empty"),
+        (b"PK\3\4 cut short", "damaged"),
+        (b"PAR1 cut short", "damaged"),
+        (b"\xd0\xcf\x11\xe0", "old .xls"),
+        (workbook(one=ROWS, two=ROWS), "'one', 'two'.*sheet="),
+    ],
+    ids=range(14),
+)
+def test_an_unclear_file_gets_a_message(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_options_settle_what_the_file_does_not(read):
+    assert read("a;b\n1.234;2\n", decimal=",").a.tolist() == [1234]
+    assert read("a;b\n1.234;2\n", decimal=".").a.tolist() == [1.234]
+    assert read("a;B\n1.234;2\n", columns=["b"]).to_dict("list") == {"a": ["1.234"], "b": [2]}
+    assert list(read("2019,2020\n1,2\n", header=1)) == ["2019", "2020"]
+    assert list(read("a b\n1 2\n", separator=" ")) == ["a", "b"]
+    assert list(read("用量,n\n1,2\n".encode("cp932"), encoding="cp932")) == ["用量", "n"]
+    assert read("Title\n\na,b\n1,2\n\n3,4\n", row_numbers=True).index.tolist() == [4, 6]
+    book = workbook(notes=[["about"], ["this"]], data=ROWS)
+    assert list(read(book, sheet="notes")) == ["about"]
+    assert list(read(book, columns=["n"])) == list(CLEAN)
+
+
+def test_a_missing_file_is_an_input_error(tmp_path):
+    for path in (tmp_path / "absent.csv", tmp_path):
+        with pytest.raises(InputError, match="Cannot read"):
+            read_table(path)
+
+
+def test_any_bytes_give_a_table_or_an_input_error(read):
+    pieces = st.lists(
+        st.sampled_from([*'a1,;.\n\n\t"- #é\0', "Total", "1,234", "```"]), max_size=25
+    )
+
+    @settings(max_examples=300, derandomize=True, deadline=None)
+    @given(pieces.map("".join) | st.binary(max_size=20), st.sampled_from([(), ("a",)]))
+    def check(content, columns):
+        with contextlib.suppress(InputError):
+            assert len(read(content, columns=columns)) > 0
+
+    check()
+
+
+def test_written_labels_are_no_formulas(tmp_path):
+    labels = ["=1+1", "+a", " @b", "-5 to 0", "-5", "é\r=2"]
+    frame = pd.DataFrame({"=x": pd.Categorical(labels), "y": -1.5}, pd.Index(["@i"] * 6, name="i"))
+    header, *rows = csv.reader(io.StringIO(csv_text(frame), newline=""))
+    assert header == ["i", "'=x", "y"]
+    assert rows == [
+        ["'@i", text, "-1.5"] for text in ["'=1+1", "'+a", "' @b", "'-5 to 0", "-5", "é\r=2"]
+    ]
+    write_csv(CLEAN, tmp_path / "out.csv")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "out.csv"), CLEAN)
