@@ -20,10 +20,10 @@ from .arrays import TILE_ROWS, allocate, n_draws, slices, spread
 from .quantities import Quantity, Rows, in_tiles
 
 EXACT_VALUES = 50_000_000
-"""Up to this many draws x rows x settings, every row is evaluated."""
+"""The first subset has this many draws x rows x settings. Up to twice that, all rows are used."""
 TOLERANCE = 0.02
 """The root mean square error allowed beyond that, in posterior standard deviations."""
-_FIRST_SIZE = 256
+_LEAST_SIZE = 256
 _PILOT_DRAWS, _TEST_DRAWS, _PILOT_SETTINGS = 144, 48, 12
 _BATCH_ROWS = 2**17
 
@@ -100,8 +100,8 @@ class Population:
     def reduced(self, settings: pd.DataFrame, passes: int) -> Population:
         """A stand-in for settings like these, if `passes` over all rows would take too long."""
         count, draws = len(self.table), n_draws(self.quantity.result)
-        too_few_draws = draws * passes <= 4 * (_PILOT_DRAWS + _TEST_DRAWS)
-        if count <= 2 * _FIRST_SIZE or too_few_draws or count * draws * passes <= EXACT_VALUES:
+        size = max(_LEAST_SIZE, EXACT_VALUES // (draws * passes))
+        if count <= 2 * size or draws * passes <= 4 * (_PILOT_DRAWS + _TEST_DRAWS):
             return self
         rng = np.random.default_rng(0)
         pilot, test = _probes(len(settings), draws, rng)
@@ -120,7 +120,6 @@ class Population:
                 distances.append(((values - exact[probe]) / scales[probe]).reshape(len(rows), -1))
             return np.concatenate(distances, axis=1).T
 
-        size = _FIRST_SIZE
         while 2 * size < count:
             subset = self._subset(typical, size, rng)
             weights = _balanced(subset.weights, misfit(subset, range(len(pilot))))

@@ -1,9 +1,9 @@
 """Whether the data fall somewhere along an axis on which the function may only rise.
 
 Each monotone axis is cut into bins. One Newton step from the posterior mean gives every bin an
-unconstrained level, adjusted for the covariates and the other axes. The statistic is the largest
-standardised fall from one run of bins to the next, and it is referred to its law under a flat
-truth, the monotone truth that is most likely to show a fall.
+unconstrained level, adjusted for the covariates and the other axes. The statistics are the overall
+slope, and the largest fall from one run of bins to the next. They are referred to their laws under
+a flat truth, the monotone truth that is most likely to show a fall.
 """
 
 from __future__ import annotations
@@ -74,14 +74,16 @@ def wrong_directions(result: Result) -> Iterator[str]:
         levels = shifts[own] + np.bincount(index, information * fitted) / totals
         runs, falls = _falls(totals, covariance[own, own])
         noise = rng.multivariate_normal(np.zeros(bins.size), covariance[own, own], _SIMULATIONS)
-        limit = np.quantile((falls @ noise.T).max(axis=0), 1 - _FALSE_ALARMS / len(binned))
-        if (sizes := falls @ levels).max() > limit:
-            start, _, stop = runs[sizes.argmax()]
-            is_whole = (
-                sizes.max() * 0.75 < sizes[(runs[:, 0] == 0) & (runs[:, 2] == bins.size)].max()
-            )
+        sizes, simulated = falls @ levels, falls @ noise.T
+        level = 1 - _FALSE_ALARMS / (2 * len(binned))
+        is_overall = sizes[0] > np.quantile(simulated[0], level)
+        is_local = sizes[1:].max() > np.quantile(simulated[1:].max(axis=0), level)
+        if is_overall and sizes[0] > 0.75 * sizes.max():
+            yield _message(result, bins.place, None, sizes[0])
+        elif is_local or is_overall:
+            start, _, stop = runs[sizes[1:].argmax()]
             stretch = bins.positions[(bins.index >= start) & (bins.index < stop)]
-            yield _message(result, bins.place, None if is_whole else stretch, sizes.max())
+            yield _message(result, bins.place, stretch, sizes.max())
 
 
 def _scores(result: Result) -> _Scores:
@@ -187,13 +189,15 @@ def _fitted(result: Result, place: Place, positions: Array) -> Array:
 
 
 def _falls(information: Array, covariance: Array) -> tuple[Indices, Array]:
-    """Each pair of neighbouring runs of bins, and the standardised contrast between them."""
+    """Each pair of neighbouring runs of bins, and standardised contrasts: first a steady fall
+    over all bins, then the fall within each pair."""
     runs = np.array(list(combinations(range(len(information) + 1), 3)))
     bins = np.arange(len(information))
     early, late = (
         information * ((runs[:, [side]] <= bins) & (bins < runs[:, [side + 1]])) for side in (0, 1)
     )
     contrasts = early / early.sum(axis=1, keepdims=True) - late / late.sum(axis=1, keepdims=True)
+    contrasts = np.vstack([information * (np.average(bins, weights=information) - bins), contrasts])
     errors = np.sqrt(np.einsum("ci,ij,cj->c", contrasts, covariance, contrasts))
     return runs, contrasts / errors[:, None]
 

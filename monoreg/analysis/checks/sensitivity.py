@@ -35,7 +35,7 @@ def prior_dependence(result: Result) -> Iterator[str]:
         before = _log_rises(result, index, prior_draws(result.problem, index, _PRIOR_DRAWS))
         factors = [found.factor]
         if min(len(before), len(after)) >= _FEWEST_DRAWS and before.std() > 0:
-            if 1 / 3 < found.factor < 3 and _is_unchanged(before, after):
+            if 1 / 2 < found.factor < 2 and _is_unchanged(before, after):
                 yield (
                     f"The data say little about {term.name}: Pr(flat) is {found.probability:.2f} "
                     f"against {found.prior:.2f} before, and the size of any rise is much as the "
@@ -49,7 +49,7 @@ def prior_dependence(result: Result) -> Iterator[str]:
                 )
         odds = np.outer(factors, [1.0, (1 - found.prior) / found.prior])
         low, high = 1 / (1 + odds.max()), 1 / (1 + odds.min())
-        if (low < 0.05 and high > 0.15) or high - low > 0.45:
+        if (low < 0.05 and high > 0.15) or (found.probability > 0.8 and low < 0.4):
             yield (
                 f"The evidence for a trend in {term.name} hangs on the prior: Pr(flat) is "
                 f"{found.probability:.2g}, and ranges from {low:.2g} to {high:.2g} under priors "
@@ -69,4 +69,4 @@ def _log_rises(result: Result, term: int, draws: Draws) -> Array:
 def _is_unchanged(before: Array, after: Array) -> bool:
     """Whether the data have neither ruled out the prior's large rises nor its small ones."""
     shares = [0.25, 0.9]
-    return bool(np.abs(np.quantile(after, shares) - np.quantile(before, shares)).max() < 0.5)
+    return bool(np.abs(np.quantile(after, shares) - np.quantile(before, shares)).max() < 0.4)
