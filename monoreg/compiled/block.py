@@ -17,7 +17,7 @@ ACCEPTED, REJECTED, SKIPPED = 1.0, 0.0, -1.0
 
 
 def record(*floats: str, integers: tuple[str, ...] = ()) -> np.dtype[Any]:
-    """A dtype of named numbers, for `buffer.view(dtype)`. Avoid names that arrays use, as `size`."""
+    """A dtype of named numbers, for `buffer.view(dtype)`. Avoid arrays' names, as `size`."""
     fields = [(name, "f8") for name in floats] + [(name, "i8") for name in integers]
     return np.dtype((np.record, fields))
 

@@ -11,11 +11,14 @@ from types import FunctionType
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba import types
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.registry import CPUDispatcher
 from numba.extending import is_jitted
 
 # Reordering lets sums vectorise. Infinities and NaN keep their meaning.
 _REORDER = {"reassoc", "contract", "nsz"}
+_TOOLKIT = {str(path) for path in Path(__file__).parent.glob("*.py")}
 
 
 @cache
@@ -30,17 +33,53 @@ def _callees(function: FunctionType) -> Iterator[FunctionType]:
 
 
 class _Cache(FunctionCache):
-    """Numba's disk cache, which would otherwise keep a callee's old code after an upgrade."""
+    """Numba's disk cache with two faults mended. It would keep a callee's old code after an
+    upgrade, and processes that save different entries at once could swap their files."""
+
+    def __init__(self, function: Any, role: str) -> None:
+        super().__init__(function)
+        self._role = role
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
+        entry = hashlib.sha256(f"{self._role} {sig} {codegen.magic_tuple()}".encode()).hexdigest()
+        self._cache_file = IndexDataCacheFile(
+            self.cache_path,
+            f"{self._impl.filename_base}.{entry[:12]}",
+            self._impl.locator.get_source_stamp(),
+        )
         reached, pending = set(), [self._py_func]
         while pending:
             if (function := pending.pop()) not in reached:
                 reached.add(function)
                 pending.extend(_callees(function))
-        paths = {function.__code__.co_filename for function in reached}
-        paths.update(map(str, Path(__file__).parent.glob("*.py")))
+        paths = {function.__code__.co_filename for function in reached} | _TOOLKIT
         return (*super()._index_key(sig, codegen), *sorted(map(_digest, paths)))
+
+
+class _Callee(CPUDispatcher):
+    """A function as other compiled code calls it: with no wrapper for Python, and compiled once
+    for literal arguments and variables alike."""
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        super().__init__(function, targetoptions=options | {"no_cpython_wrapper": True})
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template([types.unliteral(kind) for kind in args], kws)
+
+
+class _Entry(CPUDispatcher):
+    """A function as Python calls it."""
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        super().__init__(function, targetoptions=options)
+        self._callee, self.bare = _Callee(function, options), _Callee(function, options)
+        with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
+            self._cache = _Cache(function, "python")
+            self.bare._cache = _Cache(function, "pointer")
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self._callee)
 
 
 def jit(
@@ -62,18 +101,18 @@ def jit(
         return partial(
             jit, allocates=allocates, vectorise=vectorise, inline=inline, holds_gil=holds_gil
         )
-    compiled = numba.njit(
-        nogil=not holds_gil,
-        error_model="numpy",
-        fastmath=_REORDER if vectorise else False,
-        forceinline=inline,
-        no_cfunc_wrapper=True,
-        _nrt=allocates,
-    )(function)
-    if is_jitted(compiled):  # not so under NUMBA_DISABLE_JIT
-        with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-            compiled._cache = _Cache(function)
-    return compiled
+    if numba.config.DISABLE_JIT:
+        return function
+    options = {
+        "nopython": True,
+        "nogil": not holds_gil,
+        "error_model": "numpy",
+        "fastmath": _REORDER if vectorise else False,
+        "forceinline": inline,
+        "no_cfunc_wrapper": True,
+        "_nrt": allocates,
+    }
+    return _Entry(function, options)
 
 
 def is_compiled(function: object) -> bool:

@@ -41,7 +41,7 @@ class Signature:
         if numba.config.DISABLE_JIT:
             self._interpreted[id(function)] = function
             return id(function)
-        arguments = self._signature.args
+        function, arguments = getattr(function, "bare", function), self._signature.args
         if arguments not in function.overloads:
             function.compile(arguments)
         result = function.overloads[arguments]

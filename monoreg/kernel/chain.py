@@ -19,6 +19,7 @@ from .problem import Problem
 from .rows import Rows
 from .samples import Samples
 from .schedule import Schedule
+from .shelves import Shelf
 from .state import MOVE, STATUS, Coefficients, Data, Function, Records, State
 from .working import Working
 
@@ -158,7 +159,6 @@ class Chain(ChainView):
 
     def adopt(self, working: Working, plan: Records, *, corrected: bool) -> None:
         """Use this working likelihood and plan from now on, and count acceptances afresh."""
-        self._typed_functions = sweep.start_list(_EXAMPLE)
         for term, fitted in enumerate(working.terms):
             function, n_points = self._functions[term], len(fitted.weight)
             scratch = self._problem.programs[term].scratch(n_points, len(fitted.loadings))
@@ -176,7 +176,6 @@ class Chain(ChainView):
                 point_values=np.empty(n_points),
                 lone_score=fitted.score,
             )
-            sweep.append(self._typed_functions, self._functions[term])
         values = self._coefficients
         coefficients = Coefficients(
             block=self._residuals,
@@ -192,7 +191,8 @@ class Chain(ChainView):
             row_weight=working.row_weight,
         )
         self.plan = plan.copy()
-        self._state = State(
+        state = State(
+            n_terms=len(self._functions),
             status=self.status,
             plan=self.plan,
             data=self._data,
@@ -204,6 +204,7 @@ class Chain(ChainView):
             kept_parameters=self._kept_parameters,
             stop=self._stop,
         )
+        self._shelved = Shelf(list(self._functions), _EXAMPLE), Shelf([state], state)
         self.status[0].stale, self.status[0].corrected = 1, corrected
         for _, _, record in self._tallies:
             record.tried = record.accepted = 0
@@ -229,7 +230,7 @@ class Chain(ChainView):
         while not batches or (draws > 0 and status.sweeps < limit and not self._stop[0]):
             wanted = min(draws, _DRAWS_PER_CALL)
             with np.errstate(all="ignore"):  # a proposal may overflow; it is then rejected
-                sweep.advance(self._typed_functions, self._state, self.rng, wanted, thinning, limit)
+                sweep.advance(*self._shelved, self.rng, wanted, thinning, limit)
             batches.append(self._collect(status.kept))
             draws -= int(status.kept)
         return batches[0] if len(batches) == 1 else Samples.end_to_end(batches)
@@ -302,8 +303,8 @@ class Chain(ChainView):
         self.status[0].stale = 1
 
     def log_density(self, coefficients: Array) -> float:
-        coefficients = np.array(coefficients, float)
-        log_prior = log_prior_change(self._data, self._state.coefficients.centre, coefficients)
+        coefficients, chain = np.array(coefficients, float), self._shelved[1]
+        log_prior = log_prior_change(chain, chain[0].coefficients.centre, coefficients)
         return log_prior + self._log_likelihood_at(self._predictor(coefficients), coefficients)
 
     def log_likelihood(self) -> float:

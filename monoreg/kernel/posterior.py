@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import math
 
-from monoreg.compiled import dot, jit, total
+import numpy as np
+from numpy.typing import NDArray
+
+from monoreg.compiled import copy_into, dot, jit, small_dot, total
 from monoreg.compiled.pointers import call_back, call_evaluate, call_log_likelihood
 from monoreg.protocols import Array
 
-from .state import Coefficients, Data, Function
+from .state import Chain, Functions
+
+_BATCH = 1024
 
 
 @jit
-def evaluate_function(function: Function, trampoline: int) -> None:
+def evaluate_function(functions: Functions, chain: Chain, term: int) -> None:
     """Bring `values` up to date with the draw."""
+    function = functions[term]
     block, values = function.block, function.values
     if function.evaluate < 0:
-        call_back(trampoline, (-function.evaluate,))
+        call_back(chain[0].trampoline, (-function.evaluate,))
     else:
         draw = block.draw[: block.control[0].length]
         call_evaluate(function.evaluate, (draw, block.settings, function.sites, values))
@@ -26,8 +32,9 @@ def evaluate_function(function: Function, trampoline: int) -> None:
 
 
 @jit
-def project(function: Function, projection: Array) -> None:
+def project(functions: Functions, chain: Chain, term: int) -> None:
     """Bring `point_values` and the function's projection up to date with `values`."""
+    function, projection = functions[term], chain[0].coefficients.projections[term]
     point_values, values, site_at = function.point_values, function.values, function.site_at
     for point in range(len(point_values)):
         point_values[point] = values[site_at[point]]
@@ -36,86 +43,103 @@ def project(function: Function, projection: Array) -> None:
 
 
 @jit(vectorise=True)
-def start_predictor(data: Data, coefficients: Array) -> None:
-    eta, offset, intercept = data.eta, data.offset, coefficients[0]
-    for row in range(len(eta)):
-        eta[row] = offset[row] + intercept
-    for index in range(len(data.covariates)):
-        column, coefficient = data.covariates[index], coefficients[index + 1]
-        for row in range(len(eta)):
-            eta[row] += coefficient * column[row]
+def _add_multiple(out: Array, factor: float, values: Array) -> None:
+    for row in range(len(out)):
+        out[row] += factor * values[row]
 
 
 @jit(vectorise=True)
-def add_at_rows(total: Array, factor: float, values: Array, index: Array) -> None:
-    for row in range(len(total)):
-        total[row] += factor * values[index[row]]
-
-
-@jit(vectorise=True)
-def log_likelihood(data: Data, parameters: Array, trampoline: int) -> float:
-    """At `data.eta`."""
-    if data.log_likelihood < 0:
-        return call_back(trampoline, (-data.log_likelihood,))
-    per_row = data.per_row
-    if data.log_likelihood > 0:
-        call_log_likelihood(data.log_likelihood, (data.statistics, parameters, data.eta, per_row))
-    return total(per_row)
+def _add_at_rows(out: Array, factor: float, values: Array, index: NDArray[np.uint32]) -> None:
+    for row in range(len(out)):
+        out[row] += factor * values[index[row]]
 
 
 @jit
-def log_prior_change(data: Data, old: Array, new: Array) -> float:
+def compute_predictor(functions: Functions, chain: Chain) -> None:
+    """Fill `eta`, in batches that stay in the processor's nearest cache."""
+    data, coefficients = chain[0].data, chain[0].coefficients.values
+    for start in range(0, len(data.eta), _BATCH):
+        eta, offset, intercept = (
+            data.eta[start : start + _BATCH],
+            data.offset[start:],
+            coefficients[0],
+        )
+        for row in range(len(eta)):
+            eta[row] = offset[row] + intercept
+        for index in range(len(data.covariates)):
+            _add_multiple(eta, coefficients[index + 1], data.covariates[index][start:])
+        for term in range(chain[0].n_terms):
+            _add_at_rows(eta, data.unit, functions[term].values, functions[term].site_of[start:])
+
+
+@jit
+def log_likelihood(chain: Chain) -> float:
+    """At `eta`."""
+    data = chain[0].data
+    if data.log_likelihood < 0:
+        return call_back(chain[0].trampoline, (-data.log_likelihood,))
+    if data.log_likelihood > 0:
+        arguments = data.statistics, chain[0].parameters, data.eta, data.per_row
+        call_log_likelihood(data.log_likelihood, arguments)
+    return total(data.per_row)
+
+
+@jit
+def log_prior_change(chain: Chain, old: Array, new: Array) -> float:
     """Of the coefficients. As a difference, it keeps its digits when the intercept is huge."""
-    linear, exponential, quadratic = data.intercept_prior
+    linear, exponential, quadratic = chain[0].data.intercept_prior
     change = (new[0] - old[0]) * (linear - 0.5 * quadratic * (new[0] + old[0]))
     if exponential > 0.0:
         change -= exponential * (math.exp(new[0]) - math.exp(old[0]))
-    return change - 0.5 * data.coefficient_precision * (
-        dot(new[1:], new[1:]) - dot(old[1:], old[1:])
-    )
-
-
-@jit(inline=True)
-def _working_mean(coefficients: Coefficients, index: int) -> float:
-    mean = coefficients.pull[index]
-    for term in range(len(coefficients.projections)):
-        mean -= coefficients.projections[term, index]
-    return mean
+    squares = small_dot(new[1:], new[1:]) - small_dot(old[1:], old[1:])
+    return change - 0.5 * chain[0].data.coefficient_precision * squares
 
 
 @jit
-def residuals_to_coefficients(coefficients: Coefficients) -> None:
-    whitened, values = coefficients.block.scratch, coefficients.values
-    for index in range(len(values)):
-        whitened[index] = _working_mean(coefficients, index) + coefficients.block.draw[index]
-    for index in range(len(values)):
-        values[index] = coefficients.centre[index] + dot(coefficients.root[index], whitened)
+def _projected(chain: Chain, index: int) -> float:
+    """One entry of the sum over functions of loadings times values."""
+    result = 0.0
+    for projection in chain[0].coefficients.projections:
+        result += projection[index]
+    return result
 
 
 @jit
-def coefficients_to_residuals(coefficients: Coefficients) -> None:
-    centred, residuals = coefficients.block.scratch, coefficients.block.draw
+def residuals_to_coefficients(chain: Chain) -> None:
+    coefficients = chain[0].coefficients
+    residuals, whitened = coefficients.block.draw, coefficients.block.scratch
+    for index in range(len(residuals)):
+        whitened[index] = coefficients.pull[index] - _projected(chain, index) + residuals[index]
+    for index in range(len(residuals)):
+        shift = small_dot(coefficients.root[index][index:], whitened[index:])
+        coefficients.values[index] = coefficients.centre[index] + shift
+
+
+@jit
+def coefficients_to_residuals(chain: Chain) -> None:
+    coefficients = chain[0].coefficients
+    residuals, centred = coefficients.block.draw, coefficients.block.scratch
     for index in range(len(residuals)):
         centred[index] = coefficients.values[index] - coefficients.centre[index]
     for index in range(len(residuals)):
-        whitened = dot(coefficients.inverse_root[index], centred)
-        residuals[index] = whitened - _working_mean(coefficients, index)
+        whitened = small_dot(coefficients.inverse_root[index], centred)
+        residuals[index] = whitened - coefficients.pull[index] + _projected(chain, index)
 
 
 @jit
-def condition_score(
-    function: Function, term: int, coefficients: Coefficients, others: Array
-) -> None:
-    """Set the block's score, given the sum of the other functions at each row."""
+def condition_score(functions: Functions, chain: Chain, term: int) -> None:
+    """Set a block's score, given the other functions."""
+    function, coefficients, others = functions[term], chain[0].coefficients, chain[0].data.per_row
+    for row in range(len(others)):
+        others[row] = 0.0
+    for other in range(chain[0].n_terms):
+        if other != term:
+            _add_at_rows(others, 1.0, functions[other].point_values, functions[other].point_of)
     score, point_of, row_weight = function.block.score, function.point_of, coefficients.row_weight
-    for point in range(len(score)):
-        score[point] = function.lone_score[point]
+    copy_into(score, function.lone_score)
     for row in range(len(others)):
         score[point_of[row]] -= row_weight[row] * others[row]
     for index in range(len(coefficients.pull)):
-        loadings = function.block.loadings[index]
-        projected = coefficients.pull[index] - _working_mean(coefficients, index)
-        projected -= coefficients.projections[term, index]
-        for point in range(len(score)):
-            score[point] += projected * loadings[point]
+        projected = _projected(chain, index) - coefficients.projections[term, index]
+        _add_multiple(score, projected, function.block.loadings[index])
     function.block.control[0].revised = 1

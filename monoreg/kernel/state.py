@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from monoreg.compiled import Block, record
 from monoreg.protocols import Array, Indices, Points
 
+from .shelves import Shelf
+
 Records = NDArray[Any]
 
 MOVE = record("cumulative_share", integers=("pointer", "tried", "accepted"))
@@ -102,6 +104,7 @@ class Coefficients(NamedTuple):
 
 
 class State(NamedTuple):
+    n_terms: int
     status: Records
     plan: Records
     data: Data
@@ -114,3 +117,8 @@ class State(NamedTuple):
     kept_parameters: Array
     stop: Indices
     """Another thread sets its one entry to end the run."""
+
+
+Functions = Shelf[Function]
+Chain = Shelf[State]
+"""Holds one."""

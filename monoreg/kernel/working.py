@@ -115,7 +115,7 @@ class Approximator:
         design = np.vstack([np.ones(len(rows)), rows.covariates])
         weighted = design * curvature
         inverse_root = np.linalg.cholesky(weighted @ design.T + np.diag(prior_curvature)).T
-        root = np.linalg.inv(inverse_root)
+        root = np.triu(np.linalg.inv(inverse_root))
         pull = root.T @ (design @ slope + prior_slope)
 
         row_weight = unit**2 * curvature

@@ -11,7 +11,6 @@ from monoreg.compiled import (
     SKIPPED,
     Block,
     accept,
-    draw_truncated,
     jit,
     random_index,
 )
@@ -23,6 +22,7 @@ from monoreg.priors.ramps.working import (
     advance_along,
     aim,
     basis_of,
+    draw_on,
     exclude,
     include,
     line_through,
@@ -75,7 +75,7 @@ def _birth(block: Block, basis: Basis, law: Any, count: int, rng: Rng) -> float:
     line = line_through(basis, count + 1, 0)
     if not accept(rng, log_mass(line) + _log_odds(block, basis, law, count, count)):
         return REJECTED
-    advance_along(basis, count + 1, 0, draw_truncated(rng, *line))
+    advance_along(basis, count + 1, 0, draw_on(line, rng))
     include(basis, count, 0)
     block.control[0].length += shape_length(block)
     return ACCEPTED

@@ -2,10 +2,17 @@ from __future__ import annotations
 
 from attrs import frozen
 
-from monoreg.compiled import ACCEPTED, SKIPPED, Block, draw_truncated, jit, random_index, small_dot
+from monoreg.compiled import ACCEPTED, SKIPPED, Block, jit, random_index, small_dot
 from monoreg.moves.base import PriorMove
 from monoreg.priors.ramps import Ramps
-from monoreg.priors.ramps.working import Basis, advance_along, basis_of, line_through, shape_count
+from monoreg.priors.ramps.working import (
+    Basis,
+    advance_along,
+    basis_of,
+    draw_on,
+    line_through,
+    shape_count,
+)
 from monoreg.protocols import Rng
 
 
@@ -45,7 +52,7 @@ def _step(block: Block, rng: Rng) -> float:
         index = count - 1 - turn if backwards else turn
         line = line_through(basis, count, index)
         if line.low < line.high:
-            advance_along(basis, count, index, draw_truncated(rng, *line))
+            advance_along(basis, count, index, draw_on(line, rng))
     return ACCEPTED
 
 

@@ -12,15 +12,13 @@ from monoreg.compiled import (
     Block,
     accept,
     copy_into,
-    draw_truncated,
     jit,
     random_index,
 )
 from monoreg.moves.base import PriorMove
 from monoreg.priors.ramps import Ramps
-from monoreg.priors.ramps.layout import EITHER, MEAN, STRAIGHT, Shape
+from monoreg.priors.ramps.layout import EITHER, MEAN, N_FORMS, STRAIGHT, Shape
 from monoreg.priors.ramps.shapes import (
-    N_FORMS,
     axes_of,
     draw_axis,
     draw_curve,
@@ -33,6 +31,7 @@ from monoreg.priors.ramps.working import (
     advance_along,
     aim,
     basis_of,
+    draw_on,
     exclude,
     include,
     line_through,
@@ -133,7 +132,7 @@ def _step(block: Block, rng: Rng) -> float:
     old, new = line_through(basis, count, 0), line_through(basis, count + 1, 1)
     if not (new.low < new.high and accept(rng, log_ratio + log_mass(new) - log_mass(old))):
         return REJECTED
-    advance_along(basis, count + 1, 1, draw_truncated(rng, *new))
+    advance_along(basis, count + 1, 1, draw_on(new, rng))
     exclude(basis, count, slot)
     include(basis, count, 1)
     move_last(basis, count, slot)

@@ -17,8 +17,8 @@ import numpy as np
 from monoreg.priors import equations
 from monoreg.protocols import Domain, Draws, Indices, Mask, Ranges
 
-from .layout import EITHER, HEADER_LENGTH, MEAN, RAMP, STRAIGHT
-from .shapes import N_FORMS, order_share
+from .layout import EITHER, HEADER_LENGTH, MEAN, N_FORMS, RAMP, STRAIGHT
+from .shapes import order_share
 
 
 def _shapes(domain: Domain, draws: Draws) -> tuple[Indices, Any]:

@@ -28,7 +28,8 @@ RAMP = record(
 HEADER_LENGTH, RAMP_LENGTH = 1, len(RAMP)
 
 # Forms. A shape of one axis is a product. The last three apply the lead's ramp.
-PRODUCT, EITHER, MINIMUM, MAXIMUM, MEAN = range(5)
+PRODUCT, EITHER, MINIMUM, MAXIMUM, MEAN = 0.0, 1.0, 2.0, 3.0, 4.0
+N_FORMS = 5
 # Curves: t, t / (t + k (1 - t)) and t^2 / (t^2 + k (1 - t)^2), where k = exp(bend).
 STRAIGHT, BENT, SIGMOID = range(3)
 
@@ -81,7 +82,7 @@ def add_shape(
     form = lead.form
     if used > 1:
         for point in range(len(work)):
-            work[point] = 1.0 if form == PRODUCT or form == MINIMUM else 0.0
+            work[point] = 1.0 if form in (PRODUCT, MINIMUM) else 0.0
     for axis in range(len(shape) - 1):
         ramp = shape[axis + 1]
         if ramp.weight == 0.0:

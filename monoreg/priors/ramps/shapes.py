@@ -8,7 +8,7 @@ from typing import Any
 from monoreg.compiled import jit, random_index, record
 from monoreg.protocols import Array, Rng
 
-from .layout import BENT, MEAN, SIGMOID, STRAIGHT, Shape
+from .layout import BENT, N_FORMS, SIGMOID, STRAIGHT, Shape
 
 SETTINGS = record(
     "alpha_shape",
@@ -23,7 +23,6 @@ SETTINGS = record(
     "ranked_share",
     "order_ratio",  # a shape has m + 1 axes this much as often as m
 )
-N_FORMS = MEAN + 1
 
 
 @jit(inline=True)

@@ -17,6 +17,7 @@ from monoreg.compiled import (
     as_matrix,
     copy_into,
     dot,
+    draw_truncated,
     jit,
     log_truncated_mass,
     record,
@@ -175,6 +176,11 @@ def line_through(basis: Basis, size: int, line: int) -> Line:
 @jit(inline=True)
 def log_mass(line: Line) -> float:
     return log_truncated_mass(line.slope, line.precision, line.low, line.high)
+
+
+@jit(inline=True)
+def draw_on(line: Line, rng: Rng) -> float:
+    return draw_truncated(rng, line.slope, line.precision, line.low, line.high)
 
 
 @jit
