@@ -1,0 +1,104 @@
+"""`check_move`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from monoreg.api.fitting import sample
+from monoreg.errors import InputError
+from monoreg.kernel.problem import Problem
+from monoreg.kernel.rows import pooled_rows
+from monoreg.kernel.schedule import Scheduled, schedule_moves
+from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood, Move, Part, Rng
+from monoreg.registry import registry
+
+from .blocks import check_prior_moves, check_residual_moves, check_working_moves
+from .contracts import component, require_round_trip
+from .evidence import require
+from .examples import MILD_PRIOR, TERMS, accepted, example_problem
+from .joint import check_joint_law
+
+_STAGES = ("working", "prior", "exact")
+
+
+def check_move(
+    move: str | Move,
+    *,
+    prior: str | FunctionPrior | None = None,
+    terms: Sequence[str] | None = None,
+    likelihood: str | Likelihood = "binomial",
+    intercept: InterceptPrior | None = None,
+    replicates: int = 12_000,
+    seed: int = 0,
+) -> None:
+    """Raise `CheckFailure` unless a move, run alone, keeps what its stage says that it keeps.
+
+    Args:
+        move: A name or an instance.
+        prior: The prior that it serves. By default, the first registered one that it applies to.
+        terms: Terms of `example_table`, such as "mono(x1, x2)". By default, those of up to three
+            axes that the prior accepts and the move applies to.
+        likelihood: For a move that is run in the kernel: an "exact" one, or the coefficients'.
+        intercept: Likewise. The default is a narrow normal.
+        replicates: Shared among the terms. Four times as many find a fault of half the size.
+        seed: Fixes the verdict.
+    """
+    checked: Move = component("move", move, replicates)
+    who, rng = type(checked).__name__, np.random.default_rng(seed)
+    require(
+        getattr(checked, "stage", None) in _STAGES,
+        f"{who}.stage must be one of {', '.join(map(repr, _STAGES))}.",
+    )
+    problems = _problems(checked, prior, terms, likelihood, intercept)
+    for problem in problems:
+        check_moves(problem, [Scheduled(who, checked, 1.0)], who, replicates // len(problems), rng)
+    fit = sample(problems[0], moves=checked, chains=2, draws=20, seed=seed, max_sweeps=200)
+    require_round_trip(fit)
+
+
+def check_moves(
+    problem: Problem, moves: Sequence[Scheduled], who: str, replicates: int, rng: Rng
+) -> None:
+    """Check moves of one stage, each on the parts that it applies to, with all else held still."""
+    stage = moves[0].move.stage
+    on_function, on_coefficients = schedule = tuple(
+        tuple(entry for entry in moves if entry.move.applies_to(part)) for part in problem.parts
+    )
+    require(
+        stage != "prior" or not on_coefficients,
+        f'The stage of {who} is "prior", which the kernel runs only for functions.',
+    )
+    if on_function and stage != "exact":
+        check = check_working_moves if stage == "working" else check_prior_moves
+        check(problem, on_function, who, replicates, rng)
+    if on_coefficients and stage == "working":
+        check_residual_moves(problem, on_coefficients, who, replicates // 4, rng)
+    if on_coefficients or stage == "exact":
+        check_joint_law(problem, schedule, who, replicates // 4, rng)
+
+
+def _problems(
+    move: Move,
+    prior: str | FunctionPrior | None,
+    terms: Sequence[str] | None,
+    likelihood: str | Likelihood,
+    intercept: InterceptPrior | None,
+) -> list[Problem]:
+    priors: Sequence[str | FunctionPrior] = [prior] if prior else registry().names("prior")
+    if move.applies_to(Part("coefficients")):
+        priors, terms = [prior or MILD_PRIOR], terms or TERMS[:1]
+
+    def build(term: str) -> Problem:
+        refusal = InputError(f"{type(move).__name__} applies to no prior. Name one with prior=.")
+        for candidate in priors:
+            try:
+                problem = example_problem(likelihood, None, candidate, term, intercept)
+                schedule_moves(problem, pooled_rows(problem), move)
+                return problem
+            except InputError as error:
+                refusal = error if len(priors) == 1 else refusal
+        raise refusal
+
+    return list(map(build, terms) if terms else accepted(TERMS, build, "term"))
