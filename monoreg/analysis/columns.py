@@ -11,6 +11,7 @@ import pandas as pd
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.model import Axis, Model, Term
 from monoreg.model.labels import label_of
+from monoreg.results.layout import labels
 
 _CHECKED_VALUES = 20
 
@@ -86,13 +87,6 @@ def applies(model: Model, term: int, group: Mapping[str, Any]) -> bool:
     return by not in group or model.terms[term].level == label_of(group[by])
 
 
-def as_written(axis: Axis, raw: Any) -> Any:
-    """Raw values as a table holds them: labels, for ordered categories."""
-    if not axis.levels:
-        return raw
-    return np.array(axis.levels, dtype=object)[np.rint(raw).astype(int)]
-
-
 def check_values(model: Model, column: str, values: Any, extrapolate: str = "error") -> None:
     """Refuse values that a column cannot take, without the blame falling on a row."""
     if not (found := places(model, column)):
@@ -110,4 +104,5 @@ def check_values(model: Model, column: str, values: Any, extrapolate: str = "err
 
 
 def low_risk_end(axis: Axis) -> Any:
-    return as_written(axis, axis.high if axis.direction == "decreasing" else axis.low)
+    end = axis.high if axis.direction == "decreasing" else axis.low
+    return labels(axis, np.array([end])).item()

@@ -17,7 +17,7 @@ from monoreg.results.result import Result
 
 from .arrays import allocate, labelled, n_draws, pick_draws, spread
 from .columns import by_levels, check_values, is_numeric, low_risk_end, places, require_predictor
-from .population import Population
+from .population import TOLERANCE, Population
 from .prediction import category_labels, table_or_study
 from .quantities import Contribution, Prediction, Quantity, has_exposure
 from .times import PerRow, per_row, with_times
@@ -39,12 +39,13 @@ def contrast(
     weights: PerRow = None,
     at_time: PerRow = None,
     extrapolate: Extrapolate = "error",
+    tolerance: float = TOLERANCE,
 ) -> xr.DataArray:
     """The rate, odds or hazard ratio, or the difference in means, of `at` against `reference`.
 
     `reference` defaults to the low-risk end, or a covariate's first value. Where the effect
     depends on other columns, `given` fixes them, and the rest are averaged over the study's rows,
-    or over `population`, on the link scale.
+    or over `population`, on the link scale. `tolerance` is as in `standardize`.
     """
     model = result.model
     require_predictor(model, column)
@@ -58,7 +59,7 @@ def contrast(
     groups = unfixed_levels(model, [column], fixed)
     values = {column: [*at, single("reference", reference)], **groups}
     times = {"at_time": at_time}
-    means = _means(quantity, values, fixed, population, weights, times)
+    means = _means(quantity, values, fixed, population, weights, times, tolerance)
     change, effect = means[:, :-1] - means[:, -1:], model.likelihood.effect
     with np.errstate(over="ignore"):
         change = np.exp(change) if effect.is_ratio else change
@@ -77,11 +78,15 @@ def standardize(
     at_time: PerRow = None,
     competing: Result | None = None,
     extrapolate: Extrapolate = "error",
+    tolerance: float = TOLERANCE,
 ) -> xr.DataArray:
     """The mean risk, rate or outcome if every row had each combination of `values`.
 
     The mean is over the study's rows, or over `population`, weighted by trials, person-time or
     persons unless `weights` are given. The times and `competing` are those of `predict`.
+
+    Where the rows are very many, a reweighted subset stands in for them, with an error of at most
+    `tolerance` posterior standard deviations. 0 uses every row.
     """
     model = result.model
     if values is not None and not isinstance(values, Mapping):
@@ -92,7 +97,7 @@ def standardize(
     chosen |= unfixed_levels(model, list(chosen), chosen)
     quantity = standardized(result, horizon, competing, extrapolate)
     times = {"at_time": at_time, "start": start, "horizon": horizon}
-    means = _means(quantity, chosen, {}, population, weights, times)
+    means = _means(quantity, chosen, {}, population, weights, times, tolerance)
     return labelled(means, pick_draws(result), chosen | category_labels(quantity), quantity.name)
 
 
@@ -103,6 +108,7 @@ def _means(
     population: object,
     weights: PerRow,
     times: Mapping[str, PerRow],
+    tolerance: float,
 ) -> Array:
     """Shape (draws, each column's values, ...), then any categories."""
     shape = tuple(map(len, values.values()))
@@ -115,7 +121,7 @@ def _means(
     settings = settings_table(quantity, varied | dict(fixed), math.prod(shape))
     rows = population_for(quantity, population, weights, times, settings)
     which = pick_draws(quantity.result).ravel()
-    means = rows.reduced(settings, len(settings)).means(settings, which)
+    means = rows.reduced(settings, len(settings), tolerance).means(settings, which)
     return means.reshape(len(which), *shape, *means.shape[2:])
 
 

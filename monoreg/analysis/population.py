@@ -7,6 +7,7 @@ The subset grows until, at other draws, its error is a small share of the poster
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -14,17 +15,20 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
+from monoreg.errors import InputError
 from monoreg.protocols import Array, Indices
+from monoreg.settings import is_finite
 
 from .arrays import TILE_ROWS, allocate, n_draws, slices, spread
 from .quantities import Quantity, Rows, in_tiles
 
-EXACT_VALUES = 50_000_000
-"""The first subset has this many draws x rows x settings. Up to twice that, all rows are used."""
 TOLERANCE = 0.02
-"""The root mean square error allowed beyond that, in posterior standard deviations."""
-_LEAST_SIZE = 256
-_PILOT_DRAWS, _TEST_DRAWS, _PILOT_SETTINGS = 144, 48, 12
+"""The root mean square error allowed, in posterior standard deviations."""
+# The effort at that tolerance. A looser one gets less.
+FIRST_VALUES = 50_000_000
+"""The first subset has this many draws x rows x settings. Up to twice that, all rows are used."""
+_LEAST_SIZE, _PILOT_DRAWS, _PILOT_SETTINGS = 256, 144, 12
+_SAMPLED_ROWS = 2000
 _BATCH_ROWS = 2**17
 
 Probe = tuple[int, Indices]
@@ -45,8 +49,12 @@ class Population:
         cls, quantity: Quantity, table: pd.DataFrame, weights: Array, set_columns: list[str]
     ) -> Population:
         varying = [name for name in table if name in quantity.columns and name not in set_columns]
-        group = np.zeros(len(table), dtype=np.int64)
-        if varying:
+        sample = table[varying].iloc[spread(len(table), _SAMPLED_ROWS)]
+        if not varying:
+            group = np.zeros(len(table), dtype=np.int64)
+        elif not sample.duplicated().any():  # then pooling would gain little
+            return cls(quantity, table[weights > 0], weights[weights > 0] / weights.sum())
+        else:
             group = table.groupby(varying, dropna=False, observed=True).ngroup().to_numpy()
         totals = np.bincount(group, weights)
         first = np.unique(group, return_index=True)[1]
@@ -97,14 +105,19 @@ class Population:
         repeated = {name: np.repeat(values.to_numpy(), size) for name, values in settings.items()}
         return self.quantity.rows(table.assign(**repeated))
 
-    def reduced(self, settings: pd.DataFrame, passes: int) -> Population:
+    def reduced(
+        self, settings: pd.DataFrame, passes: int, tolerance: float = TOLERANCE
+    ) -> Population:
         """A stand-in for settings like these, if `passes` over all rows would take too long."""
+        if not (is_finite(tolerance) and tolerance >= 0):
+            raise InputError(f"tolerance= must be a number of at least 0, not {tolerance!r}.")
         count, draws = len(self.table), n_draws(self.quantity.result)
-        size = max(_LEAST_SIZE, EXACT_VALUES // (draws * passes))
-        if count <= 2 * size or draws * passes <= 4 * (_PILOT_DRAWS + _TEST_DRAWS):
+        effort = min(max(TOLERANCE / tolerance, 0.25), 1.0) if tolerance else 1.0
+        size = int(max(effort * _LEAST_SIZE, effort**2 * FIRST_VALUES / (draws * passes)))
+        if not tolerance or count <= 2 * size or draws * passes <= 4 * effort * _PILOT_DRAWS:
             return self
         rng = np.random.default_rng(0)
-        pilot, test = _probes(len(settings), draws, rng)
+        pilot, test = _probes(len(settings), draws, effort, rng)
         exact, typical = self._survey(settings, pilot + test)
         if not all(np.isfinite(means).all() for means in exact):
             return self
@@ -124,7 +137,7 @@ class Population:
             subset = self._subset(typical, size, rng)
             weights = _balanced(subset.weights, misfit(subset, range(len(pilot))))
             errors = misfit(subset, range(len(pilot), len(exact))) @ weights
-            if np.sqrt(np.mean(errors**2)) <= TOLERANCE:
+            if np.sqrt(np.mean(errors**2)) <= tolerance:
                 return evolve(subset, weights=weights)
             size *= 2
         return self
@@ -158,16 +171,18 @@ class Population:
         return evolve(self, table=self.table.iloc[order[hits]], weights=shares / shares.sum())
 
 
-def _probes(settings: int, draws: int, rng: np.random.Generator) -> tuple[list[Probe], list[Probe]]:
+def _probes(
+    settings: int, draws: int, effort: float, rng: np.random.Generator
+) -> tuple[list[Probe], list[Probe]]:
     """Where the stand-in is fitted, and where it is tested: between those settings, if it can."""
-    fitted = spread(settings, _PILOT_SETTINGS)
+    fitted = spread(settings, math.ceil(math.sqrt(effort) * _PILOT_SETTINGS))
     tested = np.unique([(low + high) // 2 for low, high in pairwise(fitted)] + [settings - 1])
 
-    def probes(chosen: Indices, total: int) -> list[Probe]:
-        count = min(max(total // len(chosen), 8), draws)
+    def probes(chosen: Indices, total: float) -> list[Probe]:
+        count = min(max(int(total / len(chosen)), 6), draws)
         return [(int(one), np.sort(rng.choice(draws, count, replace=False))) for one in chosen]
 
-    return probes(fitted, _PILOT_DRAWS), probes(tested, _TEST_DRAWS)
+    return probes(fitted, effort * _PILOT_DRAWS), probes(tested, effort * _PILOT_DRAWS / 3)
 
 
 def _balanced(weights: Array, misfit: Array) -> Array:

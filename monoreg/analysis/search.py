@@ -13,10 +13,11 @@ from attrs import frozen
 from monoreg.model import Axis
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices, Mask
+from monoreg.results.layout import labels
 from monoreg.results.result import Result
 
 from .arrays import labelled, n_draws, pick_draws, spread
-from .columns import Place, applies, as_written, check_values, is_numeric
+from .columns import Place, applies, check_values, is_numeric
 from .effects import (
     fixed_values,
     population_for,
@@ -103,7 +104,7 @@ class Search:
         scan = spread(len(grid), _SCAN if may_turn else 2)
 
         def in_group(group: Mapping[str, Any]) -> Array:
-            values = {column: as_written(self.axis, grid), **group}
+            values = {column: labels(self.axis, grid), **group}
             settings = settings_table(quantity, values, len(grid))
             rows = population_for(quantity, population, weights, times, settings)
             rows = rows.reduced(settings, len(scan) + len(grid).bit_length())
@@ -123,7 +124,7 @@ class Search:
         """The end of the stretch on which each draw is flat, as its prior tells."""
         result, grid = self.result, self.grid(_FINE_GRID)
         for column, value in {
-            self.axis.column: as_written(self.axis, grid[0]),
+            self.axis.column: labels(self.axis, grid)[0],
             **self.fixed,
         }.items():
             check_values(result.model, column, [value], extrapolate)

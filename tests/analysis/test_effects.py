@@ -116,8 +116,8 @@ def test_grouping_rows_changes_no_mean():
 def test_a_stand_in_population_keeps_its_stated_error(formula, likelihood, monkeypatch):
     fit = handmade(formula, study(6000), likelihood, shape=(2, 150))
     values = {"dose": np.linspace(0, 10, 5)}
-    exact = fit.standardize(values)
-    monkeypatch.setattr(population, "EXACT_VALUES", 0)
+    monkeypatch.setattr(population, "FIRST_VALUES", 0)
+    exact = fit.standardize(values, tolerance=0)
     quick = fit.standardize(values)
     errors = (quick - exact) / exact.std(["chain", "draw"])
     assert 0 < np.sqrt((errors**2).mean()) < population.TOLERANCE
