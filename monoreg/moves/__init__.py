@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from monoreg.hookspecs import hookimpl
 
+from .changepoints import GridBirthDeath, GridLevels, GridScale, GridShift
 from .coefficients import Coefficients
 from .increments import (
     Gibbs,
@@ -22,6 +23,10 @@ def monoreg_moves() -> dict[str, type]:
     return {
         "coefficients": Coefficients,
         "gibbs": Gibbs,
+        "grid_birth_death": GridBirthDeath,
+        "grid_levels": GridLevels,
+        "grid_scale": GridScale,
+        "grid_shift": GridShift,
         "increments_birth_death": IncrementsBirthDeath,
         "increments_hyper": IncrementsHyper,
         "increments_level": IncrementsLevel,

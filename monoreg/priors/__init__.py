@@ -6,14 +6,15 @@ from monoreg.hookspecs import hookimpl
 from monoreg.intercepts import LogGamma, Normal
 
 from . import equations
+from .changepoints import ChangePoints
 from .increments import Increments
 from .ramps import Ramps
 
-__all__ = ["Increments", "LogGamma", "Normal", "Ramps", "equations"]
+__all__ = ["ChangePoints", "Increments", "LogGamma", "Normal", "Ramps", "equations"]
 
 MONOREG_PROTOCOL = 1
 
 
 @hookimpl
 def monoreg_priors() -> dict[str, type]:
-    return {"increments": Increments, "ramps": Ramps}
+    return {"changepoints": ChangePoints, "increments": Increments, "ramps": Ramps}

@@ -2,6 +2,7 @@
 
 from .birth_death import GridBirthDeath
 from .levels import GridLevels
+from .scale import GridScale
 from .shift import GridShift
 
-__all__ = ["GridBirthDeath", "GridLevels", "GridShift"]
+__all__ = ["GridBirthDeath", "GridLevels", "GridScale", "GridShift"]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
+import numpy as np
 from attrs import frozen
 
 from monoreg.compiled import ACCEPTED, REJECTED, SKIPPED, Block, accept, jit, random_index
-from monoreg.priors.changepoints.grid import Grid, assess
+from monoreg.moves.base import PriorMove
+from monoreg.priors.changepoints import ChangePoints
+from monoreg.priors.changepoints.grid import Grid, assess, sum_of
 from monoreg.priors.changepoints.layout import PROPOSE, first_cut, pool_entry
 from monoreg.priors.changepoints.workspace import (
     CANDIDATE,
@@ -16,11 +18,12 @@ from monoreg.priors.changepoints.workspace import (
     adopt,
     begin,
     open_grid,
+    place_of,
     publish,
+    renumber,
 )
-from monoreg.protocols import Array, Part, Rng
+from monoreg.protocols import Array, Rng
 
-from .base import GridMove
 from .cuts import (
     BIRTH,
     DEATH,
@@ -29,40 +32,17 @@ from .cuts import (
     hand_over,
     lower_cell,
     pick_cut,
-    place_of,
     regrid,
-    renumber,
     upper_share,
 )
+from .inserting import can_insert, insert, remove
 from .redrawing import redraw
 from .splitting import merge, split
 
-import os
-_BY_SLAB = float(os.environ.get("BYSLAB", 0.5))
+_BY_SLAB = 0.5
 """The chance that a birth picks a slab first, which finds crowded stretches of a skewed axis."""
+_BY_INSERTION = 0.75
 _MOST_STEPS = 200
-
-
-@frozen
-class GridBirthDeath(GridMove):
-    """Add or remove a change point: move 1 of Arjas and Saarela, a reversible jump (Green 1995).
-
-    A birth picks an axis and a position s, with density g(s); a death picks any of the K + 1
-    change points. A birth is accepted with the ratio
-
-        p(K + 1) / p(K)  *  spacing / g(s)  *  pi(fine) / pi(coarse)  *  q(coarse) / q(fine),
-
-    and a death with its inverse. pi is the levels' prior times the working likelihood, and q the
-    density of the proposed levels: see `splitting` for "propose" and `redrawing` for the other
-    strategies. `spacing` is 1, or 2 (2 k + 3) (s - a) (b - s) / (b - a) for even spacing, with k
-    other change points on the axis and neighbours a and b.
-
-    If p(K) rules the new K out, the move goes on until K is allowed. A reversible chain that is
-    watched only on some states is reversible, and stays so if long excursions are undone.
-    """
-
-    def stepper(self, part: Part) -> Callable[..., float]:
-        return _step
 
 
 @jit
@@ -88,26 +68,28 @@ def _jump(block: Block, rng: Rng, current: Grid, candidate: Grid) -> float:
     if not cut.low < cut.position < cut.high:
         return REJECTED
     change = BIRTH if is_birth else DEATH
-    regrid(current, candidate, cut, cut.position, change)
+    regrid(current, candidate, cut, change)
     if is_birth:
         _divide_sums(block, fine, cut)
     else:
         _join_sums(fine, coarse, cut)
 
-    if current.options[0].strategy == PROPOSE:
-        share = upper_share(fine, cut, cut.position)
+    if current.options[0].strategy != PROPOSE:
+        log_proposal = -redraw(rng, current, candidate, cut, 1 + is_birth, np.True_)
+        if not assess(candidate, np.False_):
+            return REJECTED
+        log_proposal += redraw(rng, candidate, current, cut, 2 - is_birth, np.False_)
+    elif can_insert(coarse, cut) and rng.random() < _BY_INSERTION:
+        log_proposal = insert(rng, coarse, fine, cut) if is_birth else remove(fine, coarse, cut)
+    else:
+        share = upper_share(fine, cut)
         if not is_birth:
             merge(fine, coarse, cut, share)
-            if not assess(coarse):
+            if not assess(coarse, np.False_):
                 return REJECTED
         log_proposal = -change * split(rng, coarse, fine, cut, share, is_birth)
-        if math.isnan(log_proposal) or (is_birth and not assess(fine)):
+        if math.isnan(log_proposal) or (is_birth and not assess(fine, np.False_)):
             return REJECTED
-    else:
-        log_proposal = -redraw(rng, current, candidate, cut, 1 + is_birth, is_birth | True)
-        if not assess(candidate):
-            return REJECTED
-        log_proposal += redraw(rng, candidate, current, cut, 2 - is_birth, is_birth & False)
 
     log_ratio = candidate.state[0].log_density - current.state[0].log_density + log_proposal
     if not accept(rng, log_ratio + change * _log_birth_odds(block.settings, coarse, cut)):
@@ -128,7 +110,7 @@ def _new_cut(rng: Rng, grid: Grid) -> Cut:
     else:
         while slab < count and grid.cuts[start + slab] <= position:
             slab += 1
-    cut = describe(grid, axis, slab, position, slab < 0)
+    cut = describe(grid, axis, slab, position, np.False_)
     if by_slab:
         position = cut.low + position * (cut.high - cut.low)
     return Cut(axis, slab, position, cut.low, cut.high, cut.stride, cut.n_columns)
@@ -156,7 +138,7 @@ def _divide_sums(block: Block, fine: Grid, cut: Cut) -> None:
     for column in range(cut.n_columns):
         emptied = lower_cell(fine, cut, column) + (0 if from_low else cut.stride)
         for statistic in range(len(fine.pull)):
-            fine.sums[emptied, statistic] = 0.0
+            fine.sums[np.uint64(emptied * len(fine.pull) + statistic)] = 0.0
     hand_over(block, fine, cut, low if from_low else high, place)
 
 
@@ -165,4 +147,28 @@ def _join_sums(fine: Grid, coarse: Grid, cut: Cut) -> None:
     for column in range(cut.n_columns):
         merged, upper = lower_cell(coarse, cut, column), lower_cell(fine, cut, column) + cut.stride
         for statistic in range(len(fine.pull)):
-            coarse.sums[merged, statistic] += fine.sums[upper, statistic]
+            coarse.sums[np.uint64(merged * len(fine.pull) + statistic)] += sum_of(
+                fine, upper, statistic
+            )
+
+
+@frozen
+class GridBirthDeath(PriorMove):
+    """Add or remove a change point: move 1 of Arjas and Saarela, a reversible jump (Green 1995).
+
+    A birth picks an axis and a position s, with density g(s); a death picks any of the K + 1
+    change points. A birth is accepted with the ratio
+
+        p(K + 1) / p(K)  *  spacing / g(s)  *  pi(fine) / pi(coarse)  *  q(coarse) / q(fine),
+
+    and a death with its inverse. pi is the levels' prior times the working likelihood, and q the
+    density of the proposed levels: see `splitting` for "propose" and `redrawing` for the other
+    strategies. `spacing` is 1, or 2 (2 k + 3) (s - a) (b - s) / (b - a) for even spacing, with k
+    other change points on the axis and neighbours a and b.
+
+    If p(K) rules the new K out, the move goes on until K is allowed. A reversible chain that is
+    watched only on some states is reversible, and stays so if long excursions are undone.
+    """
+
+    prior = ChangePoints
+    step = _step

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from monoreg.compiled import Block, jit, random_index
-from monoreg.priors.changepoints.catalogue import add_to_slabs, add_up, count_below
-from monoreg.priors.changepoints.grid import WEIGHT, Grid, cuts_end, measure
-from monoreg.priors.changepoints.layout import first_cut
-from monoreg.priors.changepoints.workspace import SPARE, open_grid, open_points
-from monoreg.protocols import Rng
+import numpy as np
 
-BIRTH, SHIFT, DEATH = 1, 0, -1
+from monoreg.compiled import Block, jit, random_index
+from monoreg.priors.changepoints.grid import WEIGHT, Grid, cuts_end, measure, sum_of
+from monoreg.priors.changepoints.layout import first_cut
+from monoreg.priors.changepoints.workspace import SPARE, add_up, open_grid, open_lineup
+from monoreg.protocols import Array, Rng
+
+BIRTH, DEATH = 1, -1
 
 
 class Cut(NamedTuple):
@@ -50,7 +51,7 @@ def pick_cut(rng: Rng, grid: Grid) -> Cut:
     while slab >= grid.cuts[axis]:
         slab -= int(grid.cuts[axis])
         axis += 1
-    return describe(grid, axis, slab, position, slab >= 0)
+    return describe(grid, axis, slab, position, np.True_)
 
 
 @jit(inline=True)
@@ -60,65 +61,75 @@ def lower_cell(grid: Grid, cut: Cut, column: int) -> int:
 
 
 @jit
-def regrid(source: Grid, target: Grid, cut: Cut, position: float, change: int) -> None:
-    """Copy a grid with one cut born, shifted to `position` or dead.
+def regrid(source: Grid, target: Grid, cut: Cut, change: int) -> None:
+    """Copy a grid with one cut more or fewer.
 
     Both slabs of a new cut get the old slab's levels and sums. A merged slab gets the lower's.
     """
     at = first_cut(source.cuts, source.options[0].n_axes, cut.axis) + cut.slab
     for index in range(cuts_end(source) + change):
         target.cuts[index] = source.cuts[index if index < at else index - change]
-    if change != DEATH:
-        target.cuts[at] = position
+    if change == BIRTH:
+        target.cuts[at] = cut.position
     target.cuts[cut.axis] += change
     measure(target)
     target.state[0].temper = source.state[0].temper
-    old_levels, new_levels = source.levels, target.levels
-    n_slabs, cell = int(target.cuts[cut.axis]) + 1, 0
-    for outer in range(cut.n_columns // cut.stride):
-        for slab in range(n_slabs):
-            old_slab = outer * (n_slabs - change) + (slab if slab <= cut.slab else slab - change)
-            for old in range(old_slab * cut.stride, (old_slab + 1) * cut.stride):
-                new_levels[cell] = old_levels[old]
-                for statistic in range(len(target.pull)):
-                    target.sums[cell, statistic] = source.sums[old, statistic]
-                cell += 1
+    n_slabs = int(target.cuts[cut.axis]) + 1
+    _copy_slabs(source.levels, target.levels, cut, n_slabs, change, cut.stride)
+    _copy_slabs(source.rises, target.rises, cut, n_slabs, change, cut.stride)
+    _copy_slabs(source.sums, target.sums, cut, n_slabs, change, cut.stride * len(source.pull))
 
 
 @jit
-def place_of(block: Block, axis: int, position: float) -> int:
-    """The number of points below a position."""
-    return count_below(block.points.values[axis], open_points(block)[0].order[axis], position)
+def _copy_slabs(
+    source: Array, target: Array, cut: Cut, n_slabs: int, change: int, run: int
+) -> None:
+    """`run` numbers in a row belong to one slab. Each stretch ends after a run of the lower one."""
+    start, end, lag = 0, (cut.slab + 1) * run, 0
+    total = cut.n_columns // cut.stride * n_slabs * run
+    while start < total:
+        stop = min(end, total)
+        for at in range(stop - start):
+            target[np.uint64(start + at)] = source[np.uint64(start - lag + at)]
+        start, end, lag = stop, end + n_slabs * run, lag + change * run
 
 
 @jit
 def hand_over(block: Block, grid: Grid, cut: Cut, old_place: int, new_place: int) -> None:
     """Move the sums of the points between two places across the cut."""
-    (catalogue, rows), moved = open_points(block), open_grid(block, SPARE).sums[: cut.n_columns]
-    points = catalogue.order[cut.axis][min(old_place, new_place) : max(old_place, new_place)]
-    add_up(catalogue, rows, grid.cuts, points, cut.axis, moved)
-    sign = 1.0 if new_place > old_place else -1.0
+    moved = open_grid(block, SPARE).sums[: cut.n_columns * len(grid.pull)]
+    order = open_lineup(block, cut.axis).order
+    points = order[min(old_place, new_place) : max(old_place, new_place)]
+    add_up(block, grid.cuts, points, cut.axis, moved)
+    _add_to_lower(grid, cut, moved, 1.0 if new_place > old_place else -1.0)
+
+
+@jit(inline=True)
+def take_back(block: Block, grid: Grid, cut: Cut, old_place: int, new_place: int) -> None:
+    """Undo the last `hand_over`."""
+    _add_to_lower(grid, cut, open_grid(block, SPARE).sums, -1.0 if new_place > old_place else 1.0)
+
+
+@jit
+def _add_to_lower(grid: Grid, cut: Cut, moved: Array, sign: float) -> None:
+    width = len(grid.pull)
     for column in range(cut.n_columns):
-        lower = lower_cell(grid, cut, column)
-        for statistic in range(len(grid.pull)):
-            grid.sums[lower, statistic] += sign * moved[column, statistic]
-            grid.sums[lower + cut.stride, statistic] -= sign * moved[column, statistic]
+        lower = lower_cell(grid, cut, column) * width
+        for statistic in range(width):
+            amount = sign * moved[np.uint64(column * width + statistic)]
+            grid.sums[np.uint64(lower + statistic)] += amount
+            grid.sums[np.uint64(lower + cut.stride * width + statistic)] -= amount
 
 
 @jit
-def renumber(block: Block, axis: int, old_place: int, new_place: int) -> None:
-    """Record that a cut has moved. One that is born or dies comes from or goes to the top."""
-    slabs = open_points(block)[0].slab[axis][min(old_place, new_place) : max(old_place, new_place)]
-    add_to_slabs(slabs, 1 if new_place < old_place else -1)
-
-
-@jit
-def upper_share(grid: Grid, cut: Cut, position: float) -> float:
+def upper_share(grid: Grid, cut: Cut) -> float:
     """The upper slab's share of both slabs' weight, kept off 0 and 1 where data are few."""
     lower_weight, upper_weight = 0.0, 0.0
     for column in range(cut.n_columns):
         lower = lower_cell(grid, cut, column)
-        lower_weight += grid.sums[lower, WEIGHT]
-        upper_weight += grid.sums[lower + cut.stride, WEIGHT]
-    by_width = 0.1 + 0.8 * (cut.high - position) / (cut.high - cut.low)
-    return (max(upper_weight, 0.0) + by_width) / (max(lower_weight, 0.0) + max(upper_weight, 0.0) + 1)
+        lower_weight += sum_of(grid, lower, WEIGHT)
+        upper_weight += sum_of(grid, lower + cut.stride, WEIGHT)
+    by_width = 0.1 + 0.8 * (cut.high - cut.position) / (cut.high - cut.low)
+    return (max(upper_weight, 0.0) + by_width) / (
+        max(lower_weight, 0.0) + max(upper_weight, 0.0) + 1
+    )

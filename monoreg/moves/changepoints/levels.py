@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
+import numpy as np
 from attrs import frozen
 
 from monoreg.compiled import ACCEPTED, REJECTED, SKIPPED, Block, accept, draw_truncated, jit
+from monoreg.moves.base import PriorMove
+from monoreg.priors.changepoints import ChangePoints
 from monoreg.priors.changepoints.grid import (
     LOADINGS,
     NO_AXIS,
@@ -16,31 +18,13 @@ from monoreg.priors.changepoints.grid import (
     assess,
     floor_of,
     residual,
+    sum_of,
 )
 from monoreg.priors.changepoints.layout import FILTER, REJECT, is_monotone
 from monoreg.priors.changepoints.workspace import CURRENT, open_grid, publish
-from monoreg.protocols import Part, Rng
+from monoreg.protocols import Rng
 
-from .base import GridMove
 from .redrawing import PSEUDO_COUNT
-
-
-@frozen
-class GridLevels(GridMove):
-    """Update every level in turn, in a random direction: move 3 of Arjas and Saarela.
-
-    The rises' rate and the normal levels' precision and mean are drawn given the levels, used for
-    one sweep and dropped. A level's conditional is then a Gaussian between its neighbours, times
-    exp(rate * max(level, m)) for each successor whose other predecessors reach m. A slice variable
-    turns each such factor into a lower bound (Damien, Wakefield and Walker 1999).
-
-    "propose" draws from the truncated Gaussian and "filter" from the whole one, so the ratio is 1.
-    "reject" proposes from the whole one, with a pseudo-count at the present level, and accepts
-    by the Metropolis-Hastings ratio, which is 0 outside the bounds.
-    """
-
-    def stepper(self, part: Part) -> Callable[..., float]:
-        return _step
 
 
 @jit
@@ -57,9 +41,9 @@ def _step(block: Block, rng: Rng) -> float:
     for turn in range(len(levels)):
         cell = turn if forwards else len(levels) - 1 - turn
         old, floor = levels[cell], floor_of(grid, cell, NO_AXIS)
-        precision = grid.sums[cell, WEIGHT]
+        precision = sum_of(grid, cell, WEIGHT)
         for column in range(LOADINGS, len(grid.pull)):
-            precision -= grid.sums[cell, column] ** 2
+            precision -= sum_of(grid, cell, column) ** 2
         precision = state.temper * max(precision, 0.0)
         slope = state.temper * residual(grid, cell, old, grid.pull)
         if options.normal_levels or floor == -math.inf:
@@ -74,14 +58,16 @@ def _step(block: Block, rng: Rng) -> float:
         if options.strategy == REJECT:
             change = _try_unconstrained(rng, slope, precision, low - old, high - old)
         else:
-            change = draw_truncated(rng, slope, precision, low - old, high - old) if low < high else 0.0
+            change = (
+                draw_truncated(rng, slope, precision, low - old, high - old) if low < high else 0.0
+            )
         if change != 0.0 and low <= old + change <= high:
             levels[cell], outcome = old + change, ACCEPTED
             for column in range(LOADINGS, len(grid.pull)):
-                grid.pull[column] += grid.sums[cell, column] * change
+                grid.pull[column] += sum_of(grid, cell, column) * change
     for cell in range(len(levels) - 1, -1, -1):
         levels[cell] -= levels[0]
-    assess(grid)
+    assess(grid, np.False_)
     publish(block, grid)
     return outcome
 
@@ -115,3 +101,21 @@ def _try_unconstrained(rng: Rng, slope: float, precision: float, low: float, hig
     log_ratio = 0.5 * (slope**2 - (slope - precision * change) ** 2) / total
     log_ratio += change * (0.5 * precision * change - slope)
     return change if low < change < high and accept(rng, log_ratio) else 0.0
+
+
+@frozen
+class GridLevels(PriorMove):
+    """Update every level in turn, in a random direction: move 3 of Arjas and Saarela.
+
+    The rises' rate and the normal levels' precision and mean are drawn given the levels, used for
+    one sweep and dropped. A level's conditional is then a Gaussian between its neighbours, times
+    exp(rate * max(level, m)) for each successor whose other predecessors reach m. A slice variable
+    turns each such factor into a lower bound (Damien, Wakefield and Walker 1999).
+
+    "propose" draws from the truncated Gaussian and "filter" from the whole one, so the ratio is 1.
+    "reject" proposes from the whole one, with a pseudo-count at the present level, and accepts
+    by the Metropolis-Hastings ratio, which is 0 outside the bounds.
+    """
+
+    prior = ChangePoints
+    step = _step

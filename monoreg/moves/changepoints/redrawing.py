@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 
 from monoreg.compiled import jit
-from monoreg.priors.changepoints.grid import WEIGHT, Grid, residual
+from monoreg.priors.changepoints.grid import WEIGHT, Grid, residual, sum_of
 from monoreg.protocols import Rng
 
 from .cuts import Cut, lower_cell
@@ -27,7 +27,7 @@ def redraw(rng: Rng, old: Grid, new: Grid, cut: Cut, n_slabs: int, draw: bool) -
     for column in range(cut.n_columns):
         for slab in range(n_slabs):
             cell = lower_cell(new, cut, column) + slab * cut.stride
-            precision = temper * max(new.sums[cell, WEIGHT], 0.0) + PSEUDO_COUNT
+            precision = temper * max(sum_of(new, cell, WEIGHT), 0.0) + PSEUDO_COUNT
             mean = centre + temper * residual(new, cell, centre, old.pull) / precision
             if draw:
                 levels[cell] = mean + rng.standard_normal() / math.sqrt(precision)

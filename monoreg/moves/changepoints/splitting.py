@@ -9,14 +9,11 @@ from __future__ import annotations
 import math
 
 from monoreg.compiled import draw_truncated, jit, log_truncated_mass
-from monoreg.priors.changepoints.grid import WEIGHT, Grid, floor_of, residual
+from monoreg.priors.changepoints.grid import WEIGHT, Grid, floor_of, residual, sum_of
 from monoreg.priors.changepoints.layout import is_monotone
 from monoreg.protocols import Rng
 
 from .cuts import Cut, lower_cell
-import os
-_BORROW = float(os.environ.get("BORROW", 0.3))
-_TILT = float(os.environ.get("TILT", 1.0))
 
 
 @jit
@@ -38,7 +35,9 @@ def _gap_likelihood(
     upper = lower + cut.stride
     slope = (1 - share) * residual(fine, upper, mean, coarse.pull)
     slope -= share * residual(fine, lower, mean, coarse.pull)
-    precision = (1 - share) ** 2 * fine.sums[upper, WEIGHT] + share**2 * fine.sums[lower, WEIGHT]
+    precision = (1 - share) ** 2 * sum_of(fine, upper, WEIGHT) + share**2 * sum_of(
+        fine, lower, WEIGHT
+    )
     return coarse.state[0].temper * slope, coarse.state[0].temper * max(precision, 0.0)
 
 
@@ -54,11 +53,6 @@ def split(rng: Rng, coarse: Grid, fine: Grid, cut: Cut, share: float, draw: bool
     is_first, is_last = cut.slab == 0, cut.slab == coarse.cuts[cut.axis]
     rise_rate = state.rate_shape / state.rate_rate
     root_precision = state.precision_shape / state.precision_rate
-    later_slope, later_precision = 0.0, 0.0
-    for column in range(cut.n_columns):
-        slope, precision = _gap_likelihood(coarse, fine, cut, share, column)
-        later_slope += slope
-        later_precision += precision
     log_density = 0.0
     for column in range(cut.n_columns):
         lower = lower_cell(fine, cut, column)
@@ -76,16 +70,11 @@ def split(rng: Rng, coarse: Grid, fine: Grid, cut: Cut, share: float, draw: bool
             return math.nan
 
         slope, precision = _gap_likelihood(coarse, fine, cut, share, column)
-        later_slope -= slope
-        later_precision -= precision
-        if options.monotone != monotone << cut.axis:
-            slope += _BORROW * later_slope
-            precision += _BORROW * max(later_precision, 0.0)
         if options.normal_levels or (not monotone and lower_floor == -math.inf):
             slope += root_precision * (1 - 2 * share) * (state.root_mean - mean)
             precision += root_precision * (share**2 + (1 - share) ** 2)
         elif monotone:
-            slope -= _TILT * rise_rate * (share * is_first + (1 - share) * is_last)
+            slope -= rise_rate * (share * is_first + (1 - share) * is_last)
 
         if draw:
             gap = draw_truncated(rng, slope, precision, least, most)

@@ -31,7 +31,11 @@ def _later_lines(shape: Shape) -> list[list[int]]:
     base = shape[:-1]
     strides = [math.prod(base[axis + 1 :]) for axis in range(len(base))]
     return [
-        [line + stride for at, size, stride in zip(index, base, strides, strict=True) if at + 1 < size]
+        [
+            line + stride
+            for at, size, stride in zip(index, base, strides, strict=True)
+            if at + 1 < size
+        ]
         for line, index in enumerate(np.ndindex(base))
     ]
 

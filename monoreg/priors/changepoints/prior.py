@@ -158,7 +158,12 @@ class ChangePoints(FunctionPrior):
         )
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str | Move, float]]:
-        return [("grid_birth_death", 6.0), ("grid_shift", 3.0), ("grid_levels", 1.0)]
+        return [
+            ("grid_birth_death", 6.0),
+            ("grid_shift", 4.0),
+            ("grid_levels", 0.5),
+            ("grid_scale", 0.5),
+        ]
 
     def is_flat(self, domain: Domain, draws: Draws, ranges: Ranges) -> Mask:
         flat = np.ones(len(draws), bool)
