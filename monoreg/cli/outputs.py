@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from monoreg.errors import InputError
+from monoreg.errors import InputError, suggestion
 
 from .options import Options, together
 
@@ -61,6 +61,11 @@ def check_pictures(options: Options) -> None:
             raise InputError("--plot-kind and --plot-axis need --plot FILE.")
     elif Path(options["plot"]).suffix.lower() not in _PICTURES:
         raise InputError(f"--plot {options['plot']} must end in .png, .svg or .pdf.")
+    elif (kind := options["plot_kind"]) is not None:
+        from monoreg.plots import KINDS
+
+        if kind not in KINDS:
+            raise InputError(f"No kind of plot is called {kind!r}. {suggestion(kind, KINDS)}")
 
 
 def write_pictures(fit: Fit, options: Options) -> None:

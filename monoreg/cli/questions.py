@@ -76,11 +76,12 @@ question_options = together(
 
 _AVERAGING = ("population", "at_time", "extrapolate", "level")
 _COMPARING = ("reference", "given", *_AVERAGING)
+_BENCHMARKS = ("extra_risk", "added_risk", "relative_rise")
 _RISK = ("horizon", "start", "competing")
 _TAKES = {
     "contrast": _COMPARING,
     "standardize": (*_AVERAGING, *_RISK),
-    "benchmark_dose": ("extra_risk", "added_risk", "relative_rise", *_COMPARING, *_RISK),
+    "benchmark_dose": (*_BENCHMARKS, *_COMPARING, *_RISK),
     "threshold": ("ratio", "difference", *_COMPARING),
 }
 
@@ -165,20 +166,23 @@ class _Asker:
             settings["reference"] = self.value(subject, settings["reference"])
         draws = getattr(self.fit, question)(*arguments, **settings)
         table = summarize(draws, level)
-        title = f"{'Standardised ' if question == 'standardize' else ''}{draws.name}, {subject}"
+        title = f"{'Standardised ' if question == 'standardize' else ''}{draws.name} for {subject}"
         for name in (
             "reference",
-            "extra_risk",
-            "added_risk",
-            "relative_rise",
+            *_BENCHMARKS,
             "ratio",
             "difference",
             "horizon",
+            "start",
+            "at_time",
         ):
             if (value := draws.attrs.get(name, settings.get(name))) is not None:
                 title += f", {name.replace('_', ' ')} {_text(value, 6)}"
+        title += "".join(
+            f", {name} = {_text(value, 6)}" for name, value in settings.get("given", {}).items()
+        )
         title = f"{title[0].upper()}{title[1:]} ({100 * level:g}% interval)"
-        return Answer(question, title, table, table.map(_text))
+        return Answer(question, title, table, table.loc[:, (table != "").any()].map(_text))
 
 
 def _text(cell: Any, digits: int = 4) -> str:

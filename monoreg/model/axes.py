@@ -72,7 +72,7 @@ def fit_axis(spec: AxisSpec, rows: Rows, weights: Array) -> FittedAxis:
     if not np.isfinite(high - low):
         raise InputError(f"The range of {spec.column!r} is too wide. Use larger units.")
     values, mass, places = distinct(
-        raw, weights, np.arange(len(levels)) if levels else np.array([low, high])
+        raw, weights, np.arange(high + 1) if levels else np.array([low, high])
     )
     transform, ends = None, np.array([low, high])
     if not (levels or spec.expression.is_column):
@@ -88,6 +88,7 @@ def fit_axis(spec: AxisSpec, rows: Rows, weights: Array) -> FittedAxis:
             spec.column, spec.label, direction, low, high, levels, table=table, transform=transform
         )
     exact = axis.positions(values)
+    exact[[0, -1]] = exact[[0, -1]].round()
     positions, mass, merged = distinct(exact, mass, np.empty(0))
     knots, mass, bins = binned(positions, mass)
     scales = [(raw - low) / (high - low), *([exact[places]] if transform else [])]

@@ -43,7 +43,7 @@ def build_model(
     monos: list[Mono] = []
     terms: list[Term] = []
     placements: list[Placement] = []
-    axis_values = {}
+    axis_values: dict[str, tuple[Array, ...]] = {}
     for spec, by in zip(parsed.monos, groups, strict=True):
         fitted = [
             fit_clock(axis, rows, response)

@@ -148,7 +148,9 @@ def refuse_collinear(
         if left[index] < _COLLINEAR:
             before = min(index, count)
             slopes = np.linalg.solve(correlation[:before, :before], correlation[:before, index])
-            partners = listing(repr(names[each]) for each in np.flatnonzero(abs(slopes) > 1e-4))
+            partners = listing(
+                repr(names[int(each)]) for each in np.flatnonzero(abs(slopes) > 1e-4)
+            )
             raise InputError(
                 f"The {'covariate' if index < count else 'axis'} {label!r} is collinear with "
                 f"{partners}, so their effects cannot be told apart. Remove one of them."

@@ -15,7 +15,7 @@ from monoreg.protocols import Array, Mask
 
 from . import limits
 from .labels import Labels, label_of, loosely, number_in
-from .rows import Column, Rows, quoted
+from .rows import NO_ROWS, Column, Rows, quoted
 from .syntax import arguments, called, tokenize, tree_of
 
 _UFUNCS = "log log2 log10 log1p exp exp2 expm1 sqrt cbrt abs floor ceil sin cos minimum maximum"
@@ -92,7 +92,7 @@ def literal(node: ast.expr) -> Any:
     expression = Expression.of(node)
     if expression.columns:
         raise InputError(f"Expected a number or text in quotes, not {expression.text!r}.")
-    rows = Rows({}, np.empty(0))
+    rows = Rows({}, NO_ROWS)
     return float(rows.numbers(expression.evaluate(rows), expression.text)[0])
 
 
@@ -187,8 +187,8 @@ def _evaluate(node: ast.expr, rows: Rows) -> Column:
     match node:
         case ast.Constant():
             values = np.array([float(repr(+node.value))])  # type: ignore[operator]
-        case ast.BoolOp(op):
-            values = reduce(_ARITHMETIC[type(op)], operands)
+        case ast.BoolOp(joiner):
+            values = reduce(_ARITHMETIC[type(joiner)], operands)
         case ast.BinOp(op=operator) | ast.UnaryOp(op=operator):
             values = _ARITHMETIC[type(operator)](*operands)
         case _ if name in _CENTRING:
@@ -226,7 +226,8 @@ def _is_among(node: ast.expr, options: tuple[str, ...], rows: Rows) -> Mask:
             )
         return np.isin(column, listed.numbers if listed.truth is None else listed.truth)
     found = column.places_in(options) >= 0
-    if rows.training and not found.any() and np.isnan(number_in(options[0])):
+    possible = column.declared and options[0] in column.levels
+    if rows.training and not (found.any() or possible) and np.isnan(number_in(options[0])):
         hint = suggestion(options[0], column.used[: limits.LEVELS])
         raise InputError(f"{_text(node)!r} is never {options[0]!r}. {hint}")
     if rows.training and not column.declared:

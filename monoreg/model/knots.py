@@ -27,7 +27,7 @@ def distinct(values: Array, weights: Array, also: Array) -> tuple[Array, Array, 
     """The sorted distinct values, with `also`; the weight of each; and each row's place."""
     unique, places = np.unique(np.concatenate([values, also]), return_inverse=True)
     places = places[: len(values)]
-    return unique, np.bincount(places, weights, len(unique)), places
+    return unique, np.bincount(places, weights, len(unique)).astype(float), places
 
 
 def bins_of(positions: Array, mass: Array, each: int) -> Indices:
@@ -49,4 +49,4 @@ def binned(positions: Array, mass: Array) -> tuple[Array, Array, Indices]:
     knots = np.bincount(bins, positions * counted) / np.bincount(bins, counted)
     knots[0], knots[-1] = 0.0, 1.0
     knots, merged = np.unique(knots.clip(0, 1), return_inverse=True)
-    return knots, np.bincount(merged[bins], mass), merged[bins]
+    return knots, np.bincount(merged[bins], mass).astype(float), merged[bins]

@@ -15,6 +15,8 @@ from monoreg.protocols import Array, Indices, Mask
 from .labels import Labels
 
 Column = np.ndarray | Labels
+NO_ROWS = pd.RangeIndex(0)
+"""The index of values that come from no table."""
 
 
 class Rows:
@@ -187,12 +189,9 @@ def _column(series: pd.Series, name: str) -> Column:
     if kind in "biuf":
         if isinstance(series.dtype, np.dtype):
             return series.to_numpy()
-        whole = kind != "f" and not series.hasnans
-        return (
-            series.to_numpy(series.dtype.numpy_dtype)
-            if whole
-            else series.to_numpy(float, na_value=np.nan)
-        )
+        if kind == "f" or series.hasnans:
+            return series.to_numpy(float, na_value=np.nan)
+        return series.to_numpy(bool if kind == "b" else f"{kind}8")
     content = pd.api.types.infer_dtype(series)
     if kind in "mMc" or content in ("date", "datetime", "time", "timedelta", "period"):
         raise InputError(
@@ -221,7 +220,7 @@ def _stored(column: Column) -> Any:
     if not isinstance(column, Labels):
         return column
     if column.declared:
-        return pd.Categorical.from_codes(column.codes, column.levels, column.ordered)
+        return pd.Categorical.from_codes(column.codes, pd.Index(column.levels), column.ordered)
     return pd.Index(column.levels).array.take(column.codes)
 
 

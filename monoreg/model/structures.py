@@ -13,13 +13,12 @@ from numpy.typing import ArrayLike
 from monoreg.protocols import Array, Domain, Indices, Likelihood, Mask, Response
 
 from .expressions import Expression
-from .rows import Rows, given_column
+from .rows import NO_ROWS, Rows, given_column
 
 if TYPE_CHECKING:
     from .encoder import Encoder
 
 Extrapolate = Literal["error", "flat"]
-_NO_ROWS = pd.RangeIndex(0)
 
 
 @frozen(eq=False)
@@ -31,7 +30,7 @@ class Transform:
     sign: float = 1.0
 
     def __call__(self, raw: Array) -> Array:
-        rows = Rows({self.expression.columns[0]: raw.ravel()}, _NO_ROWS, self.memory)
+        rows = Rows({self.expression.columns[0]: raw.ravel()}, NO_ROWS, self.memory)
         image = rows.numbers(self.expression.evaluate(rows), self.expression.text)
         return self.sign * image.reshape(raw.shape)
 
@@ -111,7 +110,7 @@ class Axis:
 
     def numbers(self, given: Any) -> Array:
         """The raw values of a user's numbers or, on an axis with levels, of levels' labels."""
-        rows, column = Rows({}, _NO_ROWS, {}), given_column(given, self.column)
+        rows, column = Rows({}, NO_ROWS, {}), given_column(given, self.column)
         if self.levels:
             return rows.places(column, self.levels, self.column).astype(float)
         return np.array(rows.numbers(column, self.column, "Give numbers."))

@@ -14,20 +14,8 @@ from monoreg.errors import InputError
 TEXT = "string[pyarrow]"
 PADDING = " \t\r\n\u00a0\u2009\u200b\u202f\u3000\ufeff"
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<NA>"]
-_MISSING_NUMBER = [
-    *_MISSING,
-    "na",
-    "NAN",
-    "null",
-    "None",
-    "n.a.",
-    ".",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
-    "?",
-]
+# A dash or "None" is not among these, since in a table of counts it may mean 0.
+_MISSING_NUMBER = [*_MISSING, "na", "NAN", "null", "n.a.", ".", "?"]
 _PLAIN_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "\u2212\u00a0\u2009\u202f\u2019", "-   '"
 )
@@ -39,6 +27,7 @@ def _pattern(decimal: str, group: str) -> str:
 
 
 _SPELLINGS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_PLAIN = r"(?:-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|NA|)"
 _ANY_NUMBER = re.compile("|".join(_SPELLINGS.values()))
 
 
@@ -52,6 +41,32 @@ def is_missing(cell: str) -> bool:
 
 def _flags(answers: pd.Series) -> np.ndarray:
     return answers.to_numpy(bool)
+
+
+def _numbers(spelt: pd.Series, missing: np.ndarray) -> pd.Series:
+    if missing.any() or any(_flags(spelt.str.contains(sign, regex=False)).any() for sign in ".eE+"):
+        numbers = (spelt.mask(missing) if missing.any() else spelt).astype("float64[pyarrow]")
+        return pd.Series(numbers.to_numpy(float, na_value=np.nan), spelt.index)
+    return spelt.astype("int64[pyarrow]").astype(np.int64)
+
+
+class PlainCells:
+    """A column of numbers as programs write them, which need none of `Cells`' searches."""
+
+    def __init__(self, name: str, text: pd.Series, marks: set[str]) -> None:
+        self.name, self.text, self.marks = name, text, marks
+
+    def parsed(self, stated: str | None, others: Iterable[Column], separator: str) -> pd.Series:
+        return _numbers(self.text, _flags(self.text.isin(["", "NA"])))
+
+
+def cells_of(name: str, text: pd.Series) -> Column:
+    if _flags(text.str.fullmatch(_PLAIN)).all():
+        if not _flags(text.str.contains(".", regex=False)).any():
+            return PlainCells(name, text, set())
+        if not _flags(text.iloc[:1000].str.fullmatch(f"(?:{_SPELLINGS[',']}|NA|)")).all():
+            return PlainCells(name, text, {"."})
+    return Cells(name, text)
 
 
 class Cells:
@@ -79,7 +94,7 @@ class Cells:
         only = self.fits["."] != self.fits[","]
         return {mark for mark, fits in self.fits.items() if self.is_numeric and (fits & only).any()}
 
-    def parsed(self, stated: str | None, others: Iterable[Cells], separator: str) -> pd.Series:
+    def parsed(self, stated: str | None, others: Iterable[Column], separator: str) -> pd.Series:
         """Numbers, or text. Numbers among text are respelt, so that only the faults stand out."""
         if not self.is_numeric:
             gaps = _flags(self.text.isin(_MISSING))
@@ -95,21 +110,20 @@ class Cells:
             swapped = spelt.str.replace(".", "", regex=False).str.replace(",", ".", regex=False)
             spelt = spelt.mask(with_comma, swapped)
         spelt = spelt.str.replace(",", "", regex=False)
-        is_code = _flags(spelt.str.fullmatch("0[0-9]+|[0-9]{19,}")).any()  # such as the id 007
+        is_code = _flags(
+            spelt.str.fullmatch("(?:0[0-9]+|-?[0-9]{19,})")
+        ).any()  # such as the id 007
         if is_code or not (self.number | self.missing).all():
             text = spelt.where(self.number, self.text).astype(object)
             return text.mask(self.missing, np.nan).infer_objects()
-        if not self.missing.any() and _flags(spelt.str.fullmatch("-?[0-9]{1,18}")).all():
-            return spelt.astype("int64[pyarrow]").astype(np.int64)
-        numbers = spelt.mask(self.missing).astype("float64[pyarrow]")
-        return pd.Series(numbers.to_numpy(float, na_value=np.nan), self.text.index)
+        return _numbers(spelt, self.missing)
 
-    def _mark(self, either: np.ndarray, others: Iterable[Cells], separator: str) -> str:
+    def _mark(self, either: np.ndarray, others: Iterable[Column], separator: str) -> str:
         """The decimal mark of cells such as 1,234, if the column or the file shows it."""
         unclear = self.plain[either]
         marks = self.marks or {mark for cells in others for mark in cells.marks}
-        if not marks and separator == "," and not unclear.str.contains(",").any():
-            return "."
+        if separator == "," and not self.marks and not unclear.str.contains(",").any():
+            marks = marks | {"."}  # a quoted "1,2" elsewhere may be a list, and settles nothing
         if len(marks) == 1:
             return next(iter(marks))
         cell = unclear.iloc[0]
@@ -118,3 +132,6 @@ class Cells:
             f"{cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}. Give the decimal mark, as "
             "decimal='.' or decimal=','."
         )
+
+
+Column = Cells | PlainCells

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, islice, zip_longest
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,11 @@ from monoreg.errors import InputError
 from .cells import PADDING, TEXT, is_missing, is_number
 from .sources import Row
 
+Remainder = Callable[[int], list[pa.ChunkedArray] | None]
+"""A quick way to the unread rows by column, given their number, where there is one."""
+
 MOST_COLUMNS = 20_000
-_SAMPLE, _BATCH = 200, 2_000
+_SAMPLE, _BATCH = 200, 500
 _UNIT = re.compile(r"\(\D*[23]?\)|\[\D*[23]?\]|-*")
 _TOTAL = re.compile(
     r"(grand )?(totals?|sum|summe|gesamt|totaal|totale|all|overall):?", re.IGNORECASE
@@ -33,9 +37,9 @@ def tidy(cell: str) -> str:
 class Sheet:
     """Rows, of which the first few are at hand."""
 
-    def __init__(self, rows: Iterator[Row]) -> None:
+    def __init__(self, rows: Iterator[Row], remainder: Remainder = lambda width: None) -> None:
         self.head = list(islice(rows, _SAMPLE))
-        self.rest = rows
+        self.rest, self.remainder = rows, remainder
         if max(map(len, self.head), default=0) > MOST_COLUMNS:
             raise InputError(
                 f"It has more than {MOST_COLUMNS:,} columns. Keep those that you need."
@@ -64,7 +68,7 @@ class Sheet:
         )
         needed = {place for place, count in filled.items() if 2 * count > len(body)}
         needed -= {0} if len(needed) > 1 else set()
-        above = None
+        above = -1
         for at, row in rows.items():
             if all(place < len(row) and row[place] for place in needed):
                 cells = [row[place] for place in numbers if place < len(row)]
@@ -77,7 +81,7 @@ class Sheet:
                 map(is_number, row)
             ):
                 above = at
-        if above is None or 2 * sum(map(bool, rows[above])) <= len(filled):
+        if above < 0 or 2 * sum(map(bool, rows[above])) <= len(filled):
             raise InputError(
                 "No row of column names was found above the numbers. Add one, or give its row "
                 "number with header=, or the character between cells with separator=."
@@ -89,7 +93,9 @@ class Sheet:
         if not (0 <= header < len(self.sample) and any(self.sample[header])):
             raise InputError(f"Row {header + 1} holds no column names. Check header=.")
         names = self.sample[header]
-        text = _columns(chain(self.head[header + 1 :], self.rest), len(names), header + 2)
+        bulk = self.remainder(len(names)) or []
+        rows = chain(self.head[header + 1 :], () if bulk else self.rest)
+        text = _columns(rows, bulk, len(names), header + 2)
         filled = (text != "").to_numpy(bool)
         repeats = np.logical_and.reduce(
             [(text[at] == name).to_numpy(bool) for at, name in enumerate(names)]
@@ -101,7 +107,7 @@ class Sheet:
         for at in kept:
             # After a trailing separator in the header, a split number spills into no named column.
             if at > last and (spilt := text[at].str.fullmatch("[0-9]+")).any():
-                raise _too_many_cells(int(spilt.idxmax()))
+                raise _too_many_cells(text.index[spilt][0])
         if not len(text):
             raise InputError("It has column names but no rows below them.")
         return [names[at] or f"column {at + 1}" for at in kept], text.set_axis(
@@ -113,7 +119,9 @@ def _is_remark(row: Row) -> bool:
     return row[0].startswith(("# ", "##", "```")) and not row[0].startswith("# of ")
 
 
-def _columns(rows: Iterator[Row], width: int, first: int) -> pd.DataFrame:
+def _columns(
+    rows: Iterator[Row], bulk: list[pa.ChunkedArray], width: int, first: int
+) -> pd.DataFrame:
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     count = 0
     while batch := list(islice(rows, _BATCH)):
@@ -125,8 +133,12 @@ def _columns(rows: Iterator[Row], width: int, first: int) -> pd.DataFrame:
         for chunk, column in zip(chunks, columns, strict=False):
             chunk.append(pa.array(column, pa.large_string()))
         count += len(batch)
-    arrays = (pd.array(pa.chunked_array(chunk, pa.large_string()), dtype=TEXT) for chunk in chunks)
-    index = pd.RangeIndex(first, first + count)
+    for chunk, rest in zip(chunks, bulk, strict=False):
+        chunk += rest.chunks
+    arrays: list[Any] = [
+        pd.array(pa.chunked_array(chunk, pa.large_string()), dtype=TEXT) for chunk in chunks
+    ]
+    index = pd.RangeIndex(first, first + len(arrays[0]))
     return pd.DataFrame(
         {at: pd.Series(array, index).str.strip(PADDING) for at, array in enumerate(arrays)}
     )
@@ -158,7 +170,7 @@ def _is_note(row: Sequence[str]) -> bool:
 
 def _ends_in_total(text: pd.DataFrame) -> bool:
     """A label such as "Total" that is no level of its column, beside a sum."""
-    last, above = text.iloc[-1], text.iloc[:-1]
+    last, above = text.iloc[-1].to_dict(), text.iloc[:-1]
     labels = [at for at in text if _TOTAL.fullmatch(last[at]) and not (above[at] == last[at]).any()]
     for at in text if labels else ():
         digits = text[at].str.replace("[^0-9]", "", regex=True)

@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from monoreg.errors import InputError, listing, suggestion
 
-from .cells import Cells
+from .cells import cells_of
 from .layout import Sheet
-from .sources import MOST_BYTES, delimited_rows, workbook_rows
+from .sources import MOST_BYTES, Delimited, workbook_rows
 
 
 def read_table(
@@ -55,8 +55,8 @@ def read_table(
         if data.startswith(b"PK\3\4"):
             found, separator = _chosen_sheet(data, sheet, columns), ","
         else:
-            rows, separator = delimited_rows(data, separator, encoding)
-            found = Sheet(rows)
+            source = Delimited(data, separator, encoding)
+            found, separator = Sheet(iter(source), source.remainder), source.separator
         place = found.row_with(columns) if header is None else header - 1
         names, text = found.table(found.header() if place is None else place)
         frame = _parsed(_respelt(names, columns), text, columns, decimal, separator)
@@ -121,7 +121,7 @@ def _parsed(
     decimal: str | None,
     separator: str,
 ) -> pd.DataFrame:
-    columns = [Cells(name, text[at]) for at, name in enumerate(names)]
+    columns = [cells_of(name, text[at]) for at, name in enumerate(names)]
     parsed = {}
     for at, cells in enumerate(columns):
         try:

@@ -7,7 +7,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -15,6 +15,8 @@ from typing import Any
 
 import charset_normalizer
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 
 from monoreg.errors import InputError
 
@@ -25,10 +27,50 @@ _SEPARATORS = "\t;|,"
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251"]
 
 
-def delimited_rows(
-    data: bytes, separator: str | None, encoding: str | None
-) -> tuple[Iterator[Row], str]:
-    """The rows, and the separator."""
+class Delimited:
+    """The rows of a text file."""
+
+    def __init__(self, data: bytes, separator: str | None, encoding: str | None) -> None:
+        self.data = _as_utf8(data, encoding)
+        if stated := re.match(rb'"?sep=(.)"?(?=[\r\n])', self.data):
+            separator, self.data = separator or stated[1].decode(), self.data[stated.end() :]
+        self.separator = separator or _separator(self.data)
+        self._reader = _reader(self.data, self.separator, strict=True)
+
+    def __iter__(self) -> Iterator[Row]:
+        line = self._reader.line_num
+        try:
+            for row in self._reader:
+                line = self._reader.line_num
+                yield row
+        except csv.Error as error:
+            raise InputError(
+                f"The row that starts on line {line + 1} cannot be read ({error}). "
+                'Look there for a stray or unclosed ".'
+            ) from None
+
+    def remainder(self, width: int) -> list[pa.ChunkedArray] | None:
+        """The unread rows by column, ten times as fast, if each is one line of `width` cells."""
+        data, done = self.data.rstrip(b"\r\n"), self._reader.line_num
+        lines = data.count(b"\n") + 1 - done
+        if lines < 1 or f'{self.separator} "'.encode() in data or data.count(b'"') % 2:
+            return None
+        names = list(map(str, range(width)))
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(skip_rows=done, column_names=names),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            )
+        except ValueError:
+            return None
+        return table.columns if len(table) == lines else None
+
+
+def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     choices = [encoding] if encoding else _ENCODINGS
     matches = charset_normalizer.from_bytes(data, cp_isolation=choices, threshold=np.inf)
     # The library scores prose, which a table is not; valid UTF-8 is all but never anything else.
@@ -38,11 +80,7 @@ def delimited_rows(
             f"It is not text in {encoding or 'a usual encoding'}. Save it as CSV, xlsx or Parquet, "
             "or name its encoding with encoding=."
         )
-    data = str(match).replace("\0", "").encode()
-    if stated := re.match(rb'"?sep=(.)"?(?=[\r\n])', data):
-        separator, data = separator or stated[1].decode(), data[stated.end() :]
-    separator = separator or _separator(data)
-    return _rows(data, separator), separator
+    return str(match).replace("\0", "").encode()
 
 
 def _separator(data: bytes) -> str:
@@ -68,19 +106,6 @@ def _regularity(data: bytes, separator: str) -> int:
     return max(several, default=0) if 4 * sum(several) > widths[1] else 0
 
 
-def _rows(data: bytes, separator: str) -> Iterator[Row]:
-    reader, line = _reader(data, separator, strict=True), 0
-    try:
-        for row in reader:
-            line = reader.line_num
-            yield row
-    except csv.Error as error:
-        raise InputError(
-            f"The row that starts on line {line + 1} cannot be read ({error}). "
-            'Look there for a stray or unclosed ".'
-        ) from None
-
-
 def workbook_rows(data: bytes) -> dict[str, Iterator[Row]]:
     """The rows of each visible sheet. A formula gives the value that was saved with it."""
     import openpyxl  # slow to import
@@ -88,29 +113,47 @@ def workbook_rows(data: bytes) -> dict[str, Iterator[Row]]:
     with _damage_refused(), zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
             raise InputError("It unpacks to more than 2 GB. Save it as CSV or Parquet.")
-        sheets = [name for name in archive.namelist() if name.startswith("xl/worksheets/")]
-        merges = any(b"mergeCell " in archive.read(name) for name in sheets)
-        # The quick, read-only mode does not know of merged cells.
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=not merges, data_only=True)
-    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    return {sheet.title: _sheet_rows(sheet, merges) for sheet in visible}
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        return {
+            sheet.title: _sheet_rows(sheet, _merged_down(archive.read(sheet._worksheet_path)))
+            for sheet in book.worksheets
+            if sheet.sheet_state == "visible"
+        }
 
 
-def _sheet_rows(sheet: Any, merges: bool) -> Iterator[Row]:
-    if not merges:
-        sheet.reset_dimensions()  # some programs record them wrongly
-    downward = [
-        span for span in (sheet.merged_cells.ranges if merges else ()) if span.size["columns"] == 1
-    ]
-    shared = {cell: span.start_cell.value for span in downward for cell in span.cells}
+def _merged_down(xml: bytes) -> dict[int, list[tuple[int, int]]]:
+    """By first row, the column and last row of each merge. openpyxl's quick mode skips them."""
+    from openpyxl.utils import range_boundaries
+
+    merges = defaultdict(list)
+    for span in re.findall(rb'mergeCell ref="([A-Z0-9:]+)"', xml):
+        left, top, right, bottom = range_boundaries(span.decode())
+        if left == right:
+            merges[top].append((left - 1, bottom))
+    return merges
+
+
+def _sheet_rows(sheet: Any, merges: dict[int, list[tuple[int, int]]]) -> Iterator[Row]:
+    sheet.reset_dimensions()  # some programs record them wrongly
     rows = enumerate(sheet.iter_rows(min_row=1, min_col=1, values_only=True), start=1)
+    carried: list[tuple[int, int, str]] = []
     while True:
         with _damage_refused():
             batch = list(islice(rows, 1_000))
         if not batch:
             return
-        for number, row in batch:
-            yield [_text(shared.get((number, place), cell)) for place, cell in enumerate(row, 1)]
+        for number, cells in batch:
+            row = list(map(_text, cells))
+            carried = [each for each in carried if number <= each[1]]
+            carried += [(at, last, row[at]) for at, last in merges.get(number, ()) if at < len(row)]
+            yield _overlaid(row, carried)
+
+
+def _overlaid(row: Row, carried: list[tuple[int, int, str]]) -> Row:
+    for at, _, text in carried if any(row) else ():
+        row += [""] * (at + 1 - len(row))
+        row[at] = text
+    return row
 
 
 def _text(cell: object) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TextIO
+from typing import Any, TextIO
 
 import pandas as pd
 
@@ -37,6 +37,6 @@ def write_csv(frame: pd.DataFrame, target: FilePath | TextIO) -> None:
         draft.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
 
 
-def _as_text(cell: object) -> object:
+def _as_text(cell: Any) -> Any:
     risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
     return f"'{cell}" if risky else cell

@@ -110,6 +110,17 @@ def test_small_cases(read, content, expected):
     assert read(content).to_dict("list") == expected
 
 
+@pytest.mark.parametrize(
+    "ending", ["", "\n\n", ",,\n", "  \n", '"x\ny",1,2\n', 'z, "1",2\n', "z,1\n"]
+)
+def test_long_files_are_read_like_short_ones(read, ending):
+    long, short = (
+        read(f"{HEADER}\n{BODY * times}\n{BODY}{ending}", row_numbers=True) for times in (100, 1)
+    )
+    assert long.index[-1] == short.index[-1] + 99 * 4
+    pd.testing.assert_frame_equal(long.iloc[99 * 4 :].set_axis(short.index), short)
+
+
 def test_a_late_fraction_is_not_rounded(read):
     assert read("x,y\n" + "1,2\n" * 30_000 + "1.6,2\n").x.iloc[-1] == 1.6
 
@@ -119,6 +130,7 @@ def test_a_late_fraction_is_not_rounded(read):
     [
         ("a;b\n5;1\n1.234;2\n", "'a' has 1.234 in row 3, which could be 1.234 or 1234"),
         ('a,b\n"1,234",1\n5,2\n', "decimal="),
+        ('a,b\n1.234,"1,2"\n', "could be"),
         ("a,b\n1,2\n3,4\n0,5,6\n", "Row 4 has more cells"),
         ("a,b,\n1,2,\n3,4,\n0,5,6\n", "Row 4 has more cells"),
         ("a,b\n0,5,1\n0,7,2\n0,9,3\n", "Row 2 has more cells"),
@@ -132,7 +144,7 @@ def test_a_late_fraction_is_not_rounded(read):
         (b"\xd0\xcf\x11\xe0", "old .xls"),
         (workbook(one=ROWS, two=ROWS), "'one', 'two'.*sheet="),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_an_unclear_file_gets_a_message(read, content, message):
     with pytest.raises(InputError, match=message):
