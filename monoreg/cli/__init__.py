@@ -15,6 +15,7 @@ from .fit import fit
 from .plugins import plugins
 from .predict import predict
 from .show import show
+from .study import study
 from .terminal import BAD_INPUT, INTERRUPTED, echo
 
 _KEYWORD = re.compile(r"""(?<![\w(`'"-])([a-z_]+)=(?:"(\w+)")?""")
@@ -50,7 +51,7 @@ def _with_flags(message: str, command: click.Command) -> str:
 
 @click.group(
     cls=_Commands,
-    commands=[fit, show, predict, plugins],
+    commands=[fit, show, predict, study, plugins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="monoreg")

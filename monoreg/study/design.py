@@ -72,7 +72,7 @@ class Estimate:
     ess: float | None = None
     converged: bool | None = None
     seconds: float | None = None
-    """The CPU time to charge. By default, that of the calling thread."""
+    """The CPU time to charge, for a method that works in another process."""
 
 
 Estimator = Callable[[pd.DataFrame, Task], Estimate]

@@ -6,10 +6,8 @@ those values may be private.
 
 from __future__ import annotations
 
-import dataclasses
 import dis
 import hashlib
-import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -66,10 +64,16 @@ def _opened(value: Any) -> tuple[str, list[Any], Mapping[str, Any]]:
     """A value's own description, its unnamed parts and its named parts."""
     kind = type(value).__qualname__
     match value:
-        case ModuleType() | type():
+        case ModuleType():
             return value.__name__, [], {}
-        case np.ndarray() | pd.DataFrame() | pd.Series():
-            return joblib.hash(value.to_dict() if hasattr(value, "to_dict") else value), [], {}
+        case type() | FunctionType() if str(value.__module__).startswith("monoreg."):
+            return value.__qualname__, [], {}  # the version stands for its code
+        case type():
+            return value.__name__, _methods_of(value), {}
+        case np.ndarray():
+            return joblib.hash(value), [], {}
+        case pd.DataFrame() | pd.Series():
+            return value.to_csv(), [], {}
         case list() | tuple():
             return f"{len(value)} items", list(value), {}
         case set() | frozenset():
@@ -84,26 +88,33 @@ def _opened(value: Any) -> tuple[str, list[Any], Mapping[str, Any]]:
             return value.co_code.hex(), [value.co_consts, value.co_names], {}
         case FunctionType():
             return kind, [value.__code__, value.__defaults__, value.__kwdefaults__], _used_by(value)
+    code = [type(value)] if callable(value) else []
     if attrs.has(type(value)):
-        named = {field.name: getattr(value, field.name) for field in attrs.fields(type(value))}
-    elif dataclasses.is_dataclass(value):
-        named = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    elif hasattr(value, "__wrapped__"):
+        return kind, code, attrs.asdict(value, recurse=False)
+    if hasattr(value, "__wrapped__"):
         return kind, [value.__wrapped__], {}
-    elif " at 0x" not in repr(value):
-        return repr(value), [], {}
-    else:
-        named = getattr(value, "__dict__", {}) if callable(value) else {}
-    return kind, [type(value).__call__] if callable(value) else [], named
+    if " at 0x" not in (text := repr(value)):
+        return text, code, {}
+    return kind, [type(value)], getattr(value, "__dict__", {})
+
+
+def _methods_of(owner: type) -> list[FunctionType]:
+    """Other special methods are left out, since attrs and dataclasses write them anew."""
+    return [
+        method
+        for name, method in vars(owner).items()
+        if isinstance(method, FunctionType) and (name == "__call__" or not name.startswith("__"))
+    ]
 
 
 def _used_by(function: FunctionType) -> dict[str, Any]:
-    """The enclosed and global values that a function names. Other modules' functions go by name."""
+    """The enclosed and global values that a function names. Imported code goes by its name."""
     used = {}
     for name in _names_in(function.__code__):
         if name in function.__globals__:
             value = function.__globals__[name]
-            imported = inspect.isroutine(value) and value.__module__ != function.__module__
+            is_code = isinstance(value, FunctionType | type) or hasattr(value, "__wrapped__")
+            imported = is_code and value.__module__ != function.__module__
             used[name] = value.__qualname__ if imported else value
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not yet assigned

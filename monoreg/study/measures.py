@@ -29,7 +29,8 @@ MEASURES = {
     "seconds": "CPU seconds",
 }
 SCORES = ("bias", "rmse", "coverage", "width", "p_flat", "ess", "converged", "seconds")
-EACH = ("scenario", "method", "replicate")
+EACH = ("scenario", "estimator", "replicate")
+"""The methods' dimension is not called "method", which is an option of xarray's `sel`."""
 
 
 def summarize(
@@ -94,7 +95,7 @@ def _fits(
     variables = {f"fit_{score}": (EACH, per_fit(score, np.nan)) for score in SCORES}
     variables["fit_error"] = EACH, np.array(per_fit("error", ""), dtype=object)  # type: ignore
     variables |= {"flat": per_data_set("flat", False), "data_seed": per_data_set("seed", -1)}
-    labels = {"scenario": scenarios, "method": methods, "replicate": np.arange(replicates)}
+    labels = {"scenario": scenarios, "estimator": methods, "replicate": np.arange(replicates)}
     local_bias = xr.DataArray(
         per_fit("local_bias", [np.nan] * TENTHS), labels | {"tenth": np.arange(1, TENTHS + 1)}
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,15 +21,17 @@ from monoreg.results.diagnostics import flat_axes
 from monoreg.results.result import Result
 
 from .design import Estimate, Task
+from .timing import stopwatch
 
 SCORED_DRAWS = 2000
 BLOCK_ROWS = 2000
 SET_BY_THE_STUDY = {"data", "seed", "n_jobs", "progress"}
+_loaded: set[str] = set()
 
 
 @frozen(init=False)
 class Method:
-    """Fits with these options of `monoreg.fit`. `formula` and `likelihood` replace the scenario's."""
+    """Options of `monoreg.fit`. A `formula` or `likelihood` replaces the scenario's."""
 
     options: Mapping[str, Any]
 
@@ -46,10 +47,15 @@ class Method:
 
     def __call__(self, data: pd.DataFrame, task: Task) -> Estimate:
         options = {"formula": task.formula, "likelihood": task.likelihood, **self.options}
-        start = time.thread_time()
-        result = fit(data=data, seed=task.seed, n_jobs=1, progress=False, **options)
+        options |= {"seed": task.seed, "n_jobs": 1, "progress": False}
+        if (kind := repr([task.formula, task.likelihood, self.options])) not in _loaded:
+            # A few sweeps load the libraries and compiled code, so that no replicate pays for it.
+            _ = fit(data=data, **options | {"chains": 1, "draws": 8, "max_sweeps": 16}).diagnostics
+            _loaded.add(kind)
+        elapsed = stopwatch()
+        result = fit(data=data, **options)
         diagnostics = result.diagnostics
-        seconds = time.thread_time() - start
+        seconds = elapsed()
 
         used = data.index.isin(result.model.data.index)
         value, lower, upper = np.ma.masked_all((3, len(data)))

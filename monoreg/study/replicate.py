@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from monoreg.protocols import Array
 
 from .design import Estimate, Estimator, Study, Task
 from .seeds import derive_seed
+from .timing import stopwatch
 
 Record = dict[str, Any]
 """JSON values: the data's `seed`, whether the truth is `flat`, and `fits`, the scores by method."""
@@ -43,9 +43,9 @@ def _attempt(
     method: Estimator, data: pd.DataFrame, task: Task, truth: Array, along: Array
 ) -> Record:
     try:
-        start = time.thread_time()
+        elapsed = stopwatch()
         estimate = method(data, task)
-        seconds = time.thread_time() - start
+        seconds = elapsed()
         if not isinstance(estimate, Estimate):
             raise InputError(f"A method must return an Estimate, not {type(estimate).__name__}.")
         return {"seconds": seconds} | _reported(estimate) | _scored(estimate, truth, along)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import joblib
 import pandas as pd
 from attrs import evolve
 
+from monoreg import __version__
 from monoreg.errors import InputError, listing
 from monoreg.protocols import FunctionPrior
 from monoreg.registry import registry
@@ -124,7 +124,7 @@ def _finished(
 
 
 def _header(study: Study, resumable: bool) -> journal.Header:
-    about = {"seed": study.seed, "level": float(study.level), "monoreg_version": version("monoreg")}
+    about = {"seed": study.seed, "level": float(study.level), "monoreg_version": __version__}
     settings: dict[str, Any] = dict(about)
     for name, scenario in study.scenarios.items():
         settings[f"the data of {name!r}"] = _first_data_set(study, name)

@@ -22,6 +22,10 @@ def measured(results: xr.Dataset, measures: str | Sequence[str] | None) -> list[
     """The measures asked for, or by default all that some method has a value of."""
     if measures is None:
         return [name for name in MEASURES if results[name].notnull().any()]
+    return check_measures(measures)
+
+
+def check_measures(measures: str | Sequence[str]) -> list[str]:
     names = [measures] if isinstance(measures, str) else list(measures)
     for name in names:
         if name not in MEASURES:
@@ -30,9 +34,9 @@ def measured(results: xr.Dataset, measures: str | Sequence[str] | None) -> list[
 
 
 def both_dimensions(results: xr.Dataset) -> xr.Dataset:
-    """Undoes the loss of a dimension in `results.sel(method="ramps")`."""
+    """Undoes the loss of a dimension in `results.sel(estimator="ramps")`."""
     return results.expand_dims(
-        [name for name in ("scenario", "method") if name not in results.dims]
+        [name for name in ("scenario", "estimator") if name not in results.dims]
     )
 
 
@@ -40,13 +44,13 @@ def table(results: xr.Dataset, measures: str | Sequence[str] | None = None) -> p
     """One row per scenario and method: each measure, its Monte Carlo error, and the counts."""
     columns = [name + suffix for name in measured(results, measures) for suffix in ("", "_mcse")]
     chosen = both_dimensions(results)[[*columns, "finished", "failed"]]
-    return chosen.to_dataframe(["scenario", "method"])
+    return chosen.to_dataframe(["scenario", "estimator"])
 
 
 def failures(results: xr.Dataset) -> pd.DataFrame:
     """One row per failed fit, with its error and the seed that simulates its data again."""
     chosen = both_dimensions(results)[["data_seed", "fit_error"]].rename(fit_error="error")
-    fits = chosen.to_dataframe(["scenario", "method", "replicate"])
+    fits = chosen.to_dataframe(["scenario", "estimator", "replicate"])
     return fits[fits["error"] != ""]
 
 
@@ -66,7 +70,7 @@ def text(results: xr.Dataset, measures: str | Sequence[str] | None = None) -> st
         f"Monte Carlo standard errors are in brackets. Intervals are {results.level * 100:g}%. "
         f"A trend is declared where p_flat < {results.alpha:g}.",
     ]
-    causes = failures(results).groupby(["method", "error"]).size().sort_values(ascending=False)
+    causes = failures(results).groupby(["estimator", "error"]).size().sort_values(ascending=False)
     for (method, error), count in causes.head(SHOWN_FAILURES).items():
         lines.append(f"{count:,} of the fits by {method} failed with {error}")
     if rest := causes.iloc[SHOWN_FAILURES:].sum():

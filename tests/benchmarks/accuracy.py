@@ -39,7 +39,7 @@ def main(options):
     heading(f"Accuracy of {prior} over {options.seeds} paired seeds")
     results = study.run(scenarios, methods, options.seeds, n_jobs=options.jobs)
     if len(failures := study.failures(results)):
-        print(failures.groupby(["method", "scenario", "error"]).size().to_string(), end="\n\n")
+        print(failures.groupby(["estimator", "scenario", "error"]).size().to_string(), end="\n\n")
     rows = pd.DataFrame([compare(truth, results.sel(scenario=truth.label)) for truth in truths])
     print(rows.to_string(index=False, float_format="{:.3f}".format), end="\n\n")
     judge(rows)
@@ -67,7 +67,7 @@ def compare(truth, results):
     means = errors.mean()
     better = "scam" if means["scam"] < means["pygam"] else "pygam"
     ratio = means["ours"] / means[better]
-    ours = results.sel(method="ours")
+    ours = results.sel(estimator="ours")
     return {
         "truth": truth.label,
         "kind": truth.kind,
@@ -78,7 +78,7 @@ def compare(truth, results):
         "/better": ratio,
         "se": (errors["ours"] - ratio * errors[better]).sem() / means[better],
         "cover": float(ours.coverage),
-        **{f"cover {peer}": float(results.coverage.sel(method=peer)) for peer in PEERS},
+        **{f"cover {peer}": float(results.coverage.sel(estimator=peer)) for peer in PEERS},
         "converged": float(ours.converged),
         "seconds": float(ours.fit_seconds.median()),
     }

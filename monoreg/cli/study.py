@@ -1,0 +1,102 @@
+"""`monoreg study`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from monoreg.errors import InputError
+
+from .options import Options, chosen
+from .outputs import check_destinations, check_pictures, force_option
+from .terminal import echo, echo_json, json_option, records
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@click.command()
+@click.argument("file")
+@click.option("--path", metavar="FILE", help="Where replicates are saved.  [default: NAME.study]")
+@click.option("--replicates", type=int, metavar="N", help="Data sets per scenario.")
+@click.option("--alpha", type=float, metavar="P", help="Declare a trend where p_flat is below it.")
+@click.option("--jobs", "n_jobs", type=int, metavar="N", help="Processes to use.  [default: all]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster.")
+@click.option("--measure", multiple=True, metavar="NAME", help="Show only this measure.")
+@click.option("--out", metavar="FILE", help="Write the whole Dataset as netCDF.")
+@click.option("--csv", metavar="FILE", help="Write the table.")
+@click.option("--plot", metavar="FILE", help="Draw the measures as PNG, SVG or PDF.")
+@force_option
+@json_option
+def study(file: str, **options: Any) -> None:
+    """Run or resume the simulation study in NAME.toml, or show one saved in NAME.study."""
+    from monoreg import study as studies
+    from monoreg.study.tables import check_measures
+
+    is_design = Path(file).suffix.lower() == ".toml"
+    path = (options["path"] or str(Path(file).with_suffix(".study"))) if is_design else file
+    outputs = [options[name] for name in ("out", "csv", "plot")]
+    check_destinations(outputs, [file, path], options["force"])
+    if any(output and Path(output).resolve() == Path(path).resolve() for output in outputs):
+        raise InputError(f"{path} is where the replicates are saved. Write to another file.")
+    check_pictures(dict.fromkeys(("report", "plot_kind", "plot_axis")) | options)
+    measures = check_measures(options["measure"]) or None
+
+    if is_design:
+        settings = studies.read(file) | chosen(options, "replicates", "alpha", "n_jobs")
+        with _cluster(options["scheduler"]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* fits failed")  # the table counts them
+            results = studies.run(**settings, path=path)
+    elif chosen(options, "path", "replicates", "n_jobs", "scheduler"):
+        raise InputError(f"{file} can only be shown. To run a study, give its .toml file.")
+    else:
+        results = studies.load(file, **chosen(options, "alpha"))
+
+    if options["as_json"]:
+        tables = {"table": studies.table(results, measures), "failures": studies.failures(results)}
+        echo_json(results.attrs | {key: records(t.reset_index()) for key, t in tables.items()})
+    else:
+        echo(studies.text(results, measures))
+    _write(results, measures, options)
+    if ((results.failed == results.finished) & (results.failed > 0)).any():
+        raise InputError("Some method failed on every data set of a scenario.")
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    try:
+        from distributed import Client
+
+        client = Client(address)
+    except ImportError as error:
+        raise InputError("--scheduler needs dask. Install monoreg's extra `dask`.") from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach the scheduler at {address}: {error}") from error
+    with client, parallel_config(backend="dask"):
+        yield
+
+
+def _write(results: xr.Dataset, measures: list[str] | None, options: Options) -> None:
+    from monoreg import study as studies
+    from monoreg.results.files import replacing
+    from monoreg.tables import write_csv
+
+    if options["out"] is not None:
+        with replacing(options["out"]) as draft:
+            results.to_netcdf(draft, engine="netcdf4")
+    if options["csv"] is not None:
+        write_csv(studies.table(results, measures), options["csv"])
+    if options["plot"] is not None:
+        figure = studies.plot(results, measures)
+        with replacing(options["plot"]) as draft:
+            figure.savefig(draft, format=Path(options["plot"]).suffix[1:].lower(), dpi=150)
