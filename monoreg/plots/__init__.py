@@ -11,6 +11,7 @@ from monoreg.results.result import Result
 
 from .canvas import Panel, draw
 from .curves import curves
+from .displays import changepoints, displays
 from .draws import coefficients, traces
 from .rises import rises
 from .surfaces import surfaces
@@ -24,6 +25,8 @@ KINDS: dict[str, Callable[..., list[Panel]]] = {
     "rise": rises,
     "trace": traces,
     "coefficients": coefficients,
+    "displays": displays,
+    "changepoints": changepoints,
 }
 
 
@@ -39,9 +42,9 @@ def plot(
 
     Args:
         axis: A column, or several. By default, every axis of the model.
-        kind: "curve", "surface", "rise", "trace" or "coefficients". By default: the surface, for
-            a pair of axes; the coefficients, for a model with no axis; or else the curves, and
-            the surface of each term that has two axes.
+        kind: "curve", "surface", "rise", "trace", "coefficients", "displays" or "changepoints".
+            By default: the surface, for a pair of axes; the coefficients, for a model with no
+            axis; or else the curves, and the surface of each term that has two axes.
         ax: matplotlib axes to draw on, one per panel. By default a new figure is made.
         options: Those of the kind, such as `level=0.9`, `scale="effect"` or `horizon=10`.
     """

@@ -19,12 +19,14 @@ from monoreg.analysis.summary.curves import axis_columns, is_adjusted, shown_val
 from monoreg.errors import InputError, listing
 from monoreg.model import Axis, Model
 from monoreg.printable import printable
-from monoreg.protocols import Mask
+from monoreg.protocols import Array, Mask
 from monoreg.results.result import Result
 
 Panel = Callable[[Axes], None]
 
 MOST_PANELS = 48
+_SCALES = ("response", "effect")
+_PLAIN = "{x:g}"
 _PANEL_SIZE, _SINGLE_SIZE = (4.6, 3.5), (6.4, 4.2)
 # Okabe and Ito's colours, which most colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -157,9 +159,6 @@ def set_up_axis(ax: Axes, side: str, model: Model, column: str, log: bool | None
     drawn.set_label_text(label)
 
 
-_PLAIN = "{x:g}"
-
-
 def plain_log_ticks(drawn: Any, low: float, high: float) -> None:
     """Ticks such as 0.5, 1, 2, 5 on a log scale, in place of powers of ten."""
     decades = math.log10(high) - math.log10(low)
@@ -169,6 +168,12 @@ def plain_log_ticks(drawn: Any, low: float, high: float) -> None:
         drawn.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if decades < 3 else (1,)))
     drawn.set_major_formatter(_PLAIN)
     drawn.set_minor_locator(ticker.NullLocator())
+
+
+def cell_edges(model: Model, column: str, values: Array) -> Array:
+    """The edges of cells that are centred on some raw values of an axis."""
+    margin = 0.5 if places(model, column)[0].axis.levels else 0.0
+    return np.r_[values[0] - margin, (values[:-1] + values[1:]) / 2, values[-1] + margin]
 
 
 def _name_levels(drawn: Any, axis: Axis, turn: bool) -> None:
@@ -188,6 +193,3 @@ def uses_effect(model: Model, scale: str | None, horizon: float | None) -> bool:
     if scale is None:
         return model.response.kind == "surv" and horizon is None
     return scale == "effect"
-
-
-_SCALES = ("response", "effect")

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from monoreg.analysis.effects import contrast, standardize
 from monoreg.analysis.intervals import describe
-from monoreg.analysis.summary.curves import shown_values
+from monoreg.analysis.summary.curves import TOLERANCE, shown_values
 from monoreg.errors import InputError
 from monoreg.model import Axis, Model
 from monoreg.protocols import Array
@@ -39,7 +39,9 @@ def curves(
     log_y: bool | None = None,
 ) -> list[Panel]:
     """The posterior median of `standardize` or, with `scale="effect"`, of `contrast`."""
-    model, thinned = result.model, result.thinned(_DRAWS)
+    model = result.model
+    is_costly = any(len(term.axes) > 2 for term in model.terms)
+    thinned = result.thinned(_DRAWS // 2 if is_costly else _DRAWS)
     as_effect = canvas.uses_effect(model, "effect" if reference is not None else scale, horizon)
     if reference is not None and scale == "response":
         raise InputError("reference= draws an effect, so it cannot go with scale='response'.")
@@ -48,15 +50,15 @@ def curves(
     observed = Observed.of(result) if data and comparable else None
 
     def panel(column: str, ax: Axes) -> None:
-        axis, values = _values(model, column)
+        axis, values = _values(model, column, _POINTS // 3 if is_costly else _POINTS)
         at = labels(axis, values).tolist()
         if as_effect:
-            answer = contrast(thinned, column, at, reference)
+            answer = contrast(thinned, column, at, reference, tolerance=TOLERANCE)
             base = answer.attrs["reference"]
             name = f"{answer.name} against {base if axis.levels else format(base, '.4g')}"
             ax.axhline(float(model.likelihood.effect.is_ratio), color="0.75", linewidth=0.8)
         else:
-            answer = standardize(thinned, {column: at}, horizon=horizon)
+            answer = standardize(thinned, {column: at}, horizon=horizon, tolerance=TOLERANCE)
             name = canvas.mean_name(model, answer.name, [column], horizon)
 
         categories = () if as_effect else model.likelihood.categories
@@ -90,14 +92,14 @@ def curves(
     return [partial(panel, column) for column in canvas.chosen_columns(model, columns)]
 
 
-def _values(model: Model, column: str) -> tuple[Axis, Array]:
+def _values(model: Model, column: str, size: int) -> tuple[Axis, Array]:
     """Fitted values, and more between them where they are far apart."""
-    axis, values = shown_values(model, column, _POINTS)
+    axis, values = shown_values(model, column, size)
     if axis.levels:
         return axis, values
-    steps = np.linspace(0, len(values) - 1, (len(values) - 1) * (_POINTS // len(values)) + 1)
+    steps = np.linspace(0, len(values) - 1, (len(values) - 1) * (size // len(values)) + 1)
     between = np.interp(steps, np.arange(len(values)), values)
-    return axis, np.union1d(between, np.linspace(values[0], values[-1], _POINTS // 4))
+    return axis, np.union1d(between, np.linspace(values[0], values[-1], size // 4))
 
 
 def _draw_curve(

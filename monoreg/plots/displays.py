@@ -20,8 +20,8 @@ from monoreg.protocols import Array
 from monoreg.results.result import Result
 
 from . import canvas
-from .canvas import Panel
-from .surfaces import _edges as cell_edges
+from .canvas import Panel, cell_edges
+
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -120,7 +120,10 @@ def _draw_events(model: Model, events: pd.DataFrame, ax: Axes) -> None:
         canvas.set_up_axis(ax, side, model, column)
     top = ax.inset_axes((0, 1.01, 1, 0.16), sharex=ax)
     right = ax.inset_axes((1.01, 0, 0.13, 1), sharey=ax)
-    for margin, values, drawn, way in [(top, x, ax.xaxis, "vertical"), (right, y, ax.yaxis, "horizontal")]:
+    for margin, values, drawn, way in [
+        (top, x, ax.xaxis, "vertical"),
+        (right, y, ax.yaxis, "horizontal"),
+    ]:
         scale = drawn.get_transform()
         edges = scale.inverted().transform(np.histogram_bin_edges(scale.transform(values), _BINS))
         inside = values.clip(edges[0], edges[-1])

@@ -75,7 +75,8 @@ class Observed:
 
         # Counts and cases are totals already, and other outcomes have weight 1.
         height = mean(self.outcomes[rows, category])
-        if is_adjusted(model, column) or is_survival(model) or model.offset_columns:
+        shifted = model.offset_columns and not has_exposure(model)
+        if is_adjusted(model, column) or is_survival(model) or shifted:
             drawn, fitted = mean(weights * curve(x)), mean(self.expected[rows, category])
             height = self._beside(drawn, height, fitted)
         return mean(weights * x), height, totals / totals.max()

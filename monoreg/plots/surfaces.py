@@ -14,7 +14,7 @@ from matplotlib.colors import LogNorm, Normalize
 from monoreg.analysis.arrays import spread
 from monoreg.analysis.columns import applies, places
 from monoreg.analysis.effects import standardize
-from monoreg.analysis.summary.curves import axis_columns, shown_values
+from monoreg.analysis.summary.curves import TOLERANCE, axis_columns, shown_values
 from monoreg.errors import InputError
 from monoreg.kernel.evaluation import term_values
 from monoreg.model import Model
@@ -58,7 +58,7 @@ def surfaces(
             medians = np.stack([_effect(thinned, grids, group) for group in groups], axis=-1)
         else:
             values = {pair[0]: labels(first, x).tolist(), pair[1]: labels(second, y).tolist()}
-            answer = standardize(thinned, values, horizon=horizon)
+            answer = standardize(thinned, values, horizon=horizon, tolerance=TOLERANCE)
             name = canvas.mean_name(model, answer.name, pair, horizon)
             medians = np.median(answer, axis=(0, 1)).reshape(len(x), len(y), len(groups))
         medians = medians.clip(-1e100, 1e100)
@@ -121,7 +121,7 @@ def _draw(
     data: bool,
     ax: Axes,
 ) -> None:
-    edges = [_edges(model, column, values) for column, values in grids.items()]
+    edges = [canvas.cell_edges(model, column, values) for column, values in grids.items()]
     mesh = ax.pcolormesh(*edges, medians.T, norm=norm, cmap="viridis", rasterized=True)
     bar = ax.figure.colorbar(mesh, ax=ax, label=canvas.literal(canvas.sentence_case(name)))
     if isinstance(norm, LogNorm):
@@ -137,8 +137,3 @@ def _draw(
     ax.set(xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
     title = ", ".join(filter(None, ["Median", canvas.group_name(group)]))
     ax.set_title(canvas.literal(title), loc="left", size="small", color="0.4")
-
-
-def _edges(model: Model, column: str, values: Array) -> Array:
-    margin = 0.5 if places(model, column)[0].axis.levels else 0.0
-    return np.r_[values[0] - margin, (values[:-1] + values[1:]) / 2, values[-1] + margin]

@@ -63,7 +63,7 @@ def diagnose(problem: Problem, samples: Samples) -> Diagnostics:
 
     problems = []  # each test is written so that NaN fails it
     if not rhat <= MAX_RHAT:
-        problems.append(f"R-hat is {rhat:.3f} for {names[rhats.argmax()]}, above {MAX_RHAT}.")
+        problems.append(f"R-hat is {rhat:.4f} for {names[rhats.argmax()]}, above {MAX_RHAT}.")
     if not ess >= MIN_ESS:
         problems.append(
             f"The effective sample size is {np.floor(ess):.0f} for {names[sizes.argmin()]}, "

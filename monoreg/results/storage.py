@@ -171,6 +171,8 @@ def _packed(table: pd.DataFrame) -> NDArray[np.uint8]:
     import pyarrow as pa
 
     def storable(level: pd.Index) -> pd.Index:
+        if isinstance(level, pd.CategoricalIndex):  # they can name rows that were left out
+            level = level.remove_unused_categories()
         try:
             pa.array(level, from_pandas=True)
         except (pa.ArrowException, OverflowError):  # such as numbers mixed with text

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 LEVEL = 0.95
+TOLERANCE = 0.1
+"""The error allowed in an average over many rows, in posterior standard deviations."""
 _ALL_ROWS, _ROWS, _FEWER_ROWS, _MANY_CURVES = 12, 9, 5, 4
 
 
@@ -55,11 +57,11 @@ def _tables(result: Result, column: str, size: int) -> list[dict[str, Any]]:
     if len(values) > _ALL_ROWS:
         axis, values = shown_values(model, column, size)
     at = labels(axis, values if axis.levels else _rounded(values)).tolist()
-    effect = contrast(result, column, at)
+    effect = contrast(result, column, at, tolerance=TOLERANCE)
     horizon = _usual_horizon(model)
     mean = None
     if not model.likelihood.categories and (horizon or not is_survival(model)):
-        mean = standardize(result, {column: at}, horizon=horizon)
+        mean = standardize(result, {column: at}, horizon=horizon, tolerance=TOLERANCE)
 
     term = model.terms[places(model, column)[0].term]
     groups = {str(name): effect[name].to_numpy().tolist() for name in effect.dims[3:]}

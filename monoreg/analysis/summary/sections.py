@@ -170,6 +170,8 @@ def _coefficients(summary: Record, interval: str) -> Section:
         for name, size in sizes.items()
         if size > _LONGEST_ARRAY
     ]
+    if summary["coefficients"]:
+        notes.insert(0, "The intercept is for covariates of 0, at the low-risk end of any axis.")
     return Section("Coefficients, on the link scale", header, rows, notes)
 
 
@@ -179,7 +181,7 @@ def _sampling(summary: Record) -> Section:
     verdict = "yes" if summary["converged"] else "no"
     if not math.isnan(diagnostics["rhat"] + diagnostics["ess"]):
         verdict += f" (largest R-hat {diagnostics['rhat']:.3f}, "
-        verdict += f"least effective sample size {diagnostics['ess']:,.0f})"
+        verdict += f"least effective sample size {int(diagnostics['ess']):,})"
     rows = [("Run", f"{chains}, seed {run['seed']}"), ("Converged", verdict)]
     return Section("Sampling", rows=rows)
 
