@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 PRIOR_DRAWS = 10_000
 """Behind a prior probability that has no closed form."""
+OPPOSITE = {"<": ">", ">": "<", "": ""}
 
 _prior_draws: WeakKeyDictionary[Problem, dict[tuple[int, int], Draws]] = WeakKeyDictionary()
 
@@ -53,6 +54,8 @@ class Finding(NamedTuple):
     mcse: float
     bound: str
     """"<" or ">" if the probability is only known to lie on that side of its value."""
+    factor_bound: str = ""
+    """The same for the factor, where that does not follow from `bound`."""
 
     @classmethod
     def of(cls, holds: Mask, prior: float) -> Finding:
@@ -65,12 +68,16 @@ class Finding(NamedTuple):
             return cls(probability, prior, factor, mcse(holds), "")
         return cls(probability, prior, factor, 1 / holds.size, ">" if holds.any() else "<")
 
+    @property
+    def is_bound(self) -> bool:
+        return bool(self.bound or self.factor_bound)
+
     def words(self) -> list[str]:
-        opposite = {"<": "> ", ">": "< ", "": ""}[self.bound]
+        side = self.factor_bound or OPPOSITE[self.bound]
         return [
             f"{self.bound} {_probability(self.probability)}".strip(),
             _probability(self.prior),
-            "undefined" if math.isnan(self.factor) else opposite + _factor(self.factor),
+            "undefined" if math.isnan(self.factor) else f"{side} {_factor(self.factor)}".strip(),
             "" if self.bound else f"{self.mcse:.2g}",
         ]
 
@@ -126,8 +133,8 @@ class Evidence:
 
     @property
     def is_bound(self) -> bool | xr.DataArray:
-        """Whether all draws agree, so that the probability and the factor are only bounds."""
-        return self._figure("is_bound", lambda finding: bool(finding.bound))
+        """Whether all draws agree, so that the figures are only bounds."""
+        return self._figure("is_bound", lambda finding: finding.is_bound)
 
     def _table(self, rows: list[Any], columns: list[str]) -> pd.DataFrame:
         index = product_index(self.labels) if self.labels else [self.subject]
@@ -136,7 +143,7 @@ class Evidence:
     def table(self) -> pd.DataFrame:
         """The figures as numbers."""
         return self._table(
-            [(*finding[:4], bool(finding.bound)) for finding in self.findings],
+            [(*finding[:4], finding.is_bound) for finding in self.findings],
             [f"prob_{self.null}", f"prior_prob_{self.null}", "bayes_factor", "mcse", "is_bound"],
         )
 
@@ -170,7 +177,11 @@ class Trend(Evidence):
 
 @frozen(eq=False, repr=False)
 class Interaction(Evidence):
-    """The evidence that the effects of two axes do not add up on the link scale."""
+    """The evidence that the effects of two axes do not add up on the link scale.
+
+    The Bayes factor is against both axes having effects that add up. Otherwise, evidence that both
+    matter would pass for evidence that they interact.
+    """
 
     null: ClassVar[str] = "additive"
     alternative: ClassVar[str] = "an interaction"

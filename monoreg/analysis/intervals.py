@@ -15,14 +15,12 @@ from monoreg.settings import is_finite
 if TYPE_CHECKING:
     import xarray as xr
 
-_LIMITS = {"lower": "lower limit", "median": "median", "upper": "upper limit"}
-
 
 def summarize(answer: xr.DataArray, level: float = 0.95) -> pd.DataFrame:
     """The mean, median and central interval of an answer, with one row per label.
 
     Infinite draws count in the quantiles. A dose gets no mean, but the probability that it lies
-    beyond the data, and a note that says which limits do.
+    beyond the data, and the names of the limits that do.
     """
     if not {"chain", "draw"} <= set(getattr(answer, "dims", ())) or not hasattr(answer, "name"):
         raise InputError(
@@ -74,18 +72,13 @@ def _describe_doses(draws: Array, level: float, answer: xr.DataArray) -> pd.Data
     low, high = (answer[end].to_numpy().ravel() for end in ("data_low", "data_high"))
     limits = _limits(draws, level, interpolate=not levels)
 
-    def name(dose: float) -> str:
-        return levels[round(dose)] if levels else f"{dose:.4g}"
-
-    def note(row: int) -> str:
-        parts = []
-        for side, end, sign in [("below", low[row], -1), ("above", high[row], 1)]:
-            if beyond := [_LIMITS[key] for key in _LIMITS if sign * limits[key][row] > sign * end]:
-                parts.append(f"{', '.join(beyond)} beyond the data ({side} {name(end)})")
-        return "; ".join(parts)
-
-    table = pd.DataFrame(limits)
+    table = pd.DataFrame(limits)[["lower", "median", "upper"]]
+    is_beyond = table.lt(low, axis=0) | table.gt(high, axis=0)
     if levels:
-        table = table.map(lambda dose: name(dose) if np.isfinite(dose) else dose)
-    beyond = ((draws < low) | (draws > high)).mean(axis=0)
-    return table.assign(prob_beyond=beyond, note=list(map(note, range(len(table)))))
+        table = table.map(lambda dose: levels[round(dose)] if np.isfinite(dose) else dose)
+    return table[list(limits)].assign(
+        prob_beyond=((draws < low) | (draws > high)).mean(axis=0),
+        beyond_data=[
+            "all" if row.all() else ", ".join(table.columns[row]) for row in is_beyond.to_numpy()
+        ],
+    )

@@ -1,20 +1,21 @@
-"""Is there a trend, where, and do two axes interact?"""
+"""Is there a trend, and where?"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from monoreg.errors import InputError
 from monoreg.model import Axis
-from monoreg.protocols import Draws, Mask, Ranges
+from monoreg.protocols import Ranges
 from monoreg.results.result import Result
 
 from .columns import Place, all_places, applies, by_levels, require_axis
-from .evidence import Finding, Interaction, Trend, prior_draws, share
+from .evidence import Finding, Trend, prior_draws, share
+from .interaction import interaction as interaction
 
 _MOST_BREAKS = 2000
 Stretch = tuple[float, float]
@@ -113,57 +114,3 @@ def _positions(axis: Axis, raw: Stretch | None) -> Stretch:
         return 0.0, 1.0
     low, high = sorted(axis.positions(np.clip(raw, axis.low, axis.high)))
     return float(low), float(high)
-
-
-def interaction(result: Result, first: str | None = None, second: str | None = None) -> Interaction:
-    """The probability that two axes of a term interact on the link scale, beside its prior.
-
-    With no axis named it covers every pair, and with one, every pair that includes it.
-    """
-    model = result.model
-    named = {require_axis(model, c)[0].axis.column for c in (first, second) if c is not None}
-    pairs: dict[str, list[tuple[int, tuple[int, int]]]] = {}
-    for one, other in combinations(all_places(model), 2):
-        if one.term == other.term and named <= {one.axis.column, other.axis.column}:
-            name = f"{one.axis.column} x {other.axis.column}"
-            pairs.setdefault(name, []).append((one.term, (one.number, other.number)))
-    if not pairs or (first == second and named):
-        raise InputError(
-            "Only two axes of one term can interact, since separate terms add up. "
-            "Fit them together, as in mono(x1, x2)."
-        )
-    labels: dict[str, Sequence[Any]] = {
-        **by_levels(model, (term for places in pairs.values() for term, _ in places))
-    }
-    dimension = "pair_" if "pair" in labels else "pair"
-    if len(named) < 2:
-        labels = {dimension: list(pairs), **labels}
-
-    def find(cell: dict[str, Any]) -> Finding:
-        additive, before = np.ones(result.samples.shape, dtype=bool), 1.0
-        for term, pair in pairs[cell.pop(dimension, next(iter(pairs)))]:
-            if applies(model, term, cell):
-                draws = result.samples.functions[term]
-                additive &= ~_interacts(result, term, draws, pair).reshape(additive.shape)
-                before *= 1 - _prior_interaction(result, term, pair)
-        return Finding.of(additive, before)
-
-    return Interaction.over("interactions" if len(named) < 2 else next(iter(pairs)), labels, find)
-
-
-def _interacts(result: Result, term: int, draws: Draws, pair: tuple[int, int]) -> Mask:
-    prior = result.problem.priors[term]
-    interacts = prior.interacts(result.model.terms[term].domain, draws, pair)
-    if interacts is None:
-        raise InputError(
-            f"The prior {type(prior).__name__} does not say whether axes interact. Fit with one "
-            "that does, or compare contrast() at several values of given=."
-        )
-    return interacts
-
-
-def _prior_interaction(result: Result, term: int, pair: tuple[int, int]) -> float:
-    known = result.problem.priors[term].prob_interaction(result.model.terms[term].domain, pair)
-    if known is None:
-        return share(_interacts(result, term, prior_draws(result.problem, term), pair))
-    return float(known)

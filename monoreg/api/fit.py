@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import asdict, frozen
 
-from monoreg.analysis import checks, doses, effects, hazards_baseline, pointwise, prediction
-from monoreg.analysis import trend as trends
+from monoreg.analysis.checks import check
+from monoreg.analysis.displays import changepoint_counts, changepoint_positions, displays
+from monoreg.analysis.doses import benchmark_dose, threshold
+from monoreg.analysis.effects import contrast, standardize
+from monoreg.analysis.hazards_baseline import baseline_cumulative_hazard
+from monoreg.analysis.interaction import interaction
+from monoreg.analysis.pointwise import log_likelihood, posterior_predictive
+from monoreg.analysis.prediction import predict, predict_table
+from monoreg.analysis.trend import trend
 from monoreg.results.result import Result
 
 if TYPE_CHECKING:
@@ -21,18 +28,22 @@ if TYPE_CHECKING:
 class Fit(Result):
     """What `monoreg.fit` returns. Print it for a summary."""
 
-    predict = prediction.predict
-    predict_table = prediction.predict_table
-    trend = trends.trend
-    interaction = trends.interaction
-    contrast = effects.contrast
-    standardize = effects.standardize
-    benchmark_dose = doses.benchmark_dose
-    threshold = doses.threshold
-    check = checks.check
-    log_likelihood = pointwise.log_likelihood
-    posterior_predictive = pointwise.posterior_predictive
-    baseline_cumulative_hazard = hazards_baseline.baseline_cumulative_hazard
+    # Each of these takes the result first, so it serves as a method.
+    predict = predict
+    predict_table = predict_table
+    trend = trend
+    interaction = interaction
+    contrast = contrast
+    standardize = standardize
+    benchmark_dose = benchmark_dose
+    threshold = threshold
+    check = check
+    log_likelihood = log_likelihood
+    posterior_predictive = posterior_predictive
+    baseline_cumulative_hazard = baseline_cumulative_hazard
+    displays = displays
+    changepoint_counts = changepoint_counts
+    changepoint_positions = changepoint_positions
 
     # The rest import their modules when called, since those take long to load.
 

@@ -102,13 +102,13 @@ def test_a_limit_beyond_the_data_is_reported_so():
     doses = handmade("ill ~ mono(dose)").threshold()
     row = summarize(doses, 0.9).loc["threshold"]
     assert row["lower"] < row["median"] < row["upper"] == np.inf
-    assert row["note"] == "upper limit beyond the data (above 10)"
+    assert row["beyond_data"] == "upper"
     assert row["prob_beyond"] == np.isinf(doses).mean()
 
     wide = handmade("ill ~ mono(dose, range=(0, 100))", prior=Hinges(on=1.0))
     row = summarize(wide.threshold()).iloc[0]
     assert 10 < row["upper"] < 100
-    assert row["note"] == "median, upper limit beyond the data (above 10)"
+    assert row["beyond_data"] == "median, upper"
 
 
 def test_the_unit_of_a_dose_changes_nothing():

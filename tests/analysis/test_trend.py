@@ -80,6 +80,13 @@ def test_interactions_are_those_that_predictions_show():
     assert fit.interaction("z").is_bound.all()
 
 
+def test_evidence_that_both_axes_matter_is_no_evidence_that_they_interact():
+    fit = handmade("ill ~ mono(dose, age)", prior=Hinges(on=1.0), shape=(2, 1000))
+    found = evolve(fit, problem=evolve(fit.problem, priors=(Hinges(on=0.5),))).interaction()
+    assert found.prob_interaction / found.prior_prob_interaction > 3
+    assert found.bayes_factor == pytest.approx(1, abs=0.2)
+
+
 @pytest.mark.parametrize(
     ("question", "message"),
     [

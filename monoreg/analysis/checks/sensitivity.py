@@ -67,6 +67,6 @@ def _log_rises(result: Result, term: int, draws: Draws) -> Array:
 
 
 def _is_unchanged(before: Array, after: Array) -> bool:
-    """Whether the data have neither ruled out the prior's large rises nor its small ones."""
-    shares = [0.25, 0.9]
-    return bool(np.abs(np.quantile(after, shares) - np.quantile(before, shares)).max() < 0.4)
+    """Whether two samples' distribution functions are close everywhere."""
+    ranks = np.searchsorted(np.sort(before), np.sort(after)) / len(before)
+    return bool(np.abs(ranks - np.linspace(0, 1, len(after))).max() < 0.2)
