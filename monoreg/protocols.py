@@ -362,6 +362,8 @@ class ChainView(Protocol):
 
     rng: Rng
     intercept_prior: InterceptPrior
+    unit: float
+    """The size of a large effect on the link scale."""
 
     coefficients: Array
     """The intercept, then the standardised covariates' coefficients. Assign to change them."""

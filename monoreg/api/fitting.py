@@ -178,7 +178,8 @@ def _prior_choices(model: Model, prior: Any) -> list[PriorChoice]:
         if not matches:
             labels = dict.fromkeys(term.label for term in model.terms)
             raise InputError(
-                f"prior= names {key!r}, which is no term of the formula. {suggestion(str(key), labels)}"
+                f"prior= names {key!r}, which is no term of the formula. "
+                + suggestion(str(key), labels)
             )
         for index in matches:
             if choices[index] is not None:

@@ -14,7 +14,8 @@ from .block import (
 from .decorator import is_compiled, jit
 from .elementary import fast_exp, fast_log, softplus
 from .truncated import draw_truncated, log_truncated_mass
-from .vectors import as_matrix, copy_into, dot, small_dot, total
+from .vectors import copy_into, dot, small_dot, total
+from .views import as_matrix, as_records
 
 __all__ = [
     "ACCEPTED",
@@ -23,6 +24,7 @@ __all__ = [
     "Block",
     "accept",
     "as_matrix",
+    "as_records",
     "copy_into",
     "dot",
     "draw_truncated",

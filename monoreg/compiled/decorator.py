@@ -13,6 +13,8 @@ from typing import Any
 import numba
 from numba import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numba.extending import is_jitted
 
@@ -56,15 +58,39 @@ class _Cache(FunctionCache):
         return (*super()._index_key(sig, codegen), *sorted(map(_digest, paths)))
 
 
+class _Unbuilt(JITCodeLibrary):
+    """Code that is only ever linked into a caller, which optimises it and makes machine code."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+
+class _UnbuiltCompiler(Compiler):
+    def __init__(self, typing_context: Any, context: Any, library: Any, *rest: Any) -> None:
+        super().__init__(typing_context, context, _Unbuilt(context.codegen(), "callee"), *rest)
+        self.state.flags.no_compile = True
+
+
 class _Callee(CPUDispatcher):
-    """A function as other compiled code calls it: with no wrapper for Python, and compiled once
-    for literal arguments and variables alike."""
+    """A function as other compiled code calls it. Numba would build it once more for each
+    literal argument, with a wrapper for Python, which doubles the time of a first fit."""
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        super().__init__(function, targetoptions=options | {"no_cpython_wrapper": True})
+        super().__init__(function, targetoptions=options, pipeline_class=_UnbuiltCompiler)
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         return super().get_call_template([types.unliteral(kind) for kind in args], kws)
+
+    def compile(self, sig: Any) -> Any:
+        if sig not in self.overloads:
+            result = self._compiler.compile(sig, None)._replace(entry_point=object())
+            self.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
+            self.overloads[sig] = result
+        return self.overloads[sig].entry_point
 
 
 class _Entry(CPUDispatcher):
@@ -72,7 +98,10 @@ class _Entry(CPUDispatcher):
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
         super().__init__(function, targetoptions=options)
-        self._callee, self.bare = _Callee(function, options), _Callee(function, options)
+        options = options | {"no_cpython_wrapper": True}
+        self._callee = _Callee(function, options)
+        self.bare = CPUDispatcher(function, targetoptions=options)
+        """As a pointer calls it."""
         with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
             self._cache = _Cache(function, "python")
             self.bare._cache = _Cache(function, "pointer")
@@ -102,6 +131,7 @@ def jit(
             jit, allocates=allocates, vectorise=vectorise, inline=inline, holds_gil=holds_gil
         )
     if numba.config.DISABLE_JIT:
+        function.py_func = function  # type: ignore[attr-defined]
         return function
     options = {
         "nopython": True,

@@ -7,6 +7,7 @@ needs a typed list, slow to compile, for each signature.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numba
@@ -36,6 +37,7 @@ class Signature:
         self._interpreted: dict[int, Callable[..., Any]] = {}
         self.call: Any = self._interpret if numba.config.DISABLE_JIT else self._intrinsic()
 
+    @cache  # noqa: B019 (signatures live for good)
     def address(self, function: Any) -> int:
         """Compile a jitted function, or read it from the cache, and say where it is."""
         if numba.config.DISABLE_JIT:

@@ -25,7 +25,7 @@ def _run(handle: int) -> float:
 def _trampoline(handle: int) -> float:
     with objmode(result="float64"):
         result = _run(handle)
-    return result
+    return result  # noqa: RET504 (numba needs the name)
 
 
 class Callbacks:

@@ -65,7 +65,7 @@ class Chain(ChainView):
     def __init__(
         self, problem: Problem, rows: Rows, schedule: Schedule, rng: Rng, stop: Indices
     ) -> None:
-        self.rng, self.intercept_prior = rng, problem.intercept
+        self.rng, self.intercept_prior, self.unit = rng, problem.intercept, problem.unit
         self._problem, self._rows, self._schedule, self._stop = problem, rows, schedule, stop
         self._callbacks = Callbacks()
         self.status = np.zeros(1, STATUS)

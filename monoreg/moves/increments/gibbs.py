@@ -69,7 +69,7 @@ class Gibbs(PriorMove):
             expected *= math.exp(intercept - coefficients[0])
             chain.coefficients = np.r_[intercept, coefficients[1:]]
 
-        steps = unpack(draw, settings)
+        steps = unpack.py_func(draw, settings)
         knots, gaps = steps.gaps["end"], steps.events["gap"].astype(int)
         jumps = np.bincount(gaps, steps.events["rise"], len(knots)).astype(float)
         prob_flat = np.ones(len(knots))
@@ -77,7 +77,7 @@ class Gibbs(PriorMove):
 
         counts = self.update_alpha(steps, jumps > 0, prob_flat, rng)
         draw = pack(draw[:HYPER_LENGTH], knots, jumps, counts, rng)
-        update_slope_and_precision(unpack(draw, settings), int(counts.sum()), rng)
+        update_slope_and_precision(unpack.py_func(draw, settings), int(counts.sum()), rng)
         chain.set_draw(part, draw)
         return ACCEPTED
 

@@ -41,7 +41,7 @@ def _step(block: Block, rng: Rng) -> float:
 
 @frozen
 class IncrementsLevel(PriorMove):
-    """Redraws the level after an event, alone or with all later levels, from the working likelihood.
+    """Redraws the level after an event, alone or with all later ones, from the working likelihood.
 
     The ratio is that of the rises' prior, over any half-normal stand-in for it in the proposal.
     """

@@ -39,7 +39,7 @@ class _Split(NamedTuple):
     opens_gap: bool
 
 
-@jit
+@jit(inline=True)
 def _split(block: Block, steps: Steps, left: int, gap: int, right: int) -> _Split:
     """`left` and `right` number the neighbours. A missing one pays nothing."""
     has_left, has_right = left >= 0, right < event_count(block)
@@ -52,7 +52,7 @@ def _split(block: Block, steps: Steps, left: int, gap: int, right: int) -> _Spli
     return _Split((below, gap, above), share * has_left, (1.0 - share) * has_right, opens_gap)
 
 
-@jit
+@jit(inline=True)
 def _transfer(steps: Steps, split: _Split, left: int, right: int, rise: float) -> None:
     if split.left_share > 0.0:
         steps.events[left].rise += split.left_share * rise
@@ -60,7 +60,7 @@ def _transfer(steps: Steps, split: _Split, left: int, right: int, rise: float) -
         steps.events[right].rise += split.right_share * rise
 
 
-@jit
+@jit(inline=True)
 def _weigh_birth(
     block: Block, steps: Steps, split: _Split, index: int, rise: float, rng: Rng
 ) -> tuple[float, float]:
@@ -83,7 +83,7 @@ def _weigh_birth(
     return rise, log_ratio
 
 
-@jit
+@jit(inline=True)
 def _gap_of(steps: Steps, position: float) -> int:
     low, high = 1, len(steps.gaps) - 1
     while low < high:
@@ -126,14 +126,14 @@ def remove(block: Block, index: int, rng: Rng) -> float:
     return log_ratio - _weigh_birth(block, steps, split, index, rise, rng)[1]
 
 
-@jit
+@jit(inline=True)
 def back_up(block: Block) -> int:
     length = block.control[0].length
     copy_into(tails_of(block).backup, block.draw[:length])
     return length
 
 
-@jit
+@jit(inline=True)
 def settle(block: Block, backed_up: int, log_ratio: float, rng: Rng) -> float:
     """Accept the draw as it now is, or restore the one backed up."""
     if accept(rng, log_ratio):

@@ -37,9 +37,11 @@ from monoreg.protocols import Rng
 
 # A birth takes a fresh set of axes as often as it copies those of this many shapes.
 _FRESH = 1.0
+# Fresh sets of several axes are proposed more often than the prior has them, so as to be found.
+_ORDER_RATIO = 0.4
 
 
-@jit
+@jit(inline=True)
 def count_alike(basis: Basis, count: int, axes: int, without: int) -> int:
     """The number of shapes on exactly these axes."""
     alike = 0
@@ -48,24 +50,24 @@ def count_alike(basis: Basis, count: int, axes: int, without: int) -> int:
     return alike
 
 
-@jit
+@jit(inline=True)
 def _log_odds(block: Block, basis: Basis, law: Any, count: int, slot: int) -> float:
     """Prior over proposal for the shape in a slot, joining the others of the first `count`."""
     axes, others = axes_of(basis.shapes[slot]), count - (slot < count)
-    share = set_share(axes, len(block.points.values), law.order_ratio)
-    alike = count_alike(basis, count, axes, slot)
-    rate = (law.alpha_shape * share + alike) / (law.alpha_rate + 1.0)
-    proposal = (_FRESH * share + alike) / (_FRESH + others)
+    n_axes, alike = len(block.points.values), count_alike(basis, count, axes, slot)
+    rate = law.alpha_shape * set_share(axes, n_axes, law.order_ratio) + alike
+    rate /= law.alpha_rate + 1.0
+    proposal = (_FRESH * set_share(axes, n_axes, _ORDER_RATIO) + alike) / (_FRESH + others)
     return math.log(block.draw[0] * rate / (proposal * (others + 1)))
 
 
-@jit
+@jit(inline=True)
 def _birth(block: Block, basis: Basis, law: Any, count: int, rng: Rng) -> float:
     copied = int(rng.random() * (count + _FRESH))
     if copied < count:
         axes = axes_of(basis.shapes[copied])
     else:
-        axes = draw_axes(len(block.points.values), law.order_ratio, rng)
+        axes = draw_axes(len(block.points.values), _ORDER_RATIO, rng)
     draw_on_axes(basis.shapes[count], axes, law, rng)
     measure(block, basis, count)
     aim(basis, count, count, count, 0)
@@ -81,7 +83,7 @@ def _birth(block: Block, basis: Basis, law: Any, count: int, rng: Rng) -> float:
     return ACCEPTED
 
 
-@jit
+@jit(inline=True)
 def _death(block: Block, basis: Basis, law: Any, count: int, rng: Rng) -> float:
     slot = random_index(rng, count)
     withdraw(basis, count, slot)

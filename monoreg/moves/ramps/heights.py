@@ -16,7 +16,7 @@ from monoreg.priors.ramps.working import (
 from monoreg.protocols import Rng
 
 
-@jit
+@jit(inline=True)
 def _conjugate_directions(basis: Basis, count: int, rng: Rng) -> None:
     """Gram-Schmidt under gram + ridge, on the shapes in a random order."""
     order, ridge = basis.spare, basis.tuning[0].ridge

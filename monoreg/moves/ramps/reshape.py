@@ -46,7 +46,7 @@ from monoreg.protocols import Rng
 from .birth_death import count_alike
 
 
-@jit
+@jit(inline=True)
 def _vary_ramp(ramp: Any, law: Any, size: float, rng: Rng) -> float:
     pick = rng.random()
     if pick < 0.2:
@@ -69,7 +69,7 @@ def _vary_ramp(ramp: Any, law: Any, size: float, rng: Rng) -> float:
     return 0.0
 
 
-@jit
+@jit(inline=True)
 def _used_axis(shape: Shape, rng: Rng) -> int:
     while True:
         index = 1 + random_index(rng, len(shape) - 1)
@@ -77,7 +77,7 @@ def _used_axis(shape: Shape, rng: Rng) -> int:
             return index
 
 
-@jit
+@jit(inline=True)
 def _toggle_axis(basis: Basis, count: int, slot: int, law: Any, rng: Rng) -> float:
     shape = basis.shapes[count]
     n_axes, old = len(shape) - 1, axes_of(shape)
@@ -94,7 +94,7 @@ def _toggle_axis(basis: Basis, count: int, slot: int, law: Any, rng: Rng) -> flo
     return math.log(odds / (against + count_alike(basis, count, old, slot)))
 
 
-@jit
+@jit(inline=True)
 def _vary(block: Block, basis: Basis, count: int, slot: int, rng: Rng) -> float:
     """Make the candidate a variant of a shape. Returns the log of prior times proposal ratio."""
     shape, law = basis.shapes[count], law_of(block.settings)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monoreg.compiled import jit, record
+from monoreg.compiled import as_records, jit, record
 from monoreg.protocols import Array, Points
 
 from .jumps import jump_log_kernel, jump_log_normaliser
@@ -46,10 +46,10 @@ class Steps(NamedTuple):
 @jit(inline=True)
 def unpack(draw: Array, settings: Array) -> Steps:
     return Steps(
-        draw[:HYPER_LENGTH].view(HYPER),
-        draw[HYPER_LENGTH:].view(EVENT),
-        settings[:_SETTINGS_LENGTH].view(SETTINGS),
-        settings[_SETTINGS_LENGTH:].view(GAP),
+        as_records(draw[:HYPER_LENGTH], HYPER),
+        as_records(draw[HYPER_LENGTH:], EVENT),
+        as_records(settings[:_SETTINGS_LENGTH], SETTINGS),
+        as_records(settings[_SETTINGS_LENGTH:], GAP),
     )
 
 
@@ -67,7 +67,7 @@ def evaluate(draw: Array, settings: Array, points: Points, out: Array) -> None:
     positions = points.values[0]
     for point in range(len(out)):
         out[point] = 0.0
-    for event in draw[HYPER_LENGTH:].view(EVENT):
+    for event in as_records(draw[HYPER_LENGTH:], EVENT):
         start, rise = event.position, event.rise
         for point in range(len(out)):
             out[point] += rise if positions[point] >= start else 0.0
@@ -80,12 +80,12 @@ def jump_shape(steps: Steps, gap: int) -> float:
     return hyper.precision * math.exp(hyper.slope * steps.gaps[gap].width + steps.gaps[gap].guess)
 
 
-@jit
+@jit(inline=True)
 def gap_log_normaliser(steps: Steps, gap: int) -> float:
     return jump_log_normaliser(jump_shape(steps, gap), steps.hyper[0].precision)
 
 
-@jit
+@jit(inline=True)
 def log_prior_of_rises(steps: Steps, count: int, first: int, last: int, normalised: bool) -> float:
     """Over the gaps of events `first` to `last`, of which there are `count` in all."""
     events = steps.events

@@ -59,7 +59,7 @@ def begin(block: Block, rng: Rng) -> float:
     return 0.0
 
 
-@jit(vectorise=True)
+@jit(inline=True)
 def along(
     block: Block,
     events: NDArray[Any],

@@ -60,7 +60,7 @@ def interacts(domain: Domain, draws: Draws, pair: tuple[int, int]) -> Mask:
 def _prob_unbroken(
     law: Any, n_axes: int, sets: Callable[[int], int], fraction: Callable[[int], float]
 ) -> float:
-    """By order: the number of sets whose shapes may break a hypothesis, and the fraction that do."""
+    """By order: how many sets have shapes that may break a hypothesis, and what share do."""
     probability = 1.0
     for order in range(1, n_axes + 1):
         share = order_share(order, n_axes, law.order_ratio)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monoreg.compiled import jit, record
+from monoreg.compiled import as_records, jit, record
 from monoreg.protocols import Array, Points
 
 RAMP = record(
@@ -106,7 +106,7 @@ def add_shape(
 
 @jit(allocates=True)
 def evaluate(draw: Array, settings: Array, points: Points, out: Array) -> None:
-    ramps, per_shape = draw[HEADER_LENGTH:].view(RAMP), 1 + len(points.values)
+    ramps, per_shape = as_records(draw[HEADER_LENGTH:], RAMP), 1 + len(points.values)
     work = np.empty(_BATCH if per_shape > 2 else 0)
     for point in range(len(out)):
         out[point] = 0.0

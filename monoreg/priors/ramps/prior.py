@@ -41,21 +41,22 @@ class Ramps(FunctionPrior):
         sigmoid_share: The share of ramps that are S-shaped.
         bend_sd: How strongly those curve.
         ranked_share: The share of ramps that act on an axis's ranks.
-        order_ratio: How much rarer each further axis makes a shape.
+        order_ratio: How much rarer each further axis makes a shape. The default makes an
+            interaction about as likely as not, given that both axes matter.
     """
 
     prob_null: float = field(default=0.5, validator=settings.probability)
     alpha_shape: float = field(default=0.5, validator=settings.positive)
     height: tuple[float, float] = field(
-        default=(1.0, 0.5), converter=settings.as_tuple, validator=settings.shape_and_rate
+        default=(3.0, 1.5), converter=settings.as_tuple, validator=settings.shape_and_rate
     )
-    step_share: float = field(default=0.15, validator=_share)
-    line_share: float = field(default=0.15, validator=_share)
-    bent_share: float = field(default=0.35, validator=_share)
-    sigmoid_share: float = field(default=0.2, validator=_share)
-    bend_sd: float = field(default=1.0, validator=settings.positive)
-    ranked_share: float = field(default=0.5, validator=_share)
-    order_ratio: float = field(default=0.5, validator=settings.probability)
+    step_share: float = field(default=0.3, validator=_share)
+    line_share: float = field(default=0.3, validator=_share)
+    bent_share: float = field(default=0.3, validator=_share)
+    sigmoid_share: float = field(default=0.15, validator=_share)
+    bend_sd: float = field(default=1.4, validator=settings.positive)
+    ranked_share: float = field(default=0.4, validator=_share)
+    order_ratio: float = field(default=0.1, validator=settings.probability)
 
     def __attrs_post_init__(self) -> None:
         if self.step_share + self.line_share > 0.99 or self.bent_share + self.sigmoid_share > 1:

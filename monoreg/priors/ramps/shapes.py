@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from monoreg.compiled import jit, random_index, record
+from monoreg.compiled import as_records, jit, random_index, record
 from monoreg.protocols import Array, Rng
 
 from .layout import BENT, N_FORMS, SIGMOID, STRAIGHT, Shape
@@ -27,7 +27,7 @@ SETTINGS = record(
 
 @jit(inline=True)
 def law_of(settings: Array) -> Any:
-    return settings.view(SETTINGS)[0]
+    return as_records(settings, SETTINGS)[0]
 
 
 @jit
@@ -46,7 +46,7 @@ def draw_ramp(ramp: Any, law: Any, rng: Rng) -> None:
     draw_curve(ramp, law, rng)
 
 
-@jit
+@jit(inline=True)
 def draw_on_axes(shape: Shape, axes: int, law: Any, rng: Rng) -> None:
     """All but the height, given the set of axes as a bit mask."""
     for axis in range(len(shape) - 1):
@@ -58,7 +58,7 @@ def draw_on_axes(shape: Shape, axes: int, law: Any, rng: Rng) -> None:
         draw_ramp(shape[0], law, rng)
 
 
-@jit
+@jit(inline=True)
 def draw_axis(ramp: Any, law: Any, rng: Rng) -> None:
     ramp.weight = rng.standard_exponential() + 1e-300
     draw_ramp(ramp, law, rng)
@@ -72,15 +72,17 @@ def axes_of(shape: Shape) -> int:
     return axes
 
 
-@jit
+@jit(inline=True)
 def order_share(order: int, n_axes: int, ratio: float) -> float:
     """The share of the rate alpha that goes to the sets of `order` axes together."""
     return ratio ** (order - 1) * (1.0 - ratio) / (1.0 - ratio**n_axes)
 
 
-@jit
+@jit(inline=True)
 def set_share(axes: int, n_axes: int, ratio: float) -> float:
     """The share of the rate alpha that goes to one set of axes."""
+    if n_axes == 1:
+        return 1.0
     order, sets = 0, 1.0
     for axis in range(n_axes):
         if axes >> axis & 1:
@@ -89,7 +91,7 @@ def set_share(axes: int, n_axes: int, ratio: float) -> float:
     return order_share(order, n_axes, ratio) / sets
 
 
-@jit
+@jit(inline=True)
 def draw_axes(n_axes: int, ratio: float, rng: Rng) -> int:
     """A set of axes, with probability `set_share`."""
     if n_axes == 1:

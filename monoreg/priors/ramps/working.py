@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from monoreg.compiled import (
     Block,
     as_matrix,
+    as_records,
     copy_into,
     dot,
     draw_truncated,
@@ -86,7 +87,7 @@ def shape_count(block: Block) -> int:
 def basis_of(block: Block) -> Basis:
     n_loadings, n_points = block.loadings.shape
     per_shape, scratch = 1 + len(block.points.values), block.scratch
-    ramps = block.draw[HEADER_LENGTH:].view(RAMP)
+    ramps = as_records(block.draw[HEADER_LENGTH:], RAMP)
     slots = len(ramps) // per_shape
     squares = as_matrix(scratch, _SQUARES * slots + _VECTORS, slots)
     tables = scratch[squares.size + n_points :]
@@ -100,14 +101,14 @@ def basis_of(block: Block) -> Basis:
         squares[2 * slots : 3 * slots],
         squares[3 * slots : 4 * slots],
         vectors[0],
-        vectors[1][:2].view(_TUNING),
+        as_records(vectors[1][:2], _TUNING),
         vectors[2],
         vectors[3],
         scratch[squares.size : squares.size + n_points],
     )
 
 
-@jit(vectorise=True)
+@jit(vectorise=True, inline=True)
 def measure(block: Block, basis: Basis, slot: int) -> None:
     """Fill in the column, the linear term and the Gram entries of the shape in a slot."""
     temper, column, work = block.control[0].temper, basis.columns[slot], basis.work
@@ -132,7 +133,7 @@ def measure(block: Block, basis: Basis, slot: int) -> None:
         basis.gram[slot, other] = basis.gram[other, slot] = temper * product
 
 
-@jit
+@jit(inline=True)
 def aim(basis: Basis, count: int, slot: int, without: int, line: int) -> None:
     """Set `directions[line]` and its image, for the shape in `slot` among the first `count`
     less the one `without`, which is `count` if there is none to leave out."""
@@ -155,7 +156,7 @@ def aim(basis: Basis, count: int, slot: int, without: int, line: int) -> None:
         basis.images[line, row] = small_dot(direction[:size], gram[row])
 
 
-@jit
+@jit(inline=True)
 def line_through(basis: Basis, size: int, line: int) -> Line:
     """The target along `directions[line]`, over the first `size` slots."""
     direction, image, rest = basis.directions[line], basis.images[line], basis.rest
@@ -183,7 +184,7 @@ def draw_on(line: Line, rng: Rng) -> float:
     return draw_truncated(rng, line.slope, line.precision, line.low, line.high)
 
 
-@jit
+@jit(inline=True)
 def include(basis: Basis, count: int, line: int) -> None:
     """Extend the inverse to the shape in slot `count`, along whose line it was aimed."""
     direction, inverse = basis.directions[line, : count + 1], basis.inverse
@@ -197,7 +198,7 @@ def include(basis: Basis, count: int, line: int) -> None:
             inverse[row, column] += factor * direction[column]
 
 
-@jit
+@jit(inline=True)
 def exclude(basis: Basis, count: int, slot: int) -> None:
     """Take a shape out of the inverse. Its row and column are left near zero."""
     inverse, pivot = basis.inverse, basis.spare
@@ -209,7 +210,7 @@ def exclude(basis: Basis, count: int, slot: int) -> None:
             inverse[row, column] -= factor * pivot[column]
 
 
-@jit
+@jit(inline=True)
 def move_last(basis: Basis, last: int, slot: int) -> None:
     """Put the shape in slot `last` in an earlier one's place."""
     copy_into(basis.shapes[slot], basis.shapes[last])
@@ -222,7 +223,7 @@ def move_last(basis: Basis, last: int, slot: int) -> None:
         square[slot, slot] = square[last, last]
 
 
-@jit
+@jit(inline=True)
 def withdraw(basis: Basis, count: int, slot: int) -> None:
     """Aim line 0 at a shape, and set `rest` to the heights where the shape's own is zero."""
     aim(basis, count, slot, slot, 0)
@@ -232,7 +233,7 @@ def withdraw(basis: Basis, count: int, slot: int) -> None:
     basis.rest[slot] = basis.rest[count] = 0.0
 
 
-@jit
+@jit(inline=True)
 def advance_along(basis: Basis, size: int, line: int, distance: float) -> None:
     """Set the shapes' heights, and `rest`, to a point on a line."""
     for slot in range(size):
