@@ -22,7 +22,6 @@ from monoreg.results.result import Result
 from . import canvas
 from .canvas import Panel, cell_edges
 
-
 if TYPE_CHECKING:
     import xarray as xr
 
