@@ -97,7 +97,9 @@ def displays(
     stepped = [column for column in pair if _has_changepoints(result, column)]
     return Displays(
         events=_events(model, pair, fixed),
-        counts=changepoint_counts(result, stepped, given=_levels(model, fixed)) if stepped else None,
+        counts=changepoint_counts(result, stepped, given=_levels(model, fixed))
+        if stepped
+        else None,
         median=median,
         interval_length=length,
         difference=difference,

@@ -42,6 +42,7 @@ from .splitting import merge, split
 _BY_SLAB = 0.5
 """The chance that a birth picks a slab first, which finds crowded stretches of a skewed axis."""
 _BY_INSERTION = 0.75
+"""The share of insertions, where they apply. The rest are splits, which suit plentiful data."""
 _MOST_STEPS = 200
 
 
@@ -162,9 +163,9 @@ class GridBirthDeath(PriorMove):
         p(K + 1) / p(K)  *  spacing / g(s)  *  pi(fine) / pi(coarse)  *  q(coarse) / q(fine),
 
     and a death with its inverse. pi is the levels' prior times the working likelihood, and q the
-    density of the proposed levels: see `splitting` for "propose" and `redrawing` for the other
-    strategies. `spacing` is 1, or 2 (2 k + 3) (s - a) (b - s) / (b - a) for even spacing, with k
-    other change points on the axis and neighbours a and b.
+    density of the proposed levels over any Jacobian: see `inserting` and `splitting` for "propose",
+    and `redrawing` for the other strategies. `spacing` is 1, or for even spacing
+    2 (2 k + 3) (s - a) (b - s) / (b - a), with k other cuts on the axis and neighbours a and b.
 
     If p(K) rules the new K out, the move goes on until K is allowed. A reversible chain that is
     watched only on some states is reversible, and stays so if long excursions are undone.

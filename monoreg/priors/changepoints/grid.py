@@ -110,13 +110,14 @@ def residual(grid: Grid, cell: int, level: float, pull: Array) -> float:
 def assess(grid: Grid, from_rises: bool) -> bool:
     """Find the rises from the levels or the reverse, then fill `pull` and `state`.
 
+    Levels that are found from rises start at 0, so that scaling cannot inflate their constant.
     False if the prior rules the levels out.
     """
     options, state = grid.options[0], grid.state[0]
     levels, rises, last = grid.levels, grid.rises, options.n_axes - 1
     length, along = int(grid.cuts[last]) + 1, is_monotone(options, last)
     n_roots, total_rise, least_rise, total, squares = 0, 0.0, 0.0, 0.0, 0.0
-    normal = options.normal_levels != 0
+    normal, origin = options.normal_levels != 0, levels[0] * from_rises
     for start in range(0, state.n_cells, length):  # each line of cells along the last axis
         n_strides, rest, stride = 0, start // length, length
         for axis in range(last - 1, -1, -1):
@@ -137,7 +138,7 @@ def assess(grid: Grid, from_rises: bool) -> bool:
                 rise = rises[cell]
                 level = levels[cell] = floor + rise
             else:
-                level = levels[cell]
+                level = levels[cell] = levels[cell] - origin
                 rise = rises[cell] = level - floor
             previous = level if along else previous
             least_rise = rise if rise < least_rise else least_rise

@@ -58,8 +58,8 @@ class ChangePoints(FunctionPrior):
         converter=_as_pool,
         validator=optional(
             settings.must_be(
-                f"a list of weights of at least 0 for K = 0, 1, ... (at most {MAX_CHANGEPOINTS:,}), "
-                "with a positive weight on some K above 0",
+                f"a list of non-negative weights for K = 0, 1, ... up to at most "
+                f"{MAX_CHANGEPOINTS:,}, with a positive weight on some K above 0",
                 _is_pool,
             )
         ),
@@ -159,8 +159,8 @@ class ChangePoints(FunctionPrior):
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str | Move, float]]:
         return [
-            ("grid_birth_death", 6.0),
-            ("grid_shift", 4.0),
+            ("grid_birth_death", 4.0),
+            ("grid_shift", 6.0),
             ("grid_levels", 0.5),
             ("grid_scale", 0.5),
         ]
