@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,8 @@ from .rows import Rows
 from .samples import Samples
 from .schedule import Schedule
 from .shelves import Shelf
-from .state import MOVE, STATUS, Coefficients, Data, Function, Records, State
-from .working import Working
+from .state import MOVE, STATUS, UNCOUPLED, Coefficients, Data, Function, Records, State
+from .working import Working, aligned, aligned_zeros
 
 _DRAWS_PER_CALL = 4096
 _KEPT_VALUES = 2**17
@@ -48,7 +49,7 @@ def _blank_function(block: Block, sites: Points, site_of: Any) -> Function:
         site_of=site_of,
         values=np.zeros(n_sites),
         site_at=_NO_INDEX,
-        point_of=_NO_INDEX,
+        coupling=UNCOUPLED,
         point_values=_NONE,
         lone_score=_NONE,
         saved_draw=np.empty(capacity),
@@ -159,6 +160,8 @@ class Chain(ChainView):
 
     def adopt(self, working: Working, plan: Records, *, corrected: bool) -> None:
         """Use this working likelihood and plan from now on, and count acceptances afresh."""
+        ends = list(accumulate(len(fitted.weight) for fitted in working.terms))
+        point_values = np.empty(max(ends, default=0))
         for term, fitted in enumerate(working.terms):
             function, n_points = self._functions[term], len(fitted.weight)
             scratch = self._problem.programs[term].scratch(n_points, len(fitted.loadings))
@@ -167,13 +170,13 @@ class Chain(ChainView):
                 block=function.block._replace(
                     points=fitted.points,
                     weight=fitted.weight,
-                    score=fitted.score.copy(),
+                    score=aligned(fitted.score),
                     loadings=fitted.loadings,
-                    scratch=np.zeros(scratch),
+                    scratch=aligned_zeros(scratch),
                 ),
                 site_at=fitted.site_at,
-                point_of=fitted.point_of,
-                point_values=np.empty(n_points),
+                coupling=fitted.coupling,
+                point_values=point_values[ends[term] - n_points : ends[term]],
                 lone_score=fitted.score,
             )
         values = self._coefficients
@@ -188,7 +191,7 @@ class Chain(ChainView):
             root=working.root,
             inverse_root=working.inverse_root,
             projections=np.empty((len(working.terms), len(values))),
-            row_weight=working.row_weight,
+            point_values=point_values,
         )
         self.plan = plan.copy()
         state = State(

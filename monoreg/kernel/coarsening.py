@@ -12,8 +12,11 @@ from monoreg.protocols import Array, Indices, Points
 
 # The variance, in squared log-likelihood units, that merging may add to the exact correction.
 _TOLERANCE = 0.04
+# A surface needs far more points for the same gain, so it settles for less.
+_SURFACE_TOLERANCE = 0.15
 _FEWEST_WORTH_MERGING = 96
-_FEWEST_POINTS = 32
+_FEWEST_POINTS = 24
+_VECTOR_LENGTH = 16
 # The squared length, in posterior standard deviations, of trends that the pilot may have missed.
 _UNSEEN_TREND = 2.0
 
@@ -29,6 +32,11 @@ class Partition:
     def finest(cls, count: int) -> Partition:
         return cls(np.arange(count), np.arange(count))
 
+    def padded(self) -> Partition:
+        """With weightless copies of the last point, so that vectorised loops have no remainder."""
+        copies = np.full(-len(self.site_at) % _VECTOR_LENGTH, self.site_at[-1])
+        return Partition(self.point_of, np.concatenate([self.site_at, copies]))
+
 
 class Coarsener:
     """Cuts the cube in halves along each axis in turn. Every box is a run of the Z-order curve."""
@@ -36,13 +44,14 @@ class Coarsener:
     def __init__(self, sites: Points) -> None:
         n_axes, count = sites.values.shape
         self._count = count
-        self._bits = max(1, min(12, 60 // n_axes))
+        self._tolerance = _TOLERANCE if n_axes == 1 else _SURFACE_TOLERANCE
+        bits = max(1, min(12, 60 // n_axes))
         self._order = np.arange(count)
         self._codes = np.arange(count)
         if n_axes > 1:
-            steps = (sites.ranks * (2**self._bits - 1)).astype(np.int64)
+            steps = (sites.ranks * (2**bits - 1)).astype(np.int64)
             codes = np.zeros(count, np.int64)
-            for bit in reversed(range(self._bits)):
+            for bit in reversed(range(bits)):
                 for step in steps[:60]:
                     codes = codes << 1 | step >> bit & 1
             self._order = np.argsort(codes, kind="stable")
@@ -85,8 +94,8 @@ class Coarsener:
             first, last = self._codes[edges[:-1]], self._codes[edges[1:] - 1]
             within[first == last] = 0.0
             coarse = (np.diff(edges) > self._count / _FEWEST_POINTS) & (first != last)
-            if within.sum() > _TOLERANCE:
-                coarse |= within > _TOLERANCE / len(within)
+            if within.sum() > self._tolerance:
+                coarse |= within > self._tolerance / len(within)
             if not coarse.any():
                 return edges
             # The highest bit in which a box's codes differ says where it is halved.

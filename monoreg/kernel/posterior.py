@@ -7,7 +7,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from monoreg.compiled import copy_into, dot, jit, small_dot, total
+from monoreg.compiled import dot, jit, small_dot, total
 from monoreg.compiled.pointers import call_back, call_evaluate, call_log_likelihood
 from monoreg.protocols import Array
 
@@ -126,19 +126,17 @@ def coefficients_to_residuals(chain: Chain) -> None:
         residuals[index] = whitened - coefficients.pull[index] + _projected(chain, index)
 
 
-@jit
+@jit(vectorise=True)
 def condition_score(functions: Functions, chain: Chain, term: int) -> None:
     """Set a block's score, given the other functions."""
-    function, coefficients, others = functions[term], chain[0].coefficients, chain[0].data.per_row
-    for row in range(len(others)):
-        others[row] = 0.0
-    for other in range(chain[0].n_terms):
-        if other != term:
-            _add_at_rows(others, 1.0, functions[other].point_values, functions[other].point_of)
-    score, point_of, row_weight = function.block.score, function.point_of, coefficients.row_weight
-    copy_into(score, function.lone_score)
-    for row in range(len(others)):
-        score[point_of[row]] -= row_weight[row] * others[row]
+    function, coefficients = functions[term], chain[0].coefficients
+    score, coupling = function.block.score, function.coupling
+    for point in range(len(score)):
+        start, end = coupling.starts[point], coupling.starts[point + 1]
+        others, weights, pulled = coupling.points[start:end], coupling.weights[start:end], 0.0
+        for entry in range(len(others)):
+            pulled += weights[entry] * coefficients.point_values[others[entry]]
+        score[point] = function.lone_score[point] - pulled
     for index in range(len(coefficients.pull)):
         projected = _projected(chain, index) - coefficients.projections[term, index]
         _add_multiple(score, projected, function.block.loadings[index])

@@ -135,14 +135,15 @@ class Sampler:
         """Damped Newton steps towards the posterior: the chains follow the working likelihood
         alone, and it is refitted where they arrive, until that stops moving."""
         unit = self.problem.unit
-        for _ in range(_MOST_CLIMBS):
+        for round_ in range(_MOST_CLIMBS):
             self._adopt(self._plan.stretches(corrected=False), corrected=False)
             cloud = self._pilot.cloud(self._run("Warming up", _CLIMB_DRAWS, 1), self._statistics())
             before = self._working
             stride = self._approximator.reference(cloud) - before.reference
             travelled = before.row_weight @ np.square(stride / unit)
             damping = min(1.0, 2 * math.sqrt(travelled / (before.row_weight.sum() + 1e-9)))
-            self._working = after = self._approximator.fit(cloud, damping)
+            after = self._approximator.fit(cloud, damping, regroup=round_ % 3 == 2)
+            self._working = after
             noise = after.row_weight @ np.square(after.spread / unit)
             growth = (after.row_weight.sum() + 1) / (before.row_weight.sum() + 1)
             if travelled < 4 + 2 * noise and growth < 1.5:
@@ -166,7 +167,7 @@ class Sampler:
                 round_ and settled and mixed
             ) or self.sweeps + draws * self.thinning > most_sweeps():
                 break
-        self.thinning = max(1, round(self.thinning * min(time, draws / 4) / 1.6))
+        self.thinning = max(1, round(self.thinning * min(time, draws / 4) / 2.6))
         self._adopt(self._plan.stretches())
         self._warmup = self.sweeps
 

@@ -45,6 +45,19 @@ STATUS = record(
 )
 
 
+class Coupling(NamedTuple):
+    """The weight of the rows that a function's working points share with the other functions',
+    as compressed sparse rows."""
+
+    starts: Indices
+    points: NDArray[np.uint32]
+    """Positions in `Coefficients.point_values`."""
+    weights: Array
+
+
+UNCOUPLED = Coupling(np.empty(0, np.int64), np.empty(0, np.uint32), np.empty(0))
+
+
 class Function(NamedTuple):
     """One term."""
 
@@ -59,7 +72,7 @@ class Function(NamedTuple):
     values: Array
     """At the sites, zero at the origin."""
     site_at: NDArray[np.uint32]
-    point_of: NDArray[np.uint32]
+    coupling: Coupling
     point_values: Array
     lone_score: Array
     """The working score with every other function at zero."""
@@ -100,7 +113,8 @@ class Coefficients(NamedTuple):
     inverse_root: Array
     projections: Array
     """Shape (terms, coefficients): each function's loadings times its values."""
-    row_weight: Array
+    point_values: Array
+    """Those of all functions, end to end."""
 
 
 class State(NamedTuple):

@@ -12,16 +12,18 @@ more row, at the origin of every function.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from monoreg.protocols import Array, Points
+from monoreg.protocols import Array, Indices, Points
 
 from .coarsening import Coarsener, Partition
 from .problem import Problem
 from .rows import Rows
+from .state import UNCOUPLED, Coupling
 
 _CHUNK = 16_384
 
@@ -41,12 +43,11 @@ class Cloud:
 class WorkingTerm:
     points: Points
     site_at: NDArray[np.uint32]
-    point_of: NDArray[np.uint32]
-    """For each row, its working point."""
     weight: Array
     score: Array
     """With every other function at zero."""
     loadings: Array
+    coupling: Coupling
 
 
 @frozen(eq=False)
@@ -79,11 +80,49 @@ def _parabola(
     return np.where(usable, slope, 0.0), np.where(usable & (curvature > 0), curvature, 0.0)
 
 
+def aligned(values: Array) -> Array:
+    """A copy that starts on a cache line, where vector loads are about twice as fast."""
+    copy = aligned_zeros(values.size).reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
+def aligned_zeros(count: int) -> Array:
+    buffer = np.zeros(count + 8)
+    return buffer[-buffer.ctypes.data % 64 // 8 :][:count]
+
+
+def _couplings(terms: Sequence[tuple[Indices, Array]], row_weight: Array) -> list[Coupling]:
+    """From each term's working point of each row, and the points' weights."""
+    if len(terms) < 2:
+        return [UNCOUPLED] * len(terms)
+    from scipy import sparse
+
+    def incidence(point_of: Indices, count: int, entries: Array) -> Any:
+        starts = np.arange(len(point_of) + 1)
+        return sparse.csr_array((entries, point_of, starts), (len(point_of), count))
+
+    # Every function is zero at its origin, where the rows of other `by` levels lie.
+    columns = [incidence(of, len(weight), 1.0 * (of > 0)) for of, weight in terms]
+    everything = sparse.hstack(columns, format="csr")
+    everything.eliminate_zeros()
+    owner = np.repeat(np.arange(len(terms)), [len(weight) for _, weight in terms])
+    couplings = []
+    for term, (point_of, weight) in enumerate(terms):
+        crossed = incidence(point_of, len(weight), row_weight).T.tocsr() @ everything
+        crossed.data[owner[crossed.indices] == term] = 0.0
+        crossed.eliminate_zeros()
+        starts, points = crossed.indptr.astype(np.int64), crossed.indices.astype(np.uint32)
+        couplings.append(Coupling(starts, points, crossed.data))
+    return couplings
+
+
 class Approximator:
     """Builds working likelihoods for one problem."""
 
     def __init__(self, problem: Problem, rows: Rows) -> None:
         self._problem, self._rows = problem, rows
+        self._partitions: dict[int, Partition] = {}
         self._coarseners = [
             Coarsener(sites) if program.coarsen else None
             for sites, program in zip(rows.sites, problem.programs, strict=True)
@@ -95,8 +134,9 @@ class Approximator:
         means = [self._problem.unit * values.mean(axis=0) for values in cloud.values]
         return rows.offset + rows.predictor(means, centre, slice(None))
 
-    def fit(self, cloud: Cloud, damping: float = 0.0) -> Working:
-        """With `damping` 1, no row pulls its predictor by more than two units."""
+    def fit(self, cloud: Cloud, damping: float = 0.0, *, regroup: bool = True) -> Working:
+        """With `damping` 1, no row pulls its predictor by more than two units. Without `regroup`
+        the working points stay as they were."""
         rows, unit = self._rows, self._problem.unit
         means = [values.mean(axis=0) for values in cloud.values]
         deviations = [values - mean for values, mean in zip(cloud.values, means, strict=True)]
@@ -122,7 +162,9 @@ class Approximator:
         row_score = unit * slope
         layouts = []
         for term, mean in enumerate(means):
-            partition = self._partition(term, row_weight, deviations[term])
+            if regroup:
+                self._partitions[term] = self._partition(term, row_weight, deviations[term])
+            partition = self._partitions[term]
             point_of, at_points = partition.point_of[rows.site_of[term]], mean[partition.site_at]
             crossed = np.array(
                 [np.bincount(point_of, row, len(at_points)) for row in weighted], float
@@ -134,12 +176,14 @@ class Approximator:
             layouts.append((partition.site_at, point_of, unit**2 * crossed[0], loadings))
 
         terms = []
-        for sites, (site_at, point_of, weight, loadings) in zip(rows.sites, layouts, strict=True):
+        couplings = _couplings([layout[1:3] for layout in layouts], row_weight)
+        for sites, layout, coupling in zip(rows.sites, layouts, couplings, strict=True):
+            site_at, point_of, weight, loadings = layout
             score = np.bincount(point_of, row_score, len(weight)) - pull @ loadings
             score[0] += unit * prior_slope[0]
-            points = Points(*(scale.take(site_at, axis=1) for scale in sites))
-            indices = site_at.astype(np.uint32), point_of.astype(np.uint32)
-            terms.append(WorkingTerm(points, *indices, weight, score, loadings))
+            points = Points(*(aligned(scale[:, site_at]) for scale in sites))
+            arrays = aligned(weight), score, aligned(loadings)
+            terms.append(WorkingTerm(points, site_at.astype(np.uint32), *arrays, coupling))
         root, inverse_root = np.ascontiguousarray(root), np.ascontiguousarray(inverse_root)
         return Working(
             tuple(terms), row_weight, centre, pull, root, inverse_root, reference, spread
@@ -171,4 +215,4 @@ class Approximator:
         if coarsener is None:
             return Partition.finest(count)
         weight = np.bincount(self._rows.site_of[term], row_weight, count).astype(float)
-        return coarsener.partition(weight, deviations)
+        return coarsener.partition(weight, deviations).padded()

@@ -49,12 +49,12 @@ from .birth_death import count_alike
 @jit(inline=True)
 def _vary_ramp(ramp: Any, law: Any, size: float, rng: Rng) -> float:
     pick = rng.random()
-    if pick < 0.2:
+    if pick < 0.35:
         draw_ramp(ramp, law, rng)
-    elif pick < 0.3:
+    elif pick < 0.43:
         draw_curve(ramp, law, rng)
         ramp.ranked = rng.random() < law.ranked_share
-    elif pick < 0.45 and ramp.curve != STRAIGHT and ramp.reach > 0.0:
+    elif pick < 0.55 and ramp.curve != STRAIGHT and ramp.reach > 0.0:
         kept = 1.0 - size * size
         ramp.bend = (
             kept * ramp.bend + math.sqrt(1.0 - kept**2) * law.bend_sd * rng.standard_normal()

@@ -140,9 +140,9 @@ class Ramps(FunctionPrior):
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str, float]]:
         return [
-            ("ramps_birth_death", 0.45),
-            ("ramps_reshape", 0.47),
-            ("ramps_heights", 0.08),
+            ("ramps_birth_death", 0.35),
+            ("ramps_reshape", 0.53),
+            ("ramps_heights", 0.12),
             ("ramps_scale", 1.0),
         ]
 

@@ -30,7 +30,7 @@ from monoreg.protocols import Array, Rng
 from .layout import HEADER_LENGTH, RAMP, RAMP_LENGTH, add_shape
 
 # The ridge, as a multiple of the heights' prior precision, and its least share of the weight.
-_RIDGE, _LEAST_RIDGE = 2.0, 1e-7
+_RIDGE, _LEAST_RIDGE = 0.5, 1e-7
 _SQUARES, _VECTORS = 4, 4
 _TUNING = record(
     "ridge",
@@ -89,13 +89,13 @@ def basis_of(block: Block) -> Basis:
     per_shape, scratch = 1 + len(block.points.values), block.scratch
     ramps = as_records(block.draw[HEADER_LENGTH:], RAMP)
     slots = len(ramps) // per_shape
-    squares = as_matrix(scratch, _SQUARES * slots + _VECTORS, slots)
-    tables = scratch[squares.size + n_points :]
+    columns = as_matrix(scratch, slots + 1, n_points)  # first, since the scratch is aligned
+    squares = as_matrix(scratch[columns.size :], _SQUARES * slots + _VECTORS, slots)
     vectors = squares[_SQUARES * slots :]
     return Basis(
         as_matrix(ramps, slots, per_shape),
-        as_matrix(tables[slots * n_loadings :], slots, n_points),
-        as_matrix(tables, slots, n_loadings),
+        columns[1:],
+        as_matrix(scratch[columns.size + squares.size :], slots, n_loadings),
         squares[:slots],
         squares[slots : 2 * slots],
         squares[2 * slots : 3 * slots],
@@ -104,7 +104,7 @@ def basis_of(block: Block) -> Basis:
         as_records(vectors[1][:2], _TUNING),
         vectors[2],
         vectors[3],
-        scratch[squares.size : squares.size + n_points],
+        columns[0],
     )
 
 
