@@ -102,7 +102,8 @@ def require_reversible(before: Features, after: Features, fault: str) -> None:
     tendency = "rise" if score > 0 else "fall"
     where = f" where {names[given - 1]} is high, or the reverse where it is low" if given else ""
     raise CheckFailure(
-        f"{fault}: {names[changed]} tends to {tendency}{where}, by {abs(score):.0f} standard errors."
+        f"{fault}: {names[changed]} tends to {tendency}{where}, "
+        f"by {abs(score):.0f} standard errors."
     )
 
 

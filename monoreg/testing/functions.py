@@ -34,7 +34,7 @@ class Functions:
         return values.reshape(len(draws), *positions.shape[1:])
 
     def lines(self, axis: int, stops: Array, count: int, rng: Rng) -> Array:
-        """Positions of shape (axes, lines, stops) along an axis. Some lines are the cube's edges."""
+        """Positions of shape (axes, lines, stops) along an axis. Some are the cube's edges."""
         through = np.clip(rng.uniform(-0.25, 1.25, (self.domain.n_axes, count, 1)), 0, 1)
         through[:, 0], through[:, 1] = 0.0, 1.0
         positions = np.repeat(through[:, : count if len(through) > 1 else 1], len(stops), axis=2)

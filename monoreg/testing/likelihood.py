@@ -139,7 +139,7 @@ def _check_protocol(problem: Problem, name: str, rng: Rng) -> None:
         require(
             np.shape(together) == shape and np.allclose(together, singly, equal_nan=True),
             f"{name}.{label} must take several draws at once, with eta of shape (draws, rows) and "
-            "parameters of shape (draws, parameters). Write parameters[..., :1], not parameters[0].",
+            "parameters of shape (draws, parameters). Index them as parameters[..., :1].",
         )
 
 
@@ -245,8 +245,8 @@ def _check_statistics(states: _States, name: str, rng: Rng) -> None:
         gap = np.ptp(np.subtract(fast, slow))
         require(
             gap <= 1e-7 * (1 + np.abs(slow).max()),
-            f"The fast path of {name} and its log_density differ by {gap:.3g} in how they depend on "
-            "eta. The statistics must add up over rows, and the offset must be counted once.",
+            f"The fast path of {name} and its log_density differ by {gap:.3g} in how they depend "
+            "on eta. The statistics must add up over rows, and the offset must count once.",
         )
 
 

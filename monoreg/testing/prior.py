@@ -158,7 +158,7 @@ def _require_agreement(claimed: Mask, seen: Mask, method: str, what: str) -> Non
     require(not missed, f"{missed} of {len(seen)} draws {what}, but {method} says otherwise.")
     require(
         unseen <= _MOST_UNSEEN * claimed.sum() or is_plausible(unseen, claimed.sum(), _MOST_UNSEEN),
-        f"{method} says that {claimed.sum()} draws {what}, but {unseen} of them show no sign of it.",
+        f"{method} says that {claimed.sum()} draws {what}, but {unseen} show no sign of it.",
     )
 
 
@@ -189,7 +189,7 @@ def _check_breakpoints(functions: Functions, draws: Draws, name: str, rng: Rng) 
 
 
 def _check_default_moves(problem: Problem, name: str, replicates: int, rng: Rng) -> None:
-    """Each stage's moves together, so that one may spoil another's caches, then the whole kernel."""
+    """Each stage's moves together, since one may spoil another's caches. Then the kernel."""
     schedule = schedule_moves(problem, pooled_rows(problem))
     for entry in schedule[0]:
         require(
