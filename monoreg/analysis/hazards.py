@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from monoreg.compiled import fast_exp, jit
 from monoreg.errors import InputError
 from monoreg.kernel.evaluation import linear_predictor
-from monoreg.kernel.followup import Spells, Timeline, without_clocks
+from monoreg.kernel.followup import Spells, Timeline, expected_events, without_clocks
 from monoreg.model import Design
 from monoreg.protocols import Array, Indices, Rng
 from monoreg.results.result import Result
@@ -73,11 +73,6 @@ def _spells(start: Array, stop: Array, *causes: _Cause) -> Iterator[tuple[Spells
         yield spells, eta
 
 
-def _expected(cause: _Cause, at: int, spells: Spells, eta: Array) -> Array:
-    multipliers = np.exp(cause.log_baseline[at])
-    return _exp(eta) * integral(cause.cuts, multipliers, spells.start, spells.stop)
-
-
 def _exp(eta: Array) -> Array:
     """In place, and finite, since a prior draw's hazard can overflow."""
     return np.exp(np.minimum(eta, 600.0, out=eta), out=eta)
@@ -102,7 +97,9 @@ def cumulative_hazard(
     out = cause.eta
     if _has_clocks(design):
         for at, (spells, (eta,)) in enumerate(_spells(start, stop, cause)):
-            out[at] = np.bincount(spells.row, _expected(cause, at, spells, eta))
+            multipliers = np.exp(cause.log_baseline[at])
+            exposure = integral(cause.cuts, multipliers, spells.start, spells.stop)
+            out[at] = expected_events(spells, eta, exposure)
         return out
     if (start == start[:1]).all() and (stop == stop[:1]).all():
         start, stop = start[:1], stop[:1]

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-import xarray as xr
 from numpy.typing import ArrayLike
 
 from monoreg.errors import InputError
 from monoreg.results.result import Result
 from monoreg.survival import follow_up, integral
 
+from .arrays import labelled
 from .hazards import require_followed
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def baseline_cumulative_hazard(result: Result, times: ArrayLike | None = None) -> xr.DataArray:
@@ -34,9 +39,7 @@ def baseline_cumulative_hazard(result: Result, times: ArrayLike | None = None) -
         raise InputError(f"times must be at least 0, not {stop.min():g}.")
     start = np.minimum(entry.min(), stop)
     require_followed(result, np.full_like(stop, entry.min()), stop)
-    chains, draws = samples.shape
-    return xr.DataArray(
-        integral(cuts, np.exp(logs + samples.coefficients[..., :1]), start, stop),
-        coords={"chain": np.arange(chains), "draw": np.arange(draws), "time": stop},
-        name="baseline cumulative hazard",
-    )
+    hazards = np.concatenate(np.exp(logs + samples.coefficients[..., :1]))
+    every = np.arange(len(hazards)).reshape(samples.shape)
+    values = integral(cuts, hazards, start, stop)
+    return labelled(values, every, {"time": stop}, "baseline cumulative hazard")

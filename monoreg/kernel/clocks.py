@@ -15,18 +15,19 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
+from monoreg.compiled import fast_exp, jit
 from monoreg.model import Model
 from monoreg.protocols import Array, Indices, Response, Rng
 from monoreg.survival import follow_up, integral
 
-from .followup import Spells, Timeline
+from .followup import Spells, Timeline, expected_events
 from .problem import Problem
 from .rows import Rows, pooled_rows, sites_of
 
 # A pass over this many rows of a table costs as much as one division of follow-up.
 _TABLE_ROWS_PER_PERSON, _TABLE_ROWS_PER_CALL, _LARGEST_TABLE = 10, 30_000, 400_000
 _SPELLS_AT_ONCE = 200_000
-_MOMENTS_PER_EVENT, _FEWEST_MOMENTS, _MANY_MOMENTS = 12, 2000, 100_000
+_MOMENTS_PER_EVENT, _FEWEST_MOMENTS, _MANY_MOMENTS = 20, 2000, 100_000
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -154,6 +155,14 @@ def _spell_response(response: Response, events: Array, start: Array, stop: Array
     return evolve(response, y=events, rows=np.arange(len(events)), entry=start, exit=stop)
 
 
+@jit(vectorise=True)
+def _expected_total(eta: Array, exposure: Array) -> float:
+    total = 0.0
+    for row in range(len(eta)):
+        total += exposure[row] * fast_exp(eta[row])
+    return total
+
+
 class _Exact:
     """The likelihood with each follow-up divided at the breakpoints of the current draws."""
 
@@ -161,10 +170,11 @@ class _Exact:
         model = problem.model
         self._problem, self._timeline, self._design = problem, timeline, model.design
         self._start, self._stop = (np.array(times) for times in follow_up(model.response))
-        self._cases = np.flatnonzero(model.response.y)
+        self._events = model.response.y
+        self._cases = np.flatnonzero(self._events)
         self._sites = {
             index: sites_of(model.terms[index].domain, placement.positions)
-            for index, placement in enumerate(model.design.placements)
+            for index, placement in enumerate(self._design.placements)
             if not placement.origins
         }
         # A proposal changes one function, so the others' work is remembered, by their draws' bytes.
@@ -193,8 +203,8 @@ class _Exact:
         )
         last = spells.bounds[1:][self._cases] - 1
         at_events = added[last].sum() + logs[np.searchsorted(cuts, spells.stop[last])].sum()
-        expected = np.exp(added) * integral(cuts, np.exp(logs), spells.start, spells.stop)
-        return at_events, np.bincount(spells.row, expected)
+        exposure = integral(cuts, np.exp(logs), spells.start, spells.stop)
+        return at_events, expected_events(spells, added, exposure)
 
     def log_likelihood(
         self, draws: Sequence[Array], coefficients: Array, parameters: Array
@@ -202,7 +212,7 @@ class _Exact:
         clocked = (draws[term.index].tobytes() for _, term in self._timeline.terms)
         at_events, exposure = self._along_clocks(parameters.tobytes(), *clocked)
         eta = self._fixed_predictor(draws, coefficients)
-        return float(at_events + eta[self._cases].sum() - np.exp(eta) @ exposure)
+        return float(at_events + eta[self._cases].sum() - _expected_total(eta, exposure))
 
     def update_parameters(
         self, draws: Sequence[Array], coefficients: Array, parameters: Array, rng: Rng
@@ -212,6 +222,6 @@ class _Exact:
         spells, (eta,) = self._timeline.divide(clocked, self._start, self._stop)
         eta += self._fixed_predictor(draws, coefficients)[spells.row]
         events = np.zeros_like(eta)
-        events[spells.bounds[1:] - 1] = model.response.y
+        events[spells.bounds[1:] - 1] = self._events
         response = _spell_response(model.response, events, spells.start, spells.stop)
         return model.likelihood.update_parameters(response, eta, parameters, rng)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from attrs import evolve
 
-from monoreg.compiled import jit
+from monoreg.compiled import fast_exp, jit
 from monoreg.errors import InputError
 from monoreg.model import Clock, Design, Placement
 from monoreg.protocols import Array, Indices, Mask, Points
@@ -78,12 +78,36 @@ def _snap(breakpoints: Array, positions: Array, lattice: Array, steps: Steps, ha
     steps.counts[hand] = count
 
 
+@jit
+def _merge(
+    hands: Hands, steps: Steps, start: Array, stop: Array, at: Indices, last: Indices, out: Spells
+) -> None:
+    """Advance each row's clocks from the stretches `at` to `last`, the earliest edge first."""
+    spell = 0
+    for row in range(len(start)):
+        out.bounds[row], now, turning = spell, start[row], 0
+        while turning >= 0:
+            turning, until = -1, np.inf
+            for hand in range(len(at)):
+                step = at[hand, row]
+                out.cells[hand, spell] = steps.cells[hand, step]
+                if step < last[hand, row]:
+                    time = (steps.edges[hand, step] - hands.origins[hand, row]) * hands.pers[hand]
+                    if time < until:
+                        turning, until = hand, time
+            if turning >= 0:
+                at[turning, row] += 1
+            out.row[spell], out.start[spell], out.stop[spell] = row, now, min(until, stop[row])
+            spell, now = spell + 1, until
+    out.bounds[len(start)] = spell
+
+
 @jit(allocates=True)
 def _split(hands: Hands, steps: Steps, start: Array, stop: Array) -> Spells:
     n_hands, n_rows = hands.origins.shape
     # The stretches in which each row begins and ends, counted without a branch.
     first, last = np.zeros((n_hands, n_rows), np.int64), np.zeros((n_hands, n_rows), np.int64)
-    most = n_rows
+    total = n_rows
     for hand in range(n_hands):
         origins, begins, ends = hands.origins[hand], first[hand], last[hand]
         per, slack = hands.pers[hand], hands.slacks[hand]
@@ -94,28 +118,14 @@ def _split(hands: Hands, steps: Steps, start: Array, stop: Array) -> Spells:
                 ends[row] += time < stop[row] - slack
                 begins[row] += time < min(start[row] + slack, stop[row] - slack)
         for row in range(n_rows):
-            most += ends[row] - begins[row]
+            total += ends[row] - begins[row]
 
-    bounds, of_row = np.empty(n_rows + 1, np.int64), np.empty(most, np.int64)
-    starts, stops, cells = np.empty(most), np.empty(most), np.empty((n_hands, most), np.int64)
-    spell = 0
-    for row in range(n_rows):
-        bounds[row], now, turning = spell, start[row], 0
-        while turning >= 0:
-            turning, until = -1, np.inf
-            for hand in range(n_hands):
-                step = first[hand, row]
-                cells[hand, spell] = steps.cells[hand, step]
-                if step < last[hand, row]:
-                    time = (steps.edges[hand, step] - hands.origins[hand, row]) * hands.pers[hand]
-                    if time < until:
-                        turning, until = hand, time
-            if turning >= 0:
-                first[turning, row] += 1
-            of_row[spell], starts[spell], stops[spell] = row, now, min(until, stop[row])
-            spell, now = spell + 1, until
-    bounds[n_rows] = spell
-    return Spells(bounds, of_row, starts, stops, cells)
+    bounds, row = np.empty(n_rows + 1, np.int64), np.empty(total, np.int64)
+    spells = Spells(
+        bounds, row, np.empty(total), np.empty(total), np.empty((n_hands, total), np.int64)
+    )
+    _merge(hands, steps, start, stop, first, last, spells)
+    return spells
 
 
 @jit(allocates=True)
@@ -145,6 +155,17 @@ def _spell_points(
 def _add_term(values: Array, covered: Indices, unit: float, out: Array) -> None:
     for point in range(len(covered)):
         out[covered[point]] += unit * (values[point + 1] - values[0])
+
+
+@jit(allocates=True, vectorise=True)
+def expected_events(spells: Spells, eta: Array, exposure: Array) -> Array:
+    """Each row's sum of exposure * exp(eta) over its spells."""
+    expected, totals, row = np.empty(len(eta)), np.zeros(len(spells.bounds) - 1), spells.row
+    for spell in range(len(eta)):
+        expected[spell] = exposure[spell] * fast_exp(eta[spell])
+    for spell in range(len(eta)):
+        totals[row[spell]] += expected[spell]
+    return totals
 
 
 class ClockedTerm:
