@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MAX_VALUES = 500_000_000
 """The size of the largest answer: 4 GB."""
 TILE_ROWS = 2048
-TILE_VALUES = 2**16
+TILE_VALUES = 2**17
 """Work goes in tiles of this many draws x rows, which stay in the processor's cache."""
 
 
@@ -69,13 +69,19 @@ def row_labels(index: pd.Index) -> Any:
 
 
 def labelled(
-    values: Array, picked: Indices, coordinates: Mapping[str, Any], name: str, **attributes: Any
+    values: Array,
+    picked: Indices,
+    coordinates: Mapping[str, Any] | list[tuple[str, Any]],
+    name: str,
+    **attributes: Any,
 ) -> xr.DataArray:
     """Values of shape (draws, ...) as (chain, draw, ...)."""
     import xarray as xr
 
     labels = {"chain": np.arange(len(picked)), "draw": picked[0]}
-    for dimension, coordinate in coordinates.items():
+    for dimension, coordinate in (
+        coordinates if isinstance(coordinates, list) else coordinates.items()
+    ):
         while dimension in labels:  # a column can be called "draw"
             dimension += "_"
         labels[dimension] = coordinate

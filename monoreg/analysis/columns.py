@@ -87,6 +87,14 @@ def applies(model: Model, term: int, group: Mapping[str, Any]) -> bool:
     return by not in group or model.terms[term].level == label_of(group[by])
 
 
+def with_columns(table: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:
+    """Like `assign`, for any names."""
+    table = table.copy(deep=False)
+    for name, values in columns.items():
+        table[name] = values
+    return table
+
+
 def check_values(model: Model, column: str, values: Any, extrapolate: str = "error") -> None:
     """Refuse values that a column cannot take, without the blame falling on a row."""
     if not (found := places(model, column)):

@@ -16,7 +16,15 @@ from monoreg.protocols import Array
 from monoreg.results.result import Result
 
 from .arrays import allocate, labelled, n_draws, pick_draws, spread
-from .columns import by_levels, check_values, is_numeric, low_risk_end, places, require_predictor
+from .columns import (
+    by_levels,
+    check_values,
+    is_numeric,
+    low_risk_end,
+    places,
+    require_predictor,
+    with_columns,
+)
 from .population import TOLERANCE, Population
 from .prediction import category_labels, table_or_study
 from .quantities import Contribution, Prediction, Quantity, has_exposure
@@ -98,7 +106,8 @@ def standardize(
     quantity = standardized(result, horizon, competing, extrapolate)
     times = {"at_time": at_time, "start": start, "horizon": horizon}
     means = _means(quantity, chosen, {}, population, weights, times, tolerance)
-    return labelled(means, pick_draws(result), chosen | category_labels(quantity), quantity.name)
+    labels = [*chosen.items(), *category_labels(quantity).items()]
+    return labelled(means, pick_draws(result), labels, quantity.name)
 
 
 def _means(
@@ -154,7 +163,7 @@ def population_for(
     model = quantity.result.model
     competing = quantity.competing if isinstance(quantity, Prediction) else None
     own = table_or_study(model, population, competing)
-    table = with_times(model, own, **times).assign(**settings.iloc[0].to_dict())
+    table = with_columns(with_times(model, own, **times), settings.iloc[0].to_dict())
     if weights is not None:
         shares = per_row(own, "weights", weights)
     elif times.get("horizon") is not None:

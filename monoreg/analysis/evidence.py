@@ -186,6 +186,9 @@ class Interaction(Evidence):
     null: ClassVar[str] = "additive"
     alternative: ClassVar[str] = "an interaction"
 
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\nThe Bayes factor is against two effects that add up."
+
     @property
     def prob_additive(self) -> Number:
         return self._figure("prob_additive", lambda finding: finding.probability)

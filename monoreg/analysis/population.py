@@ -20,6 +20,7 @@ from monoreg.protocols import Array, Indices
 from monoreg.settings import is_finite
 
 from .arrays import TILE_ROWS, allocate, n_draws, slices, spread
+from .columns import with_columns
 from .quantities import Quantity, Rows, in_tiles
 
 TOLERANCE = 0.02
@@ -103,7 +104,7 @@ class Population:
         size = block.stop - block.start
         table = self.table.iloc[np.tile(np.arange(block.start, block.stop), len(settings))]
         repeated = {name: np.repeat(values.to_numpy(), size) for name, values in settings.items()}
-        return self.quantity.rows(table.assign(**repeated))
+        return self.quantity.rows(with_columns(table, repeated))
 
     def reduced(
         self, settings: pd.DataFrame, passes: int, tolerance: float = TOLERANCE
@@ -113,7 +114,8 @@ class Population:
             raise InputError(f"tolerance= must be a number of at least 0, not {tolerance!r}.")
         count, draws = len(self.table), n_draws(self.quantity.result)
         effort = min(max(TOLERANCE / tolerance, 0.25), 1.0) if tolerance else 1.0
-        size = int(max(effort * _LEAST_SIZE, effort**2 * FIRST_VALUES / (draws * passes)))
+        budget = effort**2 * FIRST_VALUES / self.quantity.cost
+        size = int(max(effort * _LEAST_SIZE, budget / (draws * passes)))
         if not tolerance or count <= 2 * size or draws * passes <= 4 * effort * _PILOT_DRAWS:
             return self
         rng = np.random.default_rng(0)

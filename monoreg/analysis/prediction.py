@@ -14,6 +14,7 @@ from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 
 from .arrays import TILE_ROWS, allocate, labelled, pick_draws, row_labels, slices
+from .columns import with_columns
 from .intervals import describe
 from .quantities import Prediction, Rows, Scale, in_tiles
 from .times import PerRow, with_times
@@ -101,7 +102,7 @@ def table_or_study(model: Model, table: object, competing: Result | None) -> pd.
             f"The competing fit needs {missing[0]!r} and was made on other rows. Give a table "
             "with the columns of both fits."
         )
-    return frame.assign(**{name: other.data[name].array for name in missing})
+    return with_columns(frame, {name: other.data[name].array for name in missing})
 
 
 def category_labels(quantity: Prediction) -> dict[str, Any]:

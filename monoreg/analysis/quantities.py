@@ -59,6 +59,10 @@ class Quantity(Protocol):
     @property
     def categories(self) -> tuple[str, ...]: ...
 
+    @property
+    def cost(self) -> int:
+        """About how long a value takes, counted in plain predictions."""
+
     def rows(self, table: pd.DataFrame) -> Rows: ...
 
     def values(self, rows: Rows, which: Indices) -> Array:
@@ -121,6 +125,10 @@ class Prediction:
     def categories(self) -> tuple[str, ...]:
         return () if self.scale == "link" else self.result.model.likelihood.categories
 
+    @property
+    def cost(self) -> int:
+        return 10 if self.competing or self.result.model.response.clocked else 1
+
     def rows(self, table: pd.DataFrame) -> Rows:
         def design(result: Result) -> Design:
             return result.model.design_for(
@@ -161,6 +169,7 @@ class Contribution:
     column: str
     extrapolate: Extrapolate = "error"
     categories: tuple[str, ...] = ()
+    cost: int = 1
 
     @property
     def terms(self) -> list[int]:

@@ -92,7 +92,8 @@ def _stretches(found: list[Place], values: Sequence[Any], name: str) -> dict[str
     axis = found[0].axis
     if np.ndim(values) != 1 or not 2 <= len(values) <= _MOST_BREAKS:
         raise InputError(f"{name}= must be a list of 2 to {_MOST_BREAKS:,} values.")
-    raw = axis.numbers(values)
+    open_ends = {-np.inf: axis.low, np.inf: axis.high}
+    raw = axis.numbers([open_ends.get(value, value) for value in values])
     if not (raw[1:] > raw[:-1]).all():
         raise InputError(f"{name}= must run from low to high without repeats, not {values!r}.")
 

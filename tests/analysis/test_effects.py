@@ -95,6 +95,13 @@ def test_contrast_of_a_covariate_and_of_a_by_column():
         assert_allclose(fit.contrast(column, [at], reference)[..., 0], np.exp(high - low))
 
 
+def test_columns_may_have_the_names_of_dimensions():
+    data = study().rename(columns={"dose": "draw", "sex": "category", "z": "self"})
+    fit = handmade("stage ~ mono(draw, by=category) + self", data, ThreeGrades())
+    means = fit.standardize({"draw": [1, 2], "self": 0})
+    assert means.dims == ("chain", "draw", "draw_", "self", "category", "category_")
+
+
 def test_grouping_rows_changes_no_mean():
     grouped = study(12)
     single = grouped.loc[grouped.index.repeat(grouped["trials"])]

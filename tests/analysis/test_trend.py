@@ -30,6 +30,11 @@ def test_the_prior_is_estimated_where_it_has_no_closed_form():
     assert found.mcse == pytest.approx(np.sqrt(0.72 * 0.28 / 100), rel=0.4)
 
 
+def test_a_stretch_may_be_open():
+    fit = handmade("ill ~ mono(dec(dose))")
+    assert fit.trend(between=(4, np.inf)).findings == fit.trend(between=(4, 10)).findings
+
+
 def test_terms_combine_and_a_closed_form_is_used():
     @frozen
     class Known(Hinges):
