@@ -16,11 +16,11 @@ from monoreg.priors.changepoints.workspace import (
     CANDIDATE,
     CURRENT,
     adopt,
-    begin,
     open_grid,
     place_of,
     publish,
     renumber,
+    restore,
 )
 from monoreg.protocols import Array, Rng
 
@@ -55,11 +55,11 @@ def _step(block: Block, rng: Rng) -> float:
             if outcome == ACCEPTED:
                 publish(block, current)
             return outcome
-    begin(block, rng)
+    restore(block, stale=True)
     return REJECTED
 
 
-@jit
+@jit(inline=True)
 def _jump(block: Block, rng: Rng, current: Grid, candidate: Grid) -> float:
     is_birth = rng.random() < 0.5
     if current.state[0].n_cuts == (current.options[0].max_cuts if is_birth else 0):
@@ -76,20 +76,20 @@ def _jump(block: Block, rng: Rng, current: Grid, candidate: Grid) -> float:
         _join_sums(fine, coarse, cut)
 
     if current.options[0].strategy != PROPOSE:
-        log_proposal = -redraw(rng, current, candidate, cut, 1 + is_birth, np.True_)
-        if not assess(candidate, np.False_):
+        log_proposal = -redraw(rng, current, candidate, cut, 1 + is_birth, draw=True)
+        if not assess(candidate, from_rises=False):
             return REJECTED
-        log_proposal += redraw(rng, candidate, current, cut, 2 - is_birth, np.False_)
+        log_proposal += redraw(rng, candidate, current, cut, 2 - is_birth, draw=False)
     elif can_insert(coarse, cut) and rng.random() < _BY_INSERTION:
         log_proposal = insert(rng, coarse, fine, cut) if is_birth else remove(fine, coarse, cut)
     else:
         share = upper_share(fine, cut)
         if not is_birth:
             merge(fine, coarse, cut, share)
-            if not assess(coarse, np.False_):
+            if not assess(coarse, from_rises=False):
                 return REJECTED
         log_proposal = -change * split(rng, coarse, fine, cut, share, is_birth)
-        if math.isnan(log_proposal) or (is_birth and not assess(fine, np.False_)):
+        if math.isnan(log_proposal) or (is_birth and not assess(fine, from_rises=False)):
             return REJECTED
 
     log_ratio = candidate.state[0].log_density - current.state[0].log_density + log_proposal
@@ -111,7 +111,7 @@ def _new_cut(rng: Rng, grid: Grid) -> Cut:
     else:
         while slab < count and grid.cuts[start + slab] <= position:
             slab += 1
-    cut = describe(grid, axis, slab, position, np.False_)
+    cut = describe(grid, axis, slab, position, exists=False)
     if by_slab:
         position = cut.low + position * (cut.high - cut.low)
     return Cut(axis, slab, position, cut.low, cut.high, cut.stride, cut.n_columns)
@@ -145,12 +145,11 @@ def _divide_sums(block: Block, fine: Grid, cut: Cut) -> None:
 
 @jit(inline=True)
 def _join_sums(fine: Grid, coarse: Grid, cut: Cut) -> None:
+    width = len(fine.pull)
     for column in range(cut.n_columns):
         merged, upper = lower_cell(coarse, cut, column), lower_cell(fine, cut, column) + cut.stride
-        for statistic in range(len(fine.pull)):
-            coarse.sums[np.uint64(merged * len(fine.pull) + statistic)] += sum_of(
-                fine, upper, statistic
-            )
+        for statistic in range(width):
+            coarse.sums[np.uint64(merged * width + statistic)] += sum_of(fine, upper, statistic)
 
 
 @frozen

@@ -30,7 +30,7 @@ class Cut(NamedTuple):
     n_columns: int
 
 
-@jit
+@jit(inline=True)
 def describe(grid: Grid, axis: int, slab: int, position: float, exists: bool) -> Cut:
     """A cut that the grid has, or one that would split a slab."""
     n_axes, count = grid.options[0].n_axes, int(grid.cuts[axis])
@@ -43,7 +43,7 @@ def describe(grid: Grid, axis: int, slab: int, position: float, exists: bool) ->
     return Cut(axis, slab, position, low, high, stride, grid.state[0].n_cells // (count + 1))
 
 
-@jit
+@jit(inline=True)
 def pick_cut(rng: Rng, grid: Grid) -> Cut:
     """One of the grid's cuts, each with the same chance."""
     axis, slab = 0, random_index(rng, grid.state[0].n_cuts)
@@ -51,7 +51,7 @@ def pick_cut(rng: Rng, grid: Grid) -> Cut:
     while slab >= grid.cuts[axis]:
         slab -= int(grid.cuts[axis])
         axis += 1
-    return describe(grid, axis, slab, position, np.True_)
+    return describe(grid, axis, slab, position, exists=True)
 
 
 @jit(inline=True)
@@ -60,7 +60,7 @@ def lower_cell(grid: Grid, cut: Cut, column: int) -> int:
     return column + (column // cut.stride * int(grid.cuts[cut.axis]) + cut.slab) * cut.stride
 
 
-@jit
+@jit(inline=True)
 def regrid(source: Grid, target: Grid, cut: Cut, change: int) -> None:
     """Copy a grid with one cut more or fewer.
 
@@ -94,7 +94,7 @@ def _copy_slabs(
         start, end, lag = stop, end + n_slabs * run, lag + change * run
 
 
-@jit
+@jit(inline=True)
 def hand_over(block: Block, grid: Grid, cut: Cut, old_place: int, new_place: int) -> None:
     """Move the sums of the points between two places across the cut."""
     moved = open_grid(block, SPARE).sums[: cut.n_columns * len(grid.pull)]
@@ -110,7 +110,7 @@ def take_back(block: Block, grid: Grid, cut: Cut, old_place: int, new_place: int
     _add_to_lower(grid, cut, open_grid(block, SPARE).sums, -1.0 if new_place > old_place else 1.0)
 
 
-@jit
+@jit(inline=True)
 def _add_to_lower(grid: Grid, cut: Cut, moved: Array, sign: float) -> None:
     width = len(grid.pull)
     for column in range(cut.n_columns):
@@ -121,7 +121,7 @@ def _add_to_lower(grid: Grid, cut: Cut, moved: Array, sign: float) -> None:
             grid.sums[np.uint64(lower + cut.stride * width + statistic)] -= amount
 
 
-@jit
+@jit(inline=True)
 def upper_share(grid: Grid, cut: Cut) -> float:
     """The upper slab's share of both slabs' weight, kept off 0 and 1 where data are few."""
     lower_weight, upper_weight = 0.0, 0.0

@@ -13,8 +13,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from monoreg.compiled import jit
 from monoreg.priors.changepoints.grid import Grid, assess, rescale
 from monoreg.priors.changepoints.layout import is_monotone
@@ -32,7 +30,7 @@ def can_insert(coarse: Grid, cut: Cut) -> bool:
     return not options.normal_levels and is_monotone(options, cut.axis) and monotone_cuts > 0.0
 
 
-@jit
+@jit(inline=True)
 def insert(rng: Rng, coarse: Grid, fine: Grid, cut: Cut) -> float:
     """Give the upper slab new rises. Returns the log of the Jacobian over their density."""
     rate = rng.standard_gamma(coarse.state[0].rate_shape) / coarse.state[0].rate_rate
@@ -44,7 +42,7 @@ def insert(rng: Rng, coarse: Grid, fine: Grid, cut: Cut) -> float:
     return _log_ratio(coarse, fine, cut, total, _rebuild(fine, coarse))
 
 
-@jit
+@jit(inline=True)
 def remove(fine: Grid, coarse: Grid, cut: Cut) -> float:
     """The reverse of `insert`, for a coarse grid that holds the lower slab's rises."""
     total = 0.0
@@ -64,13 +62,13 @@ def _size(grid: Grid) -> float:
 
 @jit
 def _rebuild(new: Grid, old: Grid) -> float:
-    assess(new, np.True_)
+    assess(new, from_rises=True)
     factor = _size(old) / _size(new)
     rescale(new, factor)
     return factor
 
 
-@jit
+@jit(inline=True)
 def _log_ratio(coarse: Grid, fine: Grid, cut: Cut, total: float, factor: float) -> float:
     shape, rate = coarse.state[0].rate_shape, coarse.state[0].rate_rate
     log_density = math.lgamma(shape + cut.n_columns) - math.lgamma(shape)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
 from attrs import frozen
 
 from monoreg.compiled import ACCEPTED, REJECTED, SKIPPED, Block, accept, draw_truncated, jit
@@ -67,7 +66,7 @@ def _step(block: Block, rng: Rng) -> float:
                 grid.pull[column] += sum_of(grid, cell, column) * change
     for cell in range(len(levels) - 1, -1, -1):
         levels[cell] -= levels[0]
-    assess(grid, np.False_)
+    assess(grid, from_rises=False)
     publish(block, grid)
     return outcome
 

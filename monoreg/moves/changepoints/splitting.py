@@ -16,7 +16,7 @@ from monoreg.protocols import Rng
 from .cuts import Cut, lower_cell
 
 
-@jit
+@jit(inline=True)
 def merge(fine: Grid, coarse: Grid, cut: Cut, share: float) -> None:
     """Give the coarse grid's merged slab the weighted means of the two slabs."""
     levels, merged = fine.levels, coarse.levels

@@ -25,7 +25,7 @@ from .layout import FILTER, is_monotone
 WEIGHT, SCORE, LOADINGS = range(3)
 LANES = 4
 """Rows of sums are padded to a multiple of this, so that loops over them unroll."""
-NO_AXIS = np.int64(-1)  # a plain constant would have numba compile each callee once more
+NO_AXIS = -1
 
 STATE = record(
     "temper",
@@ -71,7 +71,7 @@ def sum_of(grid: Grid, cell: int, column: int) -> float:
     return grid.sums[np.uint64(cell * len(grid.pull) + column)]
 
 
-@jit
+@jit(inline=True)
 def measure(grid: Grid) -> None:
     """Set the numbers of cuts and cells from the counts."""
     n_cuts, n_cells, monotone_cuts = 0, 1, 0
@@ -84,7 +84,7 @@ def measure(grid: Grid) -> None:
     state.n_cuts, state.n_cells, state.shrinkage = n_cuts, n_cells, max(monotone_cuts, 1)
 
 
-@jit
+@jit(inline=True)
 def floor_of(grid: Grid, cell: int, skip: int) -> float:
     """The largest level among a cell's immediate predecessors, along all axes but `skip`."""
     floor, rest, stride = -math.inf, np.uint32(cell), 1
@@ -157,7 +157,7 @@ def assess(grid: Grid, from_rises: bool) -> bool:
     return True
 
 
-@jit
+@jit(inline=True)
 def project(grid: Grid) -> None:
     """Fill `pull` and the curvature from the levels and the sums."""
     pull, curvature = grid.pull, 0.0
@@ -205,7 +205,7 @@ def _weigh(grid: Grid) -> None:
     )
 
 
-@jit
+@jit(inline=True)
 def rescale(grid: Grid, factor: float) -> None:
     """Multiply an assessed grid's levels by a positive factor."""
     state = grid.state[0]

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from monoreg.compiled import jit, record
+from monoreg.compiled import as_records, jit, record
 from monoreg.protocols import Array, Draws, Indices, Points
 
 STRATEGIES = ("propose", "reject", "filter")
@@ -34,6 +34,7 @@ OPTIONS = record(
 )
 POOL = record("log_weight", integers=("allowed",))
 OPTIONS_LENGTH = len(OPTIONS)
+_CHUNK = 1024  # points that stay in the fastest cache
 
 
 def pack_settings(pool: Array, **options: float) -> Array:
@@ -53,12 +54,12 @@ def pack_settings(pool: Array, **options: float) -> Array:
 
 @jit(inline=True)
 def options_of(settings: Array) -> Any:
-    return settings[:OPTIONS_LENGTH].view(OPTIONS)[0]
+    return as_records(settings[:OPTIONS_LENGTH], OPTIONS)[0]
 
 
 @jit(inline=True)
 def pool_entry(settings: Array, n_cuts: int) -> Any:
-    return settings[OPTIONS_LENGTH:].view(POOL)[n_cuts]
+    return as_records(settings[OPTIONS_LENGTH:], POOL)[n_cuts]
 
 
 @jit(inline=True)
@@ -78,20 +79,21 @@ def first_cut(draw: Array, n_axes: int, axis: int) -> int:
 @jit
 def evaluate(draw: Array, settings: Array, points: Points, out: Array) -> None:
     n_axes = len(points.values)
-    at = first_cut(draw, n_axes, n_axes)
-    for point in range(len(out)):
-        out[point] = at  # until the last loop, where in the draw the point's level is
-    stride = 1.0
-    for axis in range(n_axes - 1, -1, -1):
-        positions = points.values[axis]
-        for _ in range(int(draw[axis])):
-            at -= 1
-            cut = draw[at]
-            for point in range(len(out)):
-                out[point] += stride if positions[point] >= cut else 0.0
-        stride *= draw[axis] + 1.0
-    for point in range(len(out)):
-        out[point] = draw[np.uint32(out[point])]
+    for start in range(0, len(out), _CHUNK):
+        values, at, stride = out[start : start + _CHUNK], first_cut(draw, n_axes, n_axes), 1.0
+        for point in range(len(values)):
+            values[point] = at  # until the last loop, where in the draw the point's level is
+        for axis in range(n_axes - 1, -1, -1):
+            positions, end = points.values[axis][start:], at
+            at -= int(draw[axis])
+            for index in range(at, end, 2):
+                cut, following = draw[index], draw[index + 1] if index + 1 < end else np.inf
+                for point in range(len(values)):
+                    passed = stride if positions[point] >= cut else 0.0
+                    values[point] += 2 * stride if positions[point] >= following else passed
+            stride *= draw[axis] + 1.0
+        for point in range(len(values)):
+            values[point] = draw[np.uint32(values[point])]
 
 
 def pack_draw(cuts: Sequence[Array], levels: Array) -> Array:

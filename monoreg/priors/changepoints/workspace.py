@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monoreg.compiled import Block, copy_into, jit, record
+from monoreg.compiled import Block, as_records, copy_into, jit, record
 from monoreg.protocols import Array, Rng
 
 from .grid import (
@@ -28,7 +28,7 @@ from .grid import (
 )
 from .layout import OPTIONS, OPTIONS_LENGTH, first_cut, options_of
 
-CURRENT, CANDIDATE, SPARE = np.arange(3)
+CURRENT, CANDIDATE, SPARE = range(3)
 
 # Moves add to and subtract from the sums. Summing afresh this often keeps rounding errors small.
 _STRETCHES_PER_REFRESH = 256
@@ -71,7 +71,7 @@ def scratch_length(settings: Array, n_points: int, n_loadings: int) -> int:
     return _sizes(settings, n_points, n_loadings).lineups_start + (n_integers + 1) // 2
 
 
-@jit
+@jit(inline=True)
 def open_grid(block: Block, which: int) -> Grid:
     options, scratch = options_of(block.settings), block.scratch
     sizes = _sizes(block.settings, len(block.weight), len(block.loadings))
@@ -83,8 +83,8 @@ def open_grid(block: Block, which: int) -> Grid:
     rises = levels + options.max_cells
     sums = rises + options.max_cells
     return Grid(
-        block.settings[:OPTIONS_LENGTH].view(OPTIONS),
-        scratch[state:strides].view(STATE),
+        as_records(block.settings[:OPTIONS_LENGTH], OPTIONS),
+        as_records(scratch[state:strides], STATE),
         scratch[cuts:levels],
         scratch[levels:rises],
         scratch[rises:sums],
@@ -94,7 +94,7 @@ def open_grid(block: Block, which: int) -> Grid:
     )
 
 
-@jit
+@jit(inline=True)
 def open_lineup(block: Block, axis: int) -> Lineup:
     count = len(block.weight)
     start = _sizes(block.settings, count, len(block.loadings)).lineups_start
@@ -102,7 +102,7 @@ def open_lineup(block: Block, axis: int) -> Lineup:
     return Lineup(rest[:count], rest[count : 2 * count], rest[2 * count : 3 * count])
 
 
-@jit
+@jit(inline=True)
 def place_of(block: Block, axis: int, position: float) -> int:
     """The number of points below a position."""
     positions, order = block.points.values[axis], open_lineup(block, axis).order
@@ -114,7 +114,7 @@ def place_of(block: Block, axis: int, position: float) -> int:
     return np.int64(base) + (positions[order[base]] < position)
 
 
-@jit
+@jit(inline=True)
 def renumber(block: Block, axis: int, old_place: int, new_place: int) -> None:
     """Record that a cut has moved. One that is born or dies comes from or goes to the top."""
     slabs = open_lineup(block, axis).slab[min(old_place, new_place) : max(old_place, new_place)]
@@ -181,16 +181,22 @@ def _sum_afresh(block: Block, grid: Grid) -> None:
 
 @jit
 def begin(block: Block, rng: Rng) -> float:
-    """Bring the current grid in line with the draw. Unless its cuts moved, its sums stand."""
-    header, control = block.scratch[:_HEADER_LENGTH].view(_HEADER)[0], block.control[0]
-    grid, n_axes = open_grid(block, CURRENT), len(block.points.values)
+    header = as_records(block.scratch[:_HEADER_LENGTH], _HEADER)[0]
+    revised = block.control[0].revised != 0
     if header.stretches == 0:
-        for axis in range(n_axes):
+        for axis in range(len(block.points.values)):
             _sort(block.points.values[axis], open_lineup(block, axis))
-    if header.stretches == 0 or control.revised:
+    if header.stretches == 0 or revised:
         _copy_rows(block)
-    stale = control.revised != 0 or header.stretches % _STRETCHES_PER_REFRESH == 0
+    restore(block, stale=revised or header.stretches % _STRETCHES_PER_REFRESH == 0)
     header.stretches += 1
+    return 0.0
+
+
+@jit
+def restore(block: Block, stale: bool) -> None:
+    """Bring the current grid in line with the draw. Unless its cuts moved, its sums may stand."""
+    grid, control, n_axes = open_grid(block, CURRENT), block.control[0], len(block.points.values)
     end = first_cut(block.draw, n_axes, n_axes)
     for at in range(end):
         stale |= grid.cuts[at] != block.draw[at]
@@ -200,11 +206,10 @@ def begin(block: Block, rng: Rng) -> float:
     if stale:
         _sum_afresh(block, grid)
     grid.state[0].temper = control.temper
-    assess(grid, np.False_)
-    return 0.0
+    assess(grid, from_rises=False)
 
 
-@jit
+@jit(inline=True)
 def adopt(current: Grid, candidate: Grid) -> None:
     n_cells = candidate.state[0].n_cells
     current.state[0] = candidate.state[0]
@@ -215,7 +220,7 @@ def adopt(current: Grid, candidate: Grid) -> None:
     copy_into(current.pull, candidate.pull)
 
 
-@jit
+@jit(inline=True)
 def publish(block: Block, grid: Grid) -> None:
     """Make a grid the chain's draw."""
     end, n_cells = cuts_end(grid), grid.state[0].n_cells
