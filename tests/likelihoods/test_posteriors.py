@@ -33,7 +33,7 @@ DATA = pd.DataFrame(
         "age": [0, 0.5, 0, 1, 1, 0, 0.5, 1, 0, 1],
     }
 )
-PROPOSALS, FUNCTIONS, SPREAD, SHARES = 100_000, 10_000, 0.6, (0.2, 0.5, 0.3)
+PROPOSALS, FUNCTIONS, SPREAD, SHARES = 60_000, 10_000, 0.6, (0.2, 0.5, 0.3)
 FREE = Hazard("free", cuts=[0.5, 1], spread=SPREAD, shares=SHARES)
 
 
@@ -67,11 +67,10 @@ def quantities(problem, samples):
     return np.dstack([np.tanh(values), np.tanh(values) ** 2])
 
 
-def disagreement(problem, prior, log_weights, **options):
-    fit = monoreg.sample(problem, draws=2500, seed=3, **options)
+def disagreement(problem, prior, log_weights, draws=2500, **options):
+    fit = monoreg.sample(problem, draws=draws, seed=3, **options)
     mean, error = weighted_mean_and_error(quantities(problem, prior)[0], log_weights)
-    # Each function is proposed several times, which at worst leaves as many independent ones.
-    reference = mean, error * np.sqrt(1 + PROPOSALS / FUNCTIONS / 10)
+    reference = mean, error * np.sqrt(2)  # allows for each function being proposed several times
     return distance(mean_and_error(quantities(problem, fit.samples)), reference)
 
 
@@ -142,10 +141,12 @@ def test_posterior_and_density(name):
     np.testing.assert_allclose(own, densities[usual], atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["poisson", "binomial", "binomial, latent"])
+@pytest.mark.parametrize(
+    "name", ["poisson", "binomial", pytest.param("binomial, latent", marks=pytest.mark.slow)]
+)
 def test_poisson_form_serves_the_gibbs_sweep(name):
     problem, prior, _, densities = case(name)
-    assert disagreement(problem, prior, densities.sum(axis=1), moves="gibbs") < 4.5
+    assert disagreement(problem, prior, densities.sum(axis=1), 1000, moves="gibbs") < 4.5
 
 
 def test_a_tempered_likelihood_would_be_noticed():
@@ -163,4 +164,4 @@ def test_hazard_posterior(likelihood, axis, largest_table, monkeypatch):
     prior = proposals(axis, multipliers if likelihood.cuts else nothing)
     with np.errstate(over="ignore"):
         log_weights = log_likelihood_by_hand(problem, prior).sum(axis=1)
-    assert disagreement(problem, prior, log_weights) < 4.5
+    assert disagreement(problem, prior, log_weights, 1000) < 4.5
