@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ class Scenario:
     """The column along which local bias is measured. By default, the first."""
 
     def draw(self, seed: int) -> tuple[pd.DataFrame, Array, Array]:
-        """The data without their truth, the truth, and the values of `along`."""
+        """The data without their truth, the truth, and each row's rank in `along`, from 0 to 1."""
         table = pd.DataFrame(self.simulate(seed=seed))
         for column in (self.truth, self.along):
             if column is not None and column not in table:
@@ -44,7 +45,7 @@ class Scenario:
         if not (len(truth) and np.isfinite(truth).all()):
             raise InputError(f"The truth, column {self.truth!r}, must hold finite numbers.")
         along = data.iloc[:, 0] if self.along is None else table[self.along]
-        return data, truth, along.rank(pct=True).to_numpy() - 0.5 / len(truth)
+        return data, truth, np.asarray(along.rank(pct=True) - 0.5 / len(truth), np.float64)
 
 
 @frozen
@@ -87,8 +88,7 @@ class Study:
     seed: int = field(
         validator=must_be(
             "a whole number from 0 to 2**63 - 1",
-            lambda value: is_finite(value) and isinstance(value, int) and 0 <= value < 2**63,
-        ),
-        converter=lambda value: value.item() if isinstance(value, np.integer) else value,
+            lambda value: is_finite(value) and 0 <= value < 2**63 and isinstance(value, Integral),
+        )
     )
     level: float = field(validator=probability)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from .timing import stopwatch
 SCORED_DRAWS = 2000
 BLOCK_ROWS = 2000
 SET_BY_THE_STUDY = {"data", "seed", "n_jobs", "progress"}
+COMPONENT_OPTIONS: dict[str, Kind] = {"likelihood": "likelihood", "prior": "prior", "moves": "move"}
 _loaded: set[str] = set()
 
 
@@ -40,17 +42,18 @@ class Method:
         for name in options:
             if name not in known:
                 raise InputError(f"A method has no option {name!r}. {suggestion(name, known)}")
-        kinds: dict[str, Kind] = {"likelihood": "likelihood", "prior": "prior", "moves": "move"}
-        for name in kinds.keys() & options.keys():
-            options[name] = _components(kinds[name], options[name])
-        self.__attrs_init__(options)  # type: ignore[attr-defined]
+        for name in COMPONENT_OPTIONS.keys() & options.keys():
+            options[name] = _components(COMPONENT_OPTIONS[name], options[name])
+        self.__attrs_init__(options)
 
     def __call__(self, data: pd.DataFrame, task: Task) -> Estimate:
         options = {"formula": task.formula, "likelihood": task.likelihood, **self.options}
         options |= {"seed": task.seed, "n_jobs": 1, "progress": False}
         if (kind := repr([task.formula, task.likelihood, self.options])) not in _loaded:
             # A few sweeps load the libraries and compiled code, so that no replicate pays for it.
-            _ = fit(data=data, **options | {"chains": 1, "draws": 8, "max_sweeps": 16}).diagnostics
+            brief: dict[str, Any] = {"chains": 1, "draws": 8, "max_sweeps": 16}
+            with suppress(Exception):  # only the real fit may fail
+                _ = fit(data=data, **options | brief).diagnostics
             _loaded.add(kind)
         elapsed = stopwatch()
         result = fit(data=data, **options)

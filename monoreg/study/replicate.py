@@ -85,7 +85,7 @@ def _scored(estimate: Estimate, truth: Array, along: Array) -> Record:
 
 def _per_row(estimate: Estimate, name: str, rows: int) -> np.ma.MaskedArray:
     """Rows that a method masks, such as those with gaps, are not scored."""
-    values = np.ma.asarray(getattr(estimate, name), dtype=float)
+    values: np.ma.MaskedArray = np.ma.asarray(getattr(estimate, name), dtype=float)
     if values.shape != (rows,):
         raise InputError(f"The estimate's {name} has the shape {values.shape}, not ({rows},).")
     if not (values.count() and np.isfinite(values.compressed()).all()):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +29,7 @@ from .seeds import derive_seed
 if TYPE_CHECKING:
     import xarray as xr
 
-MAX_FITS = 5_000_000
+MAX_FITS = 1_000_000
 
 
 def run(
@@ -70,8 +70,8 @@ def run(
         if changed := changes(saved.header()["fingerprint"], header["fingerprint"]):
             raise InputError(
                 f"{path} holds a study with other settings, so it cannot be resumed. What "
-                f"changed: {listing(changed)}. Restore that, or give a new path. "
-                "monoreg.study.load still opens the file."
+                f"changed: {listing(changed)}. Restore that or, to start again, give another "
+                "path or delete this file."
             )
         records = saved.records()
         wanted = [(name, replicate) for replicate in range(replicates) for name in scenarios]
@@ -102,7 +102,7 @@ def load(path: FilePath, *, alpha: float = 0.05) -> xr.Dataset:
 
 def _finished(
     study: Study, pending: list[tuple[str, int]], total: int, n_jobs: int, progress: bool
-) -> Iterator[tuple[str, int, Record]]:
+) -> Generator[tuple[str, int, Record], None, None]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -124,7 +124,7 @@ def _finished(
 
 
 def _header(study: Study, resumable: bool) -> journal.Header:
-    about = {"seed": study.seed, "level": float(study.level), "monoreg_version": __version__}
+    about = {"seed": int(study.seed), "level": float(study.level), "monoreg_version": __version__}
     settings: dict[str, Any] = dict(about)
     for name, scenario in study.scenarios.items():
         settings[f"the data of {name!r}"] = _first_data_set(study, name)

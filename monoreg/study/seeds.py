@@ -8,5 +8,5 @@ import json
 
 def derive_seed(seed: int, purpose: str, scenario: str, replicate: int) -> int:
     """A 31-bit seed, which R and scikit-learn accept too. Distinct over a scenario's replicates."""
-    digest = hashlib.sha256(json.dumps([seed, purpose, scenario]).encode()).digest()
+    digest = hashlib.sha256(json.dumps([int(seed), purpose, scenario]).encode()).digest()
     return (int.from_bytes(digest[:4]) + replicate) % 2**31

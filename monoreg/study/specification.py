@@ -18,13 +18,13 @@ from monoreg.registry import Kind, registry
 from monoreg.results.files import FilePath
 from monoreg.results.records import INTERCEPTS
 
-from . import scenarios
 from .design import Estimator, Scenario
-from .method import Method
+from .method import COMPONENT_OPTIONS, Method
+from .scenarios import cohort, curve, surface
 
 Table = dict[str, Any]
 KEYS = ("scenarios", "methods", "replicates", "seed", "level", "alpha")
-SIMULATORS = {"curve": scenarios.curve, "surface": scenarios.surface, "cohort": scenarios.cohort}
+SIMULATORS: dict[str, Callable[..., Any]] = {"curve": curve, "surface": surface, "cohort": cohort}
 MAX_SCENARIOS = 10_000
 
 
@@ -100,9 +100,8 @@ def _scenario(table: Table, find: Callable[[str], Any]) -> Scenario:
 def _method(table: Table, find: Callable[[str], Any]) -> Estimator:
     if "function" in table:
         return partial(find(table.pop("function")), **table)
-    kinds: dict[str, Kind] = {"likelihood": "likelihood", "prior": "prior", "moves": "move"}
-    for key in kinds.keys() & table.keys():
-        table[key] = _component(kinds[key], table[key])
+    for key in COMPONENT_OPTIONS.keys() & table.keys():
+        table[key] = _component(COMPONENT_OPTIONS[key], table[key])
     if "intercept" in table:
         settings = dict(table["intercept"])
         if (name := settings.pop("name", "")) not in INTERCEPTS:
@@ -114,20 +113,18 @@ def _method(table: Table, find: Callable[[str], Any]) -> Estimator:
 def _component(kind: Kind, choice: Any) -> Any:
     """A table with a `name` is a component, and its other keys are the component's settings."""
     match choice:
-        case {"name": name, **settings}:
+        case {"name": name}:
+            settings = {key: value for key, value in choice.items() if key != "name"}
             return registry().find(kind, name)(**settings)
         case dict():
             return {key: _component(kind, item) for key, item in choice.items()}
         case list():
-            return [
-                tuple(_component(kind, item)) if type(item) is list else _component(kind, item)
-                for item in choice
-            ]
+            return [_component(kind, item) for item in choice]
     return choice
 
 
 def _function(run_file: Callable[[str], Table], reference: str) -> Callable[..., Any]:
-    """ "FILE.py:function", with the file beside the study's, or "module:function"."""
+    """From `FILE.py:function`, with the file beside the design, or `module:function`."""
     source, _, name = str(reference).rpartition(":")
     if not source:
         raise InputError(f'{reference!r} must be "FILE.py:function" or "module:function".')

@@ -71,7 +71,7 @@ def text(results: xr.Dataset, measures: str | Sequence[str] | None = None) -> st
         f"A trend is declared where p_flat < {results.alpha:g}.",
     ]
     causes = failures(results).groupby(["estimator", "error"]).size().sort_values(ascending=False)
-    for (method, error), count in causes.head(SHOWN_FAILURES).items():
+    for method, error, count in causes.head(SHOWN_FAILURES).reset_index().to_numpy():
         lines.append(f"{count:,} of the fits by {method} failed with {error}")
     if rest := causes.iloc[SHOWN_FAILURES:].sum():
         lines.append(f"{rest:,} more failed with other messages.")

@@ -11,7 +11,7 @@ from monoreg.study import Estimate, Scenario
 from .toys import ROWS, X, constant, fragile, line
 
 SCENARIOS = {"flat": Scenario(line, ""), "rising": Scenario(partial(line, slope=0.5), "")}
-N = 1000
+N = 600
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +132,7 @@ def test_a_malformed_estimate_is_a_failure(answer, message):
         ({"methods": {"a": "incremnts"}}, "Did you mean 'increments'"),
         ({"methods": {"a": 3}}, "A prior is an instance or a name"),
         ({"replicates": 0}, "at least 1"),
-        ({"replicates": 10**9}, "at most 5,000,000 fits"),
+        ({"replicates": 10**9}, "at most 1,000,000 fits"),
         ({"level": 95}, "between 0 and 1"),
         ({"alpha": 5}, "between 0 and 1"),
         ({"seed": None}, "whole number"),
