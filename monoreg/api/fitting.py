@@ -59,7 +59,7 @@ def fit(
         n_jobs: The number of threads. None or -1 uses all cores.
         prior_only: Leave the likelihood out.
         max_sweeps: Per chain, where thinning stops growing and the wait for convergence ends.
-            The default is about five CPU minutes' worth in all, and at least 5,000.
+            The default is about two CPU minutes' worth in all, from 5,000 to 400,000.
         progress: Show a bar on long work. By default, only in a terminal or a notebook.
     """
     problem = prepare(

@@ -9,7 +9,8 @@ from monoreg.kernel.samples import Samples
 
 from .fit import Fit
 
-_BUDGET_NANOSECONDS, _FEWEST_SWEEPS_ALLOWED = 300e9, 5000
+# The default cap on sweeps per chain: what this much work buys, within these bounds.
+_BUDGET_NANOSECONDS, _LOWEST_CAP, _HIGHEST_CAP = 90e9, 5000, 400_000
 # Draws over all chains: to begin with, the same where a draw is costly, and at the most.
 _FIRST_DRAWS, _FIRST_COSTLY_DRAWS, _MOST_DRAWS = 4000, 1000, 16_000
 _COSTLY_NANOSECONDS = 1e6
@@ -24,7 +25,7 @@ def run_to_end(
 
     def cap() -> int:
         affordable = int(_BUDGET_NANOSECONDS / (chains * sampler.sweep_cost))
-        return max_sweeps or max(affordable, _FEWEST_SWEEPS_ALLOWED)
+        return max_sweeps or min(max(affordable, _LOWEST_CAP), _HIGHEST_CAP)
 
     def first_batch() -> list[Samples]:
         costly = sampler.thinning * sampler.sweep_cost > _COSTLY_NANOSECONDS

@@ -51,7 +51,9 @@ class Pilot:
         """The longest autocorrelation time, in draws, and per function the lag-1 correlation
         between draws that differ."""
         chains, draws = samples.shape
-        series = [samples.coefficients[..., 1:], samples.parameters]
+        series = [samples.coefficients[..., 1:]]
+        if not self._problem.prior_only:  # where the parameters are drawn afterwards
+            series.append(samples.parameters)
         level, memory = samples.coefficients[..., :1], []
         terms = zip(self._problem.programs, samples.functions, self._watched, strict=True)
         for program, functions, points in terms:

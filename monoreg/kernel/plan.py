@@ -95,8 +95,9 @@ class Plan:
 
     def _move_cost(self, working: Working, term: int) -> float:
         n_axes, n_points = working.terms[term].points.values.shape
-        per_point = 0.6 + 0.05 * len(working.centre)
-        return 250 + per_point * (min(n_points, 128) if n_axes == 1 else n_points)
+        if not working.terms[term].coarsened:  # such a prior's moves touch few of the points
+            n_points = min(n_points, 128) if n_axes == 1 else n_points // 3
+        return 200 + n_points * (0.9 + 0.05 * len(working.centre))
 
     def sweep_cost(self, working: Working) -> float:
         cost = self._pass_cost(working)

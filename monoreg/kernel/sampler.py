@@ -146,7 +146,8 @@ class Sampler:
             self._working = after
             noise = after.row_weight @ np.square(after.spread / unit)
             growth = (after.row_weight.sum() + 1) / (before.row_weight.sum() + 1)
-            if travelled < 4 + 2 * noise and growth < 1.5:
+            # A very wide cloud means that the chains disagree, not that the posterior is wide.
+            if travelled < 4 + 2 * min(noise, 30 + len(after.centre)) and growth < 1.5:
                 break
         self._working = self._approximator.fit(cloud)
 

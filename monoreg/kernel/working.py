@@ -48,6 +48,7 @@ class WorkingTerm:
     """With every other function at zero."""
     loadings: Array
     coupling: Coupling
+    coarsened: bool
 
 
 @frozen(eq=False)
@@ -182,8 +183,11 @@ class Approximator:
             score = np.bincount(point_of, row_score, len(weight)) - pull @ loadings
             score[0] += unit * prior_slope[0]
             points = Points(*(aligned(scale[:, site_at]) for scale in sites))
+            coarsened = self._coarseners[len(terms)] is not None
             arrays = aligned(weight), score, aligned(loadings)
-            terms.append(WorkingTerm(points, site_at.astype(np.uint32), *arrays, coupling))
+            terms.append(
+                WorkingTerm(points, site_at.astype(np.uint32), *arrays, coupling, coarsened)
+            )
         root, inverse_root = np.ascontiguousarray(root), np.ascontiguousarray(inverse_root)
         return Working(
             tuple(terms), row_weight, centre, pull, root, inverse_root, reference, spread

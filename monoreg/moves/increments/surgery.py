@@ -1,7 +1,8 @@
 """Adding and removing one event, in place, with the log ratio that each contributes.
 
 A new event splits the interval between its neighbours. Its rise comes out of theirs, in the
-shares that keep the interval's weighted mean level. The map has unit Jacobian.
+shares that keep the interval's weighted mean level, as far as the data outweigh the prior. The
+map has unit Jacobian.
 """
 
 from __future__ import annotations
@@ -19,10 +20,11 @@ from monoreg.compiled import (
     jit,
     log_truncated_mass,
 )
+from monoreg.priors.increments.jumps import jump_log_normaliser
 from monoreg.priors.increments.layout import (
     EVENT_LENGTH,
     Steps,
-    gap_log_normaliser,
+    jump_shape,
     log_prior_of_rises,
     unpack,
 )
@@ -45,11 +47,12 @@ def _split(block: Block, steps: Steps, left: int, gap: int, right: int) -> _Spli
     has_left, has_right = left >= 0, right < event_count(block)
     below = int(steps.events[left].gap) if has_left else 0
     above = int(steps.events[right].gap) if has_right else len(steps.gaps)
-    weight = tails_of(block).weight
-    lower, upper = weight[below] - weight[gap], weight[gap] - weight[above]
-    share = upper / (lower + upper) if lower + upper > 0.0 else 1.0 * (gap == below)
-    opens_gap = below != gap and above != gap
-    return _Split((below, gap, above), share * has_left, (1.0 - share) * has_right, opens_gap)
+    if gap in (below, above):
+        return _Split((below, gap, above), 1.0 * (gap == below), 1.0 * (gap != below), False)
+    weight, temper = tails_of(block).weight, block.control[0].temper
+    lower, upper = temper * (weight[below] - weight[gap]), temper * (weight[gap] - weight[above])
+    whole = lower + upper + steps.hyper[0].precision
+    return _Split((below, gap, above), has_left * upper / whole, has_right * lower / whole, True)
 
 
 @jit(inline=True)
@@ -73,13 +76,18 @@ def _weigh_birth(
         most = steps.events[index - 1].rise / split.left_share
     if split.right_share > 0.0:
         most = min(most, steps.events[index].rise / split.right_share)
-    # Near zero, the prior of a jump is close to a half-normal of this precision.
-    guessed = steps.hyper[0].precision + 0.1
+    # The proposal stands a Gaussian in for the prior of the jump, from its slope and curvature.
+    rate = steps.hyper[0].precision
+    shape = jump_shape(steps, split.gaps[1]) if split.opens_gap else rate
+    prior_precision = max(shape, rate) + 0.1
+    prior_slope = shape * math.log(shape / rate)
+    slope, precision = slope + prior_slope, precision + prior_precision
     if rise < 0.0:
-        rise = draw_truncated(rng, slope, precision + guessed, 0.0, most)
-    log_ratio = log_truncated_mass(slope, precision + guessed, 0.0, most) + 0.5 * guessed * rise**2
+        rise = draw_truncated(rng, slope, precision, 0.0, most)
+    log_ratio = log_truncated_mass(slope, precision, 0.0, most)
+    log_ratio -= rise * (prior_slope - 0.5 * prior_precision * rise)
     if split.opens_gap:
-        log_ratio -= gap_log_normaliser(steps, split.gaps[1])
+        log_ratio -= jump_log_normaliser(shape, rate)
     return rise, log_ratio
 
 

@@ -81,11 +81,6 @@ def jump_shape(steps: Steps, gap: int) -> float:
 
 
 @jit(inline=True)
-def gap_log_normaliser(steps: Steps, gap: int) -> float:
-    return jump_log_normaliser(jump_shape(steps, gap), steps.hyper[0].precision)
-
-
-@jit(inline=True)
 def log_prior_of_rises(steps: Steps, count: int, first: int, last: int, normalised: bool) -> float:
     """Over the gaps of events `first` to `last`, of which there are `count` in all."""
     events = steps.events
@@ -99,9 +94,10 @@ def log_prior_of_rises(steps: Steps, count: int, first: int, last: int, normalis
             jump += events[index].rise
             sharing += 1
             index += 1
-        total += jump_log_kernel(jump, jump_shape(steps, int(gap)), steps.hyper[0].precision)
+        shape, rate = jump_shape(steps, int(gap)), steps.hyper[0].precision
+        total += jump_log_kernel(jump, shape, rate)
         if sharing > 1:
             total += math.lgamma(sharing) - (sharing - 1) * math.log(jump)
         if normalised:
-            total -= gap_log_normaliser(steps, int(gap))
+            total -= jump_log_normaliser(shape, rate)
     return total

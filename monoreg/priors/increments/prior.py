@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import cmp_using, evolve, field, frozen
 
 from monoreg import settings
 from monoreg.errors import InputError
@@ -23,7 +23,7 @@ MOST_EVENTS = 20_000
 _SPARE_EVENTS = 2048
 
 
-@frozen(eq=False)
+@frozen
 class Increments(FunctionPrior):
     """One-inflated gamma increments on one monotone axis: equations (3) to (5) of Dunson,
     "Bayesian Isotonic Regression for Discrete Outcomes". The axis is scaled to [0, 1].
@@ -49,7 +49,9 @@ class Increments(FunctionPrior):
     rate: Literal["gamma", "bonferroni"] = field(
         default="gamma", validator=settings.one_of("gamma", "bonferroni")
     )
-    guess: Callable[[Array], Any] | Array | None = None
+    guess: Callable[[Array], Any] | Array | None = field(
+        default=None, eq=cmp_using(np.array_equal), hash=False
+    )
 
     def resolve(self, domain: Domain) -> Self:
         if domain.monotone != (True,):
