@@ -6,8 +6,11 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from monoreg.errors import InputError
+from attrs import evolve
+
+from monoreg.errors import InputError, listing
 from monoreg.model import Model
+from monoreg.model.labels import label_of
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array
 from monoreg.results.result import Result
@@ -34,6 +37,7 @@ def benchmark_dose(
     extra_risk: float | None = None,
     added_risk: float | None = None,
     relative_rise: float | None = None,
+    at_least: Any = None,
     reference: Any = None,
     given: Mapping[str, Any] | None = None,
     population: object = None,
@@ -49,7 +53,8 @@ def benchmark_dose(
     With R0 at `reference`, by default the low-risk end, the benchmark is one of `extra_risk` =
     (R - R0) / (1 - R0), by default 0.1, `added_risk` = R - R0 and `relative_rise` = (R - R0) / R0.
     A negative benchmark is a fall from the high-risk end. A draw that never reaches it is
-    infinite, with the sign of the direction searched. The rest is as in `standardize`.
+    infinite, with the sign of the direction searched. For an ordered outcome, R is the risk of
+    `at_least` some category. The rest is as in `standardize`.
     """
     found = _monotone_axis(result.model, column)
     if any(place.axis.clock for place in found):
@@ -57,7 +62,7 @@ def benchmark_dose(
             f"{found[0].axis.column!r} is a clock, which runs on and so is no dose. "
             "Use threshold(ratio=) for where the hazard ratio reaches a value."
         )
-    quantity = standardized(result, horizon, competing, extrapolate)
+    quantity = _one_mean(standardized(result, horizon, competing, extrapolate), at_least)
     benchmarks = {
         "extra_risk": extra_risk,
         "added_risk": added_risk,
@@ -124,16 +129,25 @@ def _monotone_axis(model: Model, column: str | None) -> list[Place]:
     return found
 
 
+def _one_mean(quantity: Prediction, at_least: Any) -> Prediction:
+    categories = quantity.categories
+    if not categories:
+        if at_least is not None:
+            raise InputError("at_least= needs an outcome with ordered categories. Leave it out.")
+        return quantity
+    if label_of(at_least) not in categories[1:]:
+        raise InputError(
+            "A benchmark dose needs one risk, and this likelihood predicts one for each category. "
+            f"Give at_least= one of {listing(map(repr, categories[1:]), most=20)}."
+        )
+    return evolve(quantity, from_category=categories.index(label_of(at_least)))
+
+
 def _benchmark(quantity: Prediction, benchmarks: Mapping[str, Any]) -> tuple[str, float]:
     given = {name: size for name, size in benchmarks.items() if size is not None}
     if len(given) > 1:
         raise InputError(f"Give one benchmark, not both {'= and '.join(given)}=.")
     [(kind, size)] = (given or {"extra_risk": 0.1}).items()
-    if quantity.categories:
-        raise InputError(
-            "A benchmark dose needs one risk or mean, and this likelihood predicts one for each "
-            "category. Use threshold(ratio=)."
-        )
     if kind != "relative_rise" and not quantity.is_probability:
         remedy = "horizon= for a risk, or " if is_survival(quantity.result.model) else ""
         raise InputError(

@@ -84,6 +84,8 @@ class Prediction:
     to_horizon: bool = False
     competing: Result | None = None
     extrapolate: Extrapolate = "error"
+    from_category: int | None = None
+    """Adds up a vector mean from this category on."""
 
     def __attrs_post_init__(self) -> None:
         model = self.result.model
@@ -123,7 +125,8 @@ class Prediction:
 
     @property
     def categories(self) -> tuple[str, ...]:
-        return () if self.scale == "link" else self.result.model.likelihood.categories
+        is_number = self.scale == "link" or self.from_category is not None
+        return () if is_number else self.result.model.likelihood.categories
 
     @property
     def cost(self) -> int:
@@ -151,7 +154,8 @@ class Prediction:
             eta = linear_predictor(result.problem, result.samples, rows.design, which)
             if self.scale == "link":
                 return eta
-            return result.model.likelihood.mean(eta, parameters(result, which))
+            mean = result.model.likelihood.mean(eta, parameters(result, which))
+            return mean if self.from_category is None else mean[..., self.from_category :].sum(-1)
 
         if rows.horizon is not None:
             other = (self.competing, rows.competing) if self.competing and rows.competing else None

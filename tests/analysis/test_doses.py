@@ -98,6 +98,14 @@ def test_categories_give_the_first_level_that_is_reached():
     assert summarize(fit.threshold()).loc["threshold", "lower"] == "B"
 
 
+def test_an_ordered_outcome_has_a_benchmark_dose_for_each_grade():
+    fit = handmade("stage ~ mono(dose)", likelihood=ThreeGrades())
+    for grade, cut in [("mild", 0), ("severe", 1)]:
+        base = fit.samples.coefficients[..., 0] - cut
+        expected = dose_for(fit, logit(expit(base) + 0.05) - base)
+        assert_allclose(fit.benchmark_dose(added_risk=0.05, at_least=grade), expected, atol=1e-3)
+
+
 def test_a_limit_beyond_the_data_is_reported_so():
     doses = handmade("ill ~ mono(dose)").threshold()
     row = summarize(doses, 0.9).loc["threshold"]

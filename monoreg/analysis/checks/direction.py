@@ -211,7 +211,7 @@ def _message(result: Result, place: Place, stretch: Array | None, size: float) -
         names = [axis.levels[round(end)] if axis.levels else f"{end:.4g}" for end in (low, high)]
         where = f" from {names[0]} to {names[1]}{where}"
     reverse = f"dec({axis.column})" if axis.direction == "increasing" else "the other direction"
-    remedy = f"free({axis.column})" if stretch is not None else f"{reverse}, or free({axis.column})"
+    remedy = f"free({axis.column})" if stretch is not None else f"{reverse} or free({axis.column})"
     return (
         f"The data run against the stated direction: the outcome {seen} with {axis.column}{where} "
         f"(by {size:.1f} standard errors), and {term.label} lets it only {stated}. A flat fit "
