@@ -65,7 +65,8 @@ class Registry:
             self._manager.check_pending()
             offered = self._offered_by(plugin, name, distribution)
         except Exception as error:
-            self._manager.unregister(plugin)
+            if self._manager.is_registered(plugin):
+                self._manager.unregister(plugin)
             if isinstance(error, pluggy.PluginValidationError):
                 raise PluginError(f"The plugin {name!r} has a faulty hook: {error}") from error
             raise

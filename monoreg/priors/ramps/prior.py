@@ -17,7 +17,7 @@ from monoreg.protocols import Array, Domain, Draws, FunctionPrior, Mask, Program
 
 from . import hypotheses, layout, shapes, working
 
-MOST_SHAPES, MOST_AXES = 1000, 32
+MOST_SHAPES = 1000
 _SPARE_SHAPES = 64
 
 _share = settings.must_be(
@@ -77,8 +77,6 @@ class Ramps(FunctionPrior):
                 f"The prior 'ramps' needs monotone axes, but {free[0]} is free. "
                 "Use prior='changepoints' for this term."
             )
-        if domain.n_axes > MOST_AXES:
-            raise InputError(f"The prior 'ramps' takes at most {MOST_AXES} axes in one mono().")
         return self
 
     @cached_property
