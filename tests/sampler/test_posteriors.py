@@ -90,7 +90,7 @@ def test_matches_importance_sampling(terms, prior, rows):
         ("mono(x)", Increments(rate="bonferroni"), None),
         ("mono(x)", Increments(), ["gibbs"]),
         ("mono(x)", Ramps(), None),
-        ("mono(x, w, dec(z))", Ramps(prob_null=0.2, order_ratio=0.8), None),
+        ("mono(x, w, dec(z))", Ramps(prob_null=0.2, joint_share=0.8), None),
     ],
 )
 def test_with_the_likelihood_off_the_closed_forms_return(term, prior, moves):

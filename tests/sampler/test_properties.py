@@ -72,7 +72,7 @@ def test_every_ramps_draw_respects_the_partial_order(directions, seed):
         f"y ~ mono({axes})",
         data.assign(y=rng.poisson(2, 60)),
         likelihood="poisson",
-        prior=monoreg.priors.Ramps(prob_null=0.2, order_ratio=0.9),
+        prior=monoreg.priors.Ramps(prob_null=0.2, joint_share=0.9),
         prior_only=True,
         draws=50,
         seed=seed,

@@ -35,10 +35,17 @@ from monoreg.priors.ramps.working import (
 )
 from monoreg.protocols import Rng
 
-# A birth takes a fresh set of axes as often as it copies those of this many shapes.
-_FRESH = 1.0
-# Fresh sets of several axes are proposed more often than the prior has them, so as to be found.
-_ORDER_RATIO = 0.4
+# A birth copies the axes of an existing shape, each with weight 1, or takes a fresh set, or all
+# the axes in use. Sets of several axes are proposed more often than the prior has them.
+_FRESH, _ALL_IN_USE, _JOINT_SHARE = 1.0, 0.4, 0.35
+
+
+@jit(inline=True)
+def _axes_in_use(basis: Basis, count: int, without: int) -> int:
+    axes = 0
+    for slot in range(count):
+        axes |= axes_of(basis.shapes[slot]) * (slot != without)
+    return axes
 
 
 @jit(inline=True)
@@ -55,19 +62,23 @@ def _log_odds(block: Block, basis: Basis, law: Any, count: int, slot: int) -> fl
     """Prior over proposal for the shape in a slot, joining the others of the first `count`."""
     axes, others = axes_of(basis.shapes[slot]), count - (slot < count)
     n_axes, alike = len(block.points.values), count_alike(basis, count, axes, slot)
-    rate = law.alpha_shape * set_share(axes, n_axes, law.order_ratio) + alike
+    rate = law.alpha_shape * set_share(axes, n_axes, law.joint_share) + alike
     rate /= law.alpha_rate + 1.0
-    proposal = (_FRESH * set_share(axes, n_axes, _ORDER_RATIO) + alike) / (_FRESH + others)
+    proposal = alike + _FRESH * set_share(axes, n_axes, _JOINT_SHARE)
+    proposal += _ALL_IN_USE * (axes == _axes_in_use(basis, count, slot))
+    proposal /= others + _FRESH + _ALL_IN_USE * (others > 0)
     return math.log(block.draw[0] * rate / (proposal * (others + 1)))
 
 
 @jit(inline=True)
 def _birth(block: Block, basis: Basis, law: Any, count: int, rng: Rng) -> float:
-    copied = int(rng.random() * (count + _FRESH))
-    if copied < count:
-        axes = axes_of(basis.shapes[copied])
+    pick = rng.random() * (count + _FRESH + _ALL_IN_USE * (count > 0))
+    if pick < count:
+        axes = axes_of(basis.shapes[int(pick)])
+    elif pick < count + _FRESH:
+        axes = draw_axes(len(block.points.values), _JOINT_SHARE, rng)
     else:
-        axes = draw_axes(len(block.points.values), _ORDER_RATIO, rng)
+        axes = _axes_in_use(basis, count, count)
     draw_on_axes(basis.shapes[count], axes, law, rng)
     measure(block, basis, count)
     aim(basis, count, count, count, 0)

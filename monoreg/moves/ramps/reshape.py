@@ -88,9 +88,9 @@ def _toggle_axis(basis: Basis, count: int, slot: int, law: Any, rng: Rng) -> flo
     shape[axis + 1].weight = 0.0
     if new > old:
         draw_axis(shape[axis + 1], law, rng)
-    odds = law.alpha_shape * set_share(new, n_axes, law.order_ratio)
+    odds = law.alpha_shape * set_share(new, n_axes, law.joint_share)
     odds += count_alike(basis, count, new, slot)
-    against = law.alpha_shape * set_share(old, n_axes, law.order_ratio)
+    against = law.alpha_shape * set_share(old, n_axes, law.joint_share)
     return math.log(odds / (against + count_alike(basis, count, old, slot)))
 
 
@@ -113,7 +113,7 @@ def _vary(block: Block, basis: Basis, count: int, slot: int, rng: Rng) -> float:
     if pick < 0.45 and is_joint and shape[0].form == MEAN:
         step, before = 2.0 * size * rng.standard_normal(), ramp.weight
         ramp.weight *= math.exp(step)
-        return step + before - ramp.weight
+        return 2.0 * step + before - ramp.weight
     return _vary_ramp(shape[0] if is_joint and shape[0].form > EITHER else ramp, law, size, rng)
 
 

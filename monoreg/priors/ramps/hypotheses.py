@@ -63,7 +63,7 @@ def _prob_unbroken(
     """By order: how many sets have shapes that may break a hypothesis, and what share do."""
     probability = 1.0
     for order in range(1, n_axes + 1):
-        share = order_share(order, n_axes, law.order_ratio)
+        share = order_share(order, n_axes, law.joint_share)
         shape = law.alpha_shape * share * sets(order) / math.comb(n_axes, order)
         probability *= equations.prob_null(shape, law.alpha_rate, fraction(order))
     return float(probability)
@@ -95,8 +95,8 @@ def prob_flat(law: Any, domain: Domain, ranges: Ranges) -> float | None:
         return scale_shares @ inside.sum(axis=1) / (law.most_reach - law.least_reach)
 
     def fraction(order: int) -> float:
-        # An axis's share in a mean is Beta(1, order - 1).
-        in_mean = misses(1 / order, 2 / (order * (order + 1)))
+        # An axis's share in a mean is Beta(2, 2 order - 2).
+        in_mean = misses(1 / order, 3 / (order * (2 * order + 1)))
         return 1 - ((N_FORMS - 1) * misses(1, 1) + in_mean) / N_FORMS
 
     return _prob_unbroken(law, n_axes, lambda m: _sets_with(n_axes, 1, m), fraction)

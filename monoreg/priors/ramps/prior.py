@@ -41,7 +41,7 @@ class Ramps(FunctionPrior):
         sigmoid_share: The share of ramps that are S-shaped.
         bend_sd: How strongly those curve.
         ranked_share: The share of ramps that act on an axis's ranks.
-        order_ratio: How much rarer each further axis makes a shape. The default makes an
+        joint_share: The share of shapes that use several axes. The default makes an
             interaction about as likely as not, given that both axes matter.
     """
 
@@ -56,7 +56,7 @@ class Ramps(FunctionPrior):
     sigmoid_share: float = field(default=0.15, validator=_share)
     bend_sd: float = field(default=1.4, validator=settings.positive)
     ranked_share: float = field(default=0.4, validator=_share)
-    order_ratio: float = field(default=0.1, validator=settings.probability)
+    joint_share: float = field(default=0.1, validator=settings.probability)
 
     def __attrs_post_init__(self) -> None:
         if self.step_share + self.line_share > 0.99 or self.bent_share + self.sigmoid_share > 1:
@@ -117,7 +117,7 @@ class Ramps(FunctionPrior):
             copied = int(rng.random() * (len(sets) + self.alpha_shape))
             is_fresh = copied >= len(sets)
             sets.append(
-                shapes.draw_axes(domain.n_axes, self._law.order_ratio, rng)
+                shapes.draw_axes(domain.n_axes, self._law.joint_share, rng)
                 if is_fresh
                 else sets[copied]
             )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from monoreg.compiled import as_records, jit, random_index, record
@@ -21,7 +20,7 @@ SETTINGS = record(
     "sigmoid_share",
     "bend_sd",
     "ranked_share",
-    "order_ratio",  # a shape has m + 1 axes this much as often as m
+    "joint_share",
 )
 
 
@@ -60,7 +59,7 @@ def draw_on_axes(shape: Shape, axes: int, law: Any, rng: Rng) -> None:
 
 @jit(inline=True)
 def draw_axis(ramp: Any, law: Any, rng: Rng) -> None:
-    ramp.weight = rng.standard_exponential() + 1e-300
+    ramp.weight = rng.standard_exponential() + rng.standard_exponential()  # Gamma(2)
     draw_ramp(ramp, law, rng)
 
 
@@ -73,13 +72,16 @@ def axes_of(shape: Shape) -> int:
 
 
 @jit(inline=True)
-def order_share(order: int, n_axes: int, ratio: float) -> float:
-    """The share of the rate alpha that goes to the sets of `order` axes together."""
-    return ratio ** (order - 1) * (1.0 - ratio) / (1.0 - ratio**n_axes)
+def order_share(order: int, n_axes: int, joint_share: float) -> float:
+    """The share of the rate alpha that goes to the sets of `order` axes together. Beyond two
+    axes, it halves with each one more."""
+    if order == 1:
+        return 1.0 - joint_share if n_axes > 1 else 1.0
+    return joint_share * (1 << (n_axes - order)) / ((1 << (n_axes - 1)) - 1)
 
 
 @jit(inline=True)
-def set_share(axes: int, n_axes: int, ratio: float) -> float:
+def set_share(axes: int, n_axes: int, joint_share: float) -> float:
     """The share of the rate alpha that goes to one set of axes."""
     if n_axes == 1:
         return 1.0
@@ -88,15 +90,18 @@ def set_share(axes: int, n_axes: int, ratio: float) -> float:
         if axes >> axis & 1:
             sets *= (n_axes - order) / (order + 1)
             order += 1
-    return order_share(order, n_axes, ratio) / sets
+    return order_share(order, n_axes, joint_share) / sets
 
 
 @jit(inline=True)
-def draw_axes(n_axes: int, ratio: float, rng: Rng) -> int:
+def draw_axes(n_axes: int, joint_share: float, rng: Rng) -> int:
     """A set of axes, with probability `set_share`."""
     if n_axes == 1:
         return 1
-    wanted = 1 + int(math.log1p(-rng.random() * (1.0 - ratio**n_axes)) / math.log(ratio))
+    wanted, pick = 1, rng.random()
+    while wanted < n_axes and pick >= order_share(wanted, n_axes, joint_share):
+        pick -= order_share(wanted, n_axes, joint_share)
+        wanted += 1
     axes = 0
     for axis in range(n_axes):
         if rng.random() * (n_axes - axis) < wanted:
