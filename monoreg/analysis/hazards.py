@@ -23,6 +23,7 @@ from monoreg.survival import Censoring, follow_up, integral, time_to_reach
 
 Which = slice | Indices
 _EVERY = slice(None)
+_SPELLS_IN_CACHE = 512
 _EARLY_ALLOWANCE = 0.1
 """How far before the first entry a risk may start, as a share of the span of follow-up."""
 
@@ -140,11 +141,18 @@ def risk(
     return out
 
 
-@jit(allocates=True, vectorise=True)
-def _incidence(spells: Spells, rates: Array, ends: Array, multipliers: Array, out: Array) -> None:
-    """The first cause's cumulative incidence. `rates` and `multipliers` have a row per cause."""
-    start, stop, own, other = spells.start, spells.stop, rates[0], rates[1]
-    incidence, surviving = np.zeros(len(start)), np.ones(len(start))
+@jit(vectorise=True)
+def _compete(
+    start: Array,
+    stop: Array,
+    own: Array,
+    other: Array,
+    ends: Array,
+    multipliers: Array,
+    incidence: Array,
+    surviving: Array,
+) -> None:
+    """Carry each spell's incidence of its own cause, and its survival, through the pieces."""
     earliest, latest = np.inf, 0.0
     for spell in range(len(start)):
         earliest, latest = min(earliest, start[spell]), max(latest, stop[spell])
@@ -161,6 +169,17 @@ def _incidence(spells: Spells, rates: Array, ends: Array, multipliers: Array, ou
             ending = 1.0 - fast_exp(-expected) if expected > 1e-5 else expected * (1 - expected / 2)
             incidence[spell] += surviving[spell] * ending * hazard / total
             surviving[spell] *= 1.0 - ending
+
+
+@jit(allocates=True)
+def _incidence(spells: Spells, rates: Array, ends: Array, multipliers: Array, out: Array) -> None:
+    """The first cause's cumulative incidence. `rates` and `multipliers` have a row per cause."""
+    incidence, surviving = np.zeros(len(spells.row)), np.ones(len(spells.row))
+    for first in range(0, len(spells.row), _SPELLS_IN_CACHE):
+        part = slice(first, first + _SPELLS_IN_CACHE)
+        start, stop = spells.start[part], spells.stop[part]
+        own, other = rates[0][part], rates[1][part]
+        _compete(start, stop, own, other, ends, multipliers, incidence[part], surviving[part])
     for row in range(len(out)):
         total = 0.0
         for spell in range(spells.bounds[row + 1] - 1, spells.bounds[row] - 1, -1):

@@ -119,7 +119,9 @@ class _Tables:
         rows, moments = np.append(rows, cases), np.append(moments, self._stop[cases])
         spells = self._timeline.divide_by_lattice(rows, moments, moments, self._cuts)
         is_case = np.arange(len(rows)) >= len(time)
-        return self._tabulate(rows, spells, 1.0 * is_case, np.append(time, np.zeros(len(cases))))
+        return self._tabulate(
+            rows, spells, is_case.astype(float), np.append(time, np.zeros(len(cases)))
+        )
 
     def as_model(self, table: pd.DataFrame) -> Model:
         """A model without clocks. A row spans its piece of time; an offset sets its exposure."""
@@ -218,6 +220,9 @@ class _Exact:
         self, draws: Sequence[Array], coefficients: Array, parameters: Array, rng: Rng
     ) -> Array:
         model = self._problem.model
+        if not any(map(len, draws)):  # a chain starts without functions, which count as zero
+            eta = self._design.offset + coefficients[0] + coefficients[1:] @ self._design.covariates
+            return model.likelihood.update_parameters(model.response, eta, parameters, rng)
         clocked = [draws[term.index] for _, term in self._timeline.terms]
         spells, (eta,) = self._timeline.divide(clocked, self._start, self._stop)
         eta += self._fixed_predictor(draws, coefficients)[spells.row]

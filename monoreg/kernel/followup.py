@@ -120,9 +120,9 @@ def _split(hands: Hands, steps: Steps, start: Array, stop: Array) -> Spells:
         for row in range(n_rows):
             total += ends[row] - begins[row]
 
-    bounds, row = np.empty(n_rows + 1, np.int64), np.empty(total, np.int64)
+    bounds, of_row = np.empty(n_rows + 1, np.int64), np.empty(total, np.int64)
     spells = Spells(
-        bounds, row, np.empty(total), np.empty(total), np.empty((n_hands, total), np.int64)
+        bounds, of_row, np.empty(total), np.empty(total), np.empty((n_hands, total), np.int64)
     )
     _merge(hands, steps, start, stop, first, last, spells)
     return spells

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve, field, frozen
 
 from monoreg.compiled import jit, softplus
-from monoreg.protocols import Array, Effect, FastPath, Likelihood, LinkScale, Response, Rng
+from monoreg.protocols import Array, FastPath, Response, Rng
 from monoreg.settings import positive
 
-from .poisson import crude_log_rate, draw_counts, exp_or_infinity
-from .responses import require_counts
+from .poisson import Counts, draw_counts
 from .slicing import slice_sampler
 
 TOTAL, ROWS = 0, 1
@@ -73,7 +72,7 @@ def _redraw_dispersion(
 
 
 @frozen
-class NegativeBinomial(Likelihood):
+class NegativeBinomial(Counts):
     """Counts with mean m = exp(eta) and variance m + dispersion m^2.
 
     sqrt(dispersion) is the coefficient of variation of the true rates of like rows. Its prior is
@@ -82,24 +81,12 @@ class NegativeBinomial(Likelihood):
 
     variation: float = field(default=1.0, validator=positive)
 
-    effect: ClassVar[Effect] = Effect("rate ratio", "rate")
-
     @property
     def parameter_names(self) -> tuple[str, ...]:
         return ("dispersion",)
 
     def sample_parameters(self, rng: Rng) -> Array:
         return rng.exponential(self.variation, 1) ** 2
-
-    def resolve(self, response: Response, offset: Array) -> Self:
-        require_counts(response, offset, "negative binomial")
-        return self
-
-    def link_scale(self, response: Response, offset: Array) -> LinkScale:
-        return crude_log_rate(response.y, np.exp(offset))
-
-    def weights(self, response: Response, offset: Array) -> Array:
-        return np.exp(offset)
 
     def log_density(self, response: Response, eta: Array, parameters: Array) -> Array:
         from scipy.special import betaln
@@ -113,9 +100,6 @@ class NegativeBinomial(Likelihood):
         frailty = rng.gamma(1 / parameters[0], parameters[0], len(eta))
         with np.errstate(divide="ignore"):
             return evolve(response, y=draw_counts(eta + np.log(frailty), rng))
-
-    def mean(self, eta: Array, parameters: Array) -> Array:
-        return exp_or_infinity(eta)
 
     def fast_path(self, response: Response, offset: Array) -> FastPath:
         counts, frequencies = np.unique(response.y[response.y > 0], return_counts=True)

@@ -38,14 +38,19 @@ def draw_counts(log_mean: Array, rng: Rng) -> Array:
     return rng.poisson(np.exp(np.minimum(log_mean, math.log(LARGEST_COUNT)))).astype(float)
 
 
+def exp_or_infinity(eta: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return np.exp(eta)
+
+
 @frozen
-class Poisson(Likelihood):
-    """y ~ Poisson(exp(eta)). Person-time enters as `offset(log(years))`."""
+class Counts(Likelihood):
+    """What laws of counts with the mean exp(eta) share. An offset is a log exposure."""
 
     effect: ClassVar[Effect] = Effect("rate ratio", "rate")
 
     def resolve(self, response: Response, offset: Array) -> Self:
-        require_counts(response, offset, "Poisson")
+        require_counts(response, offset, type(self).__name__)
         return self
 
     def link_scale(self, response: Response, offset: Array) -> LinkScale:
@@ -53,6 +58,14 @@ class Poisson(Likelihood):
 
     def weights(self, response: Response, offset: Array) -> Array:
         return np.exp(offset)
+
+    def mean(self, eta: Array, parameters: Array) -> Array:
+        return exp_or_infinity(eta)
+
+
+@frozen
+class Poisson(Counts):
+    """y ~ Poisson(exp(eta)). Person-time enters as `offset(log(years))`."""
 
     def log_density(self, response: Response, eta: Array, parameters: Array) -> Array:
         from scipy.special import gammaln
@@ -62,14 +75,6 @@ class Poisson(Likelihood):
     def simulate(self, response: Response, eta: Array, parameters: Array, rng: Rng) -> Response:
         return evolve(response, y=draw_counts(eta, rng))
 
-    def mean(self, eta: Array, parameters: Array) -> Array:
-        return exp_or_infinity(eta)
-
     def fast_path(self, response: Response, offset: Array) -> FastPath:
         statistics = np.array([response.y, np.exp(offset)])
         return FastPath(statistics, events_and_exposure, poisson_form=poisson_form)
-
-
-def exp_or_infinity(eta: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return np.exp(eta)

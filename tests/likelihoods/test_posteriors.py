@@ -68,7 +68,7 @@ def quantities(problem, samples):
 
 
 def disagreement(problem, prior, log_weights, draws=2500, **options):
-    fit = monoreg.sample(problem, draws=draws, seed=3, **options)
+    fit = monoreg.sample(problem, draws=draws, seed=3, max_sweeps=10_000, **options)
     mean, error = weighted_mean_and_error(quantities(problem, prior)[0], log_weights)
     reference = mean, error * np.sqrt(2)  # allows for each function being proposed several times
     return distance(mean_and_error(quantities(problem, fit.samples)), reference)
