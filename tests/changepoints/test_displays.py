@@ -42,15 +42,19 @@ def test_the_surfaces_match_averaged_predictions(men, surface, log_linear):
     risk, linear_risk = (
         fit.predict(men.assign(**at), horizon=7).mean("obs") for fit in (surface, log_linear)
     )
-    assert shown.median.sel(at) == pytest.approx(risk.median())
-    assert shown.interval_length.sel(at) == pytest.approx(np.ptp(np.quantile(risk, [0.05, 0.95])))
-    assert shown.difference.sel(at) == pytest.approx(risk.median() - linear_risk.median())
+    assert shown.median.sel(at).item() == pytest.approx(risk.median().item())
+    assert shown.interval_length.sel(at).item() == pytest.approx(
+        np.ptp(np.quantile(risk, [0.05, 0.95]))
+    )
+    assert shown.difference.sel(at).item() == pytest.approx(
+        np.median(risk) - np.median(linear_risk)
+    )
     assert (shown.median.diff("age") >= 0).all()
     assert (shown.median.diff("hdl") <= 0).all()
 
     projected = surface.predict(men.assign(age=at["age"]), horizon=7).mean("obs")
     row = shown.projections["age"].loc[at["age"]]
-    assert row["median"] == pytest.approx(projected.median(), abs=0.1 * projected.std().item())
+    assert row["median"] == pytest.approx(np.median(projected), abs=0.1 * projected.std().item())
     pd.testing.assert_frame_equal(shown.events, men[["age", "hdl", "event"]], check_dtype=False)
 
 

@@ -41,8 +41,9 @@ from .splitting import merge, split
 
 _BY_SLAB = 0.5
 """The chance that a birth picks a slab first, which finds crowded stretches of a skewed axis."""
-_BY_INSERTION = 0.75
-"""The share of insertions, where they apply. The rest are splits, which suit plentiful data."""
+_SPLIT_COLUMNS = 1.5
+"""Where insertion applies too, a slab of n columns is split with the chance 1.5 / (1.5 + n).
+Splits suit plentiful data, but are seldom accepted in a large slab."""
 _MOST_STEPS = 200
 
 
@@ -80,7 +81,7 @@ def _jump(block: Block, rng: Rng, current: Grid, candidate: Grid) -> float:
         if not assess(candidate, from_rises=False):
             return REJECTED
         log_proposal += redraw(rng, candidate, current, cut, 2 - is_birth, draw=False)
-    elif can_insert(coarse, cut) and rng.random() < _BY_INSERTION:
+    elif can_insert(coarse, cut) and rng.random() < 1 / (1 + _SPLIT_COLUMNS / cut.n_columns):
         log_proposal = insert(rng, coarse, fine, cut) if is_birth else remove(fine, coarse, cut)
     else:
         share = upper_share(fine, cut)

@@ -6,7 +6,16 @@ import math
 
 from attrs import frozen
 
-from monoreg.compiled import ACCEPTED, REJECTED, SKIPPED, Block, accept, draw_truncated, jit
+from monoreg.compiled import (
+    ACCEPTED,
+    REJECTED,
+    SKIPPED,
+    Block,
+    accept,
+    draw_truncated,
+    jit,
+    random_index,
+)
 from monoreg.moves.base import PriorMove
 from monoreg.priors.changepoints import ChangePoints
 from monoreg.priors.changepoints.grid import (
@@ -25,6 +34,9 @@ from monoreg.protocols import Rng
 
 from .redrawing import PSEUDO_COUNT
 
+_MOST_CELLS = 128
+"""Per step, which keeps its cost in a fine grid near that of a few births."""
+
 
 @jit
 def _step(block: Block, rng: Rng) -> float:
@@ -36,9 +48,10 @@ def _step(block: Block, rng: Rng) -> float:
     rate = 0.0 if options.normal_levels else rng.standard_gamma(state.rate_shape) / state.rate_rate
     root_precision = rng.standard_gamma(state.precision_shape) / state.precision_rate
     root_mean = state.root_mean + rng.standard_normal() / math.sqrt(root_precision * state.n_roots)
-    forwards, outcome = rng.random() < 0.5, REJECTED
-    for turn in range(len(levels)):
-        cell = turn if forwards else len(levels) - 1 - turn
+    first, direction = random_index(rng, len(levels)), 1 if rng.random() < 0.5 else -1
+    outcome = REJECTED
+    for turn in range(min(len(levels), _MOST_CELLS)):
+        cell = (first + direction * turn) % len(levels)
         old, floor = levels[cell], floor_of(grid, cell, NO_AXIS)
         precision = sum_of(grid, cell, WEIGHT)
         for column in range(LOADINGS, len(grid.pull)):
@@ -104,7 +117,7 @@ def _try_unconstrained(rng: Rng, slope: float, precision: float, low: float, hig
 
 @frozen
 class GridLevels(PriorMove):
-    """Update every level in turn, in a random direction: move 3 of Arjas and Saarela.
+    """Update levels in turn, from a random cell in a random direction: the talk's move 3.
 
     The rises' rate and the normal levels' precision and mean are drawn given the levels, used for
     one sweep and dropped. A level's conditional is then a Gaussian between its neighbours, times
