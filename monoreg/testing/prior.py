@@ -75,7 +75,7 @@ def _check_sample(functions: Functions, name: str, rng: Rng) -> None:
     for draw in draws:
         require(
             isinstance(draw, np.ndarray) and draw.ndim == 1 and draw.dtype == float,
-            f"{name}.sample must return a one-dimensional array of float64, not {draw!r}.",
+            f"{name}.sample must return a one-dimensional array of float64.",
         )
         require(
             len(draw) <= capacity,
