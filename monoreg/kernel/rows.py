@@ -98,14 +98,15 @@ def pooled_rows(problem: Problem) -> Rows:
         offset = np.zeros_like(offset) if fast.offset is None else fast.offset
         labels = np.empty((0, len(offset))) if fast.labels is None else fast.labels
         keys = [*design.covariates, *labels, *site_of, offset]
-        group, kept = _groups(keys, give_up_at=_MOSTLY_DISTINCT)
+        group, first = _groups(keys, give_up_at=_MOSTLY_DISTINCT)
+        kept = slice(None) if len(first) == len(group) else first
         sums = [np.bincount(group, statistic) for statistic in fast.statistics]
         fast = evolve(fast, statistics=np.array([*sums, *labels[:, kept]]))
     return Rows(
         tuple(points for points, _ in placed),
-        np.array(site_of[:, kept], order="C"),
-        np.array(design.covariates[:, kept], order="C"),
-        np.array(offset[kept]),
+        np.require(site_of[:, kept], requirements="CW"),
+        np.require(design.covariates[:, kept], requirements="CW"),
+        np.require(offset[kept], requirements="CW"),
         model.likelihood,
         model.response,
         fast,

@@ -32,6 +32,7 @@ _PILOT_DRAWS, _MOST_PILOTS = 192, 30
 _START_TRIES = 50
 # Costs in rough nanoseconds: a Python callback, and the least work worth another thread.
 _PYTHON_COST, _PYTHON_ROW_COST, _WORTH_A_THREAD = 30_000, 20, 3e6
+_COSTLY_SWEEP = 1e6
 # How many sweeps a prior that discards states may spend on each one that it admits.
 _MOST_DISCARDS = 2000
 
@@ -153,7 +154,8 @@ class Sampler:
 
     def tune(self, most_sweeps: Callable[[], int]) -> None:
         """Pilot runs that refit the working likelihood, the plan and the thinning."""
-        draws = max(_PILOT_DRAWS // len(self.chains), 32)
+        is_costly = self.sweep_cost > _COSTLY_SWEEP
+        draws = max(_PILOT_DRAWS // len(self.chains) // (1 + is_costly), 24)
         for round_ in range(_MOST_PILOTS):
             self._adopt(self._plan.stretches(probing=True))
             pilot = self._run("Warming up", draws, self.thinning)
@@ -161,7 +163,7 @@ class Sampler:
             memory = [max(share, 0.0) ** (1 / self.thinning) for share in memory]
             settled = self._plan.tune([chain.plan for chain in self.chains], memory, self._working)
             self._working = self._approximator.fit(self._pilot.cloud(pilot, self._statistics()))
-            mixed = time < draws / 8
+            mixed = time < max(draws / 8, 4)
             if settled and not mixed:
                 self.thinning *= 2
             if (

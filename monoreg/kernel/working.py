@@ -11,8 +11,8 @@ more row, at the origin of every function.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import frozen
@@ -93,8 +93,14 @@ def aligned_zeros(count: int) -> Array:
     return buffer[-buffer.ctypes.data % 64 // 8 :][:count]
 
 
-def _couplings(terms: Sequence[tuple[Indices, Array]], row_weight: Array) -> list[Coupling]:
-    """From each term's working point of each row, and the points' weights."""
+class _Placed(NamedTuple):
+    point_of: Indices
+    """For each row, its working point."""
+    weight: Array
+    loadings: Array
+
+
+def _couplings(terms: Sequence[_Placed], row_weight: Array) -> list[Coupling]:
     if len(terms) < 2:
         return [UNCOUPLED] * len(terms)
     from scipy import sparse
@@ -104,12 +110,12 @@ def _couplings(terms: Sequence[tuple[Indices, Array]], row_weight: Array) -> lis
         return sparse.csr_array((entries, point_of, starts), (len(point_of), count))
 
     # Every function is zero at its origin, where the rows of other `by` levels lie.
-    columns = [incidence(of, len(weight), 1.0 * (of > 0)) for of, weight in terms]
+    columns = [incidence(of, len(weight), 1.0 * (of > 0)) for of, weight, _ in terms]
     everything = sparse.hstack(columns, format="csr")
     everything.eliminate_zeros()
-    owner = np.repeat(np.arange(len(terms)), [len(weight) for _, weight in terms])
+    owner = np.repeat(np.arange(len(terms)), [len(placed.weight) for placed in terms])
     couplings = []
-    for term, (point_of, weight) in enumerate(terms):
+    for term, (point_of, weight, _) in enumerate(terms):
         crossed = incidence(point_of, len(weight), row_weight).T.tocsr() @ everything
         crossed.data[owner[crossed.indices] == term] = 0.0
         crossed.eliminate_zeros()
@@ -153,51 +159,63 @@ class Approximator:
         curvature += damping * np.abs(slope) / (2 * unit)
         prior_slope, prior_curvature = self._coefficient_prior(cloud.coefficients, damping)
 
-        design = np.vstack([np.ones(len(rows)), rows.covariates])
-        weighted = design * curvature
-        inverse_root = np.linalg.cholesky(weighted @ design.T + np.diag(prior_curvature)).T
+        inverse_root = np.linalg.cholesky(self._information(curvature) + np.diag(prior_curvature)).T
         root = np.triu(np.linalg.inv(inverse_root))
-        pull = root.T @ (design @ slope + prior_slope)
+        pull = root.T @ (np.r_[slope.sum(), rows.covariates @ slope] + prior_slope)
 
-        row_weight = unit**2 * curvature
-        row_score = unit * slope
-        layouts = []
+        # From here on, in the priors' units, and about zero functions in place of their means.
+        row_weight, row_score = unit**2 * curvature, unit * slope
+        placed = []
         for term, mean in enumerate(means):
             if regroup:
                 self._partitions[term] = self._partition(term, row_weight, deviations[term])
             partition = self._partitions[term]
             point_of, at_points = partition.point_of[rows.site_of[term]], mean[partition.site_at]
-            crossed = np.array(
-                [np.bincount(point_of, row, len(at_points)) for row in weighted], float
-            )
-            crossed[0, 0] += prior_curvature[0]
-            loadings = unit * root.T @ crossed
-            pull += loadings @ at_points
+            weighted = (row_weight * column for column in (1.0, *rows.covariates))
+            crossed = np.array([np.bincount(point_of, w, len(at_points)) for w in weighted], float)
+            crossed[0, 0] += unit**2 * prior_curvature[0]
+            placed.append(_Placed(point_of, crossed[0], root.T @ crossed / unit))
+            pull += placed[-1].loadings @ at_points
             row_score += row_weight * at_points[point_of]
-            layouts.append((partition.site_at, point_of, unit**2 * crossed[0], loadings))
 
         terms = []
-        couplings = _couplings([layout[1:3] for layout in layouts], row_weight)
-        for sites, layout, coupling in zip(rows.sites, layouts, couplings, strict=True):
-            site_at, point_of, weight, loadings = layout
+        for term, coupling in enumerate(_couplings(placed, row_weight)):
+            point_of, weight, loadings = placed[term]
             score = np.bincount(point_of, row_score, len(weight)) - pull @ loadings
             score[0] += unit * prior_slope[0]
-            points = Points(*(aligned(scale[:, site_at]) for scale in sites))
-            coarsened = self._coarseners[len(terms)] is not None
-            arrays = aligned(weight), score, aligned(loadings)
+            site_at = self._partitions[term].site_at
             terms.append(
-                WorkingTerm(points, site_at.astype(np.uint32), *arrays, coupling, coarsened)
+                WorkingTerm(
+                    points=Points(*(aligned(scale[:, site_at]) for scale in rows.sites[term])),
+                    site_at=site_at.astype(np.uint32),
+                    weight=aligned(weight),
+                    score=score,
+                    loadings=aligned(loadings),
+                    coupling=coupling,
+                    coarsened=self._coarseners[term] is not None,
+                )
             )
         root, inverse_root = np.ascontiguousarray(root), np.ascontiguousarray(inverse_root)
         return Working(
             tuple(terms), row_weight, centre, pull, root, inverse_root, reference, spread
         )
 
+    def _chunks(self) -> Iterator[slice]:
+        return (slice(start, start + _CHUNK) for start in range(0, len(self._rows), _CHUNK))
+
+    def _information(self, curvature: Array) -> Array:
+        """X' W X, for the intercept and the covariates."""
+        information = np.zeros((1 + len(self._rows.covariates),) * 2)
+        for chunk in self._chunks():
+            root = np.sqrt(curvature[chunk])
+            scaled = np.vstack([root, self._rows.covariates[:, chunk] * root])
+            information += scaled @ scaled.T
+        return information
+
     def _spread(self, deviations: Sequence[Array], coefficients: Array) -> Array:
         scaled = [self._problem.unit * deviation for deviation in deviations]
         spread = np.empty(len(self._rows))
-        for start in range(0, len(spread), _CHUNK):
-            chunk = slice(start, start + _CHUNK)
+        for chunk in self._chunks():
             eta = self._rows.predictor(scaled, coefficients, chunk)
             spread[chunk] = np.sqrt(np.einsum("dr,dr->r", eta, eta) / len(eta))
         return spread
