@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from collections.abc import Callable, Iterator
+import linecache
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
 import numba
@@ -20,18 +20,21 @@ from numba.extending import is_jitted
 
 # Reordering lets sums vectorise. Infinities and NaN keep their meaning.
 _REORDER = {"reassoc", "contract", "nsz"}
-_TOOLKIT = {str(path) for path in Path(__file__).parent.glob("*.py")}
 
 
 @cache
 def _digest(path: str) -> bytes:
-    return hashlib.sha256(Path(path).read_bytes()).digest()
+    """Of a source file or a notebook cell, as it was when first asked for."""
+    return hashlib.sha256("".join(linecache.getlines(path)).encode()).digest()
 
 
-def _callees(function: FunctionType) -> Iterator[FunctionType]:
-    for name in function.__code__.co_names:
-        if is_jitted(callee := function.__globals__.get(name)):
-            yield callee.py_func  # type: ignore[union-attr]
+_TOOLKIT = {_digest(str(path)) for path in Path(__file__).parent.glob("*.py")}
+
+
+def _callees(function: Any) -> list[Any]:
+    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    return [callee.py_func for callee in named + enclosed if is_jitted(callee)]
 
 
 class _Cache(FunctionCache):
@@ -40,7 +43,8 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Any, role: str) -> None:
         super().__init__(function)
-        self._role = role
+        self._role = f"{role} {numba.config.BOUNDSCHECK}"
+        _digest(function.__code__.co_filename)  # now, before an upgrade can change the file
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         entry = hashlib.sha256(f"{self._role} {sig} {codegen.magic_tuple()}".encode()).hexdigest()
@@ -54,8 +58,8 @@ class _Cache(FunctionCache):
             if (function := pending.pop()) not in reached:
                 reached.add(function)
                 pending.extend(_callees(function))
-        paths = {function.__code__.co_filename for function in reached} | _TOOLKIT
-        return (*super()._index_key(sig, codegen), *sorted(map(_digest, paths)))
+        sources = {_digest(function.__code__.co_filename) for function in reached} | _TOOLKIT
+        return (*super()._index_key(sig, codegen), *sorted(sources))
 
 
 class _Unbuilt(JITCodeLibrary):
@@ -123,8 +127,9 @@ def jit(
 
     Reference counting would cost more than a small move itself, so it is off, and the function
     can neither create arrays nor return a bare one. `allocates=True` turns it on.
-    `vectorise=True` lets the compiler reorder sums; `inline=True` suits a scalar helper in a
-    loop that must vectorise; `holds_gil=True` suits one that calls back into Python.
+    `vectorise=True` lets the compiler reorder sums; `inline=True` suits a helper in a loop that
+    must vectorise, or one that takes a tuple of arrays; `holds_gil=True` suits a function that
+    calls back into Python.
     """
     if function is None:
         return partial(

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from monoreg.compiled import Block, is_compiled
-from monoreg.compiled.block import CONTROL
 from monoreg.compiled.pointers import EVALUATE, LOG_LIKELIHOOD, STEP, UPDATE
 from monoreg.protocols import Array, ChainView, Draws, Indices, Part, Points, Rng
 
-from . import sweep
+from . import buffers, sweep
 from .callbacks import Callbacks
 from .evaluation import anchored_values
 from .posterior import log_prior_change
@@ -21,45 +19,8 @@ from .rows import Rows
 from .samples import Samples
 from .schedule import Schedule
 from .shelves import Shelf
-from .state import MOVE, STATUS, UNCOUPLED, Coefficients, Data, Function, Records, State
-from .working import Working, aligned, aligned_zeros
-
-_DRAWS_PER_CALL = 4096
-_KEPT_VALUES = 2**17
-_NONE, _NO_TABLE = np.empty(0), np.empty((0, 0))
-_NO_POINTS = Points(_NO_TABLE, _NO_TABLE)
-_NO_INDEX = np.empty(0, np.uint32)
-
-
-def _block(capacity: int, settings: Array = _NONE) -> Block:
-    draw, control = np.zeros(capacity), np.zeros(1, CONTROL)
-    return Block(draw, control, settings, _NO_POINTS, _NONE, _NONE, _NO_TABLE, _NONE)
-
-
-def _blank_function(block: Block, sites: Points, site_of: Any) -> Function:
-    capacity, n_sites = len(block.draw), sites.values.shape[1]
-    return Function(
-        block=block,
-        evaluate=0,
-        begin=0,
-        admits=0,
-        moves=np.zeros(0, MOVE),
-        prior_moves=np.zeros(0, MOVE),
-        sites=sites,
-        site_of=site_of,
-        values=np.zeros(n_sites),
-        site_at=_NO_INDEX,
-        coupling=UNCOUPLED,
-        point_values=_NONE,
-        lone_score=_NONE,
-        saved_draw=np.empty(capacity),
-        saved_values=np.empty(n_sites),
-        kept_values=np.empty(_KEPT_VALUES + capacity),
-        kept_offsets=np.zeros(_DRAWS_PER_CALL + 1, np.int64),
-    )
-
-
-_EXAMPLE = _blank_function(_block(0), _NO_POINTS, _NO_INDEX)
+from .state import MOVE, STATUS, Data, Function, Records, State
+from .working import Working
 
 
 class Chain(ChainView):
@@ -71,11 +32,11 @@ class Chain(ChainView):
         self._callbacks = Callbacks()
         self.status = np.zeros(1, STATUS)
         self.parameters = np.zeros(len(rows.likelihood.parameter_names))
-        self.statistics = _NO_TABLE if rows.fast is None else rows.fast.statistics
+        self.statistics = np.empty((0, 0)) if rows.fast is None else rows.fast.statistics
         if rows.fast is not None and rows.fast.update is not None:
             self.statistics = self.statistics.copy()
         self._coefficients = np.zeros(1 + len(rows.covariates))
-        self._residuals = _block(len(self._coefficients))._replace(
+        self._residuals = buffers.block(len(self._coefficients))._replace(
             scratch=np.empty_like(self._coefficients)
         )
         self._tallies: list[tuple[str, str, Any]] = []
@@ -89,8 +50,8 @@ class Chain(ChainView):
         ]
         self._exact = self._callbacks.python(self._run_exact_moves) if self._exact_steps else 0
         self._data = self._build_data()
-        self._kept_coefficients = np.empty((_DRAWS_PER_CALL, len(self._coefficients)))
-        self._kept_parameters = np.empty((_DRAWS_PER_CALL, len(self.parameters)))
+        self._kept_coefficients = np.empty((buffers.DRAWS_PER_CALL, len(self._coefficients)))
+        self._kept_parameters = np.empty((buffers.DRAWS_PER_CALL, len(self.parameters)))
 
     # Construction
 
@@ -118,8 +79,8 @@ class Chain(ChainView):
 
     def _function(self, term: int) -> Function:
         program, sites = self._problem.programs[term], self._rows.sites[term]
-        block = _block(program.capacity, program.settings)
-        blank = _blank_function(block, sites, self._rows.site_of[term])
+        block = buffers.block(program.capacity, program.settings)
+        blank = buffers.blank_function(block, sites, self._rows.site_of[term])
         return blank._replace(
             evaluate=self._callbacks.pointer(
                 EVALUATE,
@@ -149,7 +110,7 @@ class Chain(ChainView):
             offset=rows.offset,
             unit=float(problem.unit),
             statistics=self.statistics,
-            constants=_NONE if fast is None else fast.constants,
+            constants=np.empty(0) if fast is None else fast.constants,
             log_likelihood=log_likelihood,
             update=update,
             intercept_prior=(linear, exponential, quadratic),
@@ -160,38 +121,11 @@ class Chain(ChainView):
 
     def adopt(self, working: Working, plan: Records, *, corrected: bool) -> None:
         """Use this working likelihood and plan from now on, and count acceptances afresh."""
-        ends = list(accumulate(len(fitted.weight) for fitted in working.terms))
-        point_values = np.empty(max(ends, default=0))
-        for term, fitted in enumerate(working.terms):
-            function, n_points = self._functions[term], len(fitted.weight)
-            scratch = self._problem.programs[term].scratch(n_points, len(fitted.loadings))
-            function.block.control[0].revised = 1
-            self._functions[term] = function._replace(
-                block=function.block._replace(
-                    points=fitted.points,
-                    weight=fitted.weight,
-                    score=aligned(fitted.score),
-                    loadings=fitted.loadings,
-                    scratch=aligned_zeros(scratch),
-                ),
-                site_at=fitted.site_at,
-                coupling=fitted.coupling,
-                point_values=point_values[ends[term] - n_points : ends[term]],
-                lone_score=fitted.score,
-            )
-        values = self._coefficients
-        coefficients = Coefficients(
-            block=self._residuals,
-            moves=self._coefficient_moves,
-            values=values,
-            saved_values=np.empty_like(values),
-            saved_residuals=np.empty_like(values),
-            centre=working.centre,
-            pull=working.pull,
-            root=working.root,
-            inverse_root=working.inverse_root,
-            projections=np.empty((len(working.terms), len(values))),
-            point_values=point_values,
+        self._functions, point_values = buffers.refit(
+            self._functions, self._problem.programs, working
+        )
+        coefficients = buffers.coefficients(
+            self._coefficients, self._residuals, self._coefficient_moves, working, point_values
         )
         self.plan = plan.copy()
         state = State(
@@ -207,7 +141,7 @@ class Chain(ChainView):
             kept_parameters=self._kept_parameters,
             stop=self._stop,
         )
-        self._shelved = Shelf(list(self._functions), _EXAMPLE), Shelf([state], state)
+        self._shelved = Shelf(self._functions, buffers.EXAMPLE), Shelf([state], state)
         self.status[0].stale, self.status[0].corrected = 1, corrected
         for _, _, record in self._tallies:
             record.tried = record.accepted = 0
@@ -228,10 +162,11 @@ class Chain(ChainView):
 
     def run(self, draws: int, thinning: int, most_sweeps: int) -> Samples:
         """The next draws: fewer than asked for only if stopped or out of sweeps."""
-        status, batches = self.status[0], []
+        status = self.status[0]
+        batches: list[Samples] = []
         limit = int(status.sweeps) + most_sweeps
         while not batches or (draws > 0 and status.sweeps < limit and not self._stop[0]):
-            wanted = min(draws, _DRAWS_PER_CALL)
+            wanted = min(draws, buffers.DRAWS_PER_CALL)
             with np.errstate(all="ignore"):  # a proposal may overflow; it is then rejected
                 sweep.advance(*self._shelved, self.rng, wanted, thinning, limit)
             batches.append(self._collect(status.kept))

@@ -31,7 +31,7 @@ class Pilot:
         order = np.argsort(sites.ranks.sum(axis=0))
         spread = (np.arange(_WATCHED_SITES) + 0.5) / _WATCHED_SITES * len(order)
         chosen = np.r_[0, order[spread.astype(int)]]
-        return Points(*(scale.take(chosen, axis=1) for scale in sites))
+        return Points(*(np.ascontiguousarray(scale[:, chosen]) for scale in sites))
 
     def cloud(self, samples: Samples, statistics: Sequence[Array]) -> Cloud:
         """From the later half of each chain."""

@@ -56,7 +56,7 @@ class Plan:
     def tune(self, ran: Sequence[Records], memory: Sequence[float], working: Working) -> bool:
         """Learn from each chain's counts, and from how much of each function survives an accepted
         stretch. Says whether the plan has stopped changing much."""
-        tried, accepted = (sum(plan[name] for plan in ran) for name in ("tried", "accepted"))
+        tried, accepted = (np.stack(ran)[name].sum(axis=0) for name in ("tried", "accepted"))
         settled = True
         for stretch, count, successes in zip(ran[0], tried, accepted, strict=True):
             if stretch.temper < 1.0 or count == 0:

@@ -104,9 +104,9 @@ def pooled_rows(problem: Problem) -> Rows:
         fast = evolve(fast, statistics=np.array([*sums, *labels[:, kept]]))
     return Rows(
         tuple(points for points, _ in placed),
-        np.require(site_of[:, kept], requirements="CW"),
-        np.require(design.covariates[:, kept], requirements="CW"),
-        np.require(offset[kept], requirements="CW"),
+        np.require(site_of[:, kept], requirements=["C", "W"]),
+        np.require(design.covariates[:, kept], requirements=["C", "W"]),
+        np.require(offset[kept], requirements=["C", "W"]),
         model.likelihood,
         model.response,
         fast,

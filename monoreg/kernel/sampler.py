@@ -145,7 +145,7 @@ class Sampler:
             damping = min(1.0, 2 * math.sqrt(travelled / (before.row_weight.sum() + 1e-9)))
             after = self._approximator.fit(cloud, damping, regroup=round_ % 3 == 2)
             self._working = after
-            noise = after.row_weight @ np.square(after.spread / unit)
+            noise = float(after.row_weight @ np.square(after.spread / unit))
             growth = (after.row_weight.sum() + 1) / (before.row_weight.sum() + 1)
             # A very wide cloud means that the chains disagree, not that the posterior is wide.
             if travelled < 4 + 2 * min(noise, 30 + len(after.centre)) and growth < 1.5:

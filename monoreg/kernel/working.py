@@ -81,7 +81,7 @@ def _parabola(
     return np.where(usable, slope, 0.0), np.where(usable & (curvature > 0), curvature, 0.0)
 
 
-def aligned(values: Array) -> Array:
+def aligned(values: NDArray[Any]) -> Array:
     """A copy that starts on a cache line, where vector loads are about twice as fast."""
     copy = aligned_zeros(values.size).reshape(values.shape)
     copy[...] = values
@@ -110,7 +110,7 @@ def _couplings(terms: Sequence[_Placed], row_weight: Array) -> list[Coupling]:
         return sparse.csr_array((entries, point_of, starts), (len(point_of), count))
 
     # Every function is zero at its origin, where the rows of other `by` levels lie.
-    columns = [incidence(of, len(weight), 1.0 * (of > 0)) for of, weight, _ in terms]
+    columns = [incidence(of, len(weight), (of > 0).astype(float)) for of, weight, _ in terms]
     everything = sparse.hstack(columns, format="csr")
     everything.eliminate_zeros()
     owner = np.repeat(np.arange(len(terms)), [len(placed.weight) for placed in terms])
@@ -159,8 +159,10 @@ class Approximator:
         curvature += damping * np.abs(slope) / (2 * unit)
         prior_slope, prior_curvature = self._coefficient_prior(cloud.coefficients, damping)
 
-        inverse_root = np.linalg.cholesky(self._information(curvature) + np.diag(prior_curvature)).T
-        root = np.triu(np.linalg.inv(inverse_root))
+        inverse_root: Any = np.linalg.cholesky(
+            self._information(curvature) + np.diag(prior_curvature)
+        ).T
+        root: Any = np.triu(np.linalg.inv(inverse_root))
         pull = root.T @ (np.r_[slope.sum(), rows.covariates @ slope] + prior_slope)
 
         # From here on, in the priors' units, and about zero functions in place of their means.
@@ -195,7 +197,7 @@ class Approximator:
                     coarsened=self._coarseners[term] is not None,
                 )
             )
-        root, inverse_root = np.ascontiguousarray(root), np.ascontiguousarray(inverse_root)
+        root, inverse_root = aligned(root), aligned(inverse_root)
         return Working(
             tuple(terms), row_weight, centre, pull, root, inverse_root, reference, spread
         )
