@@ -98,7 +98,9 @@ def colours(count: int) -> Sequence[Any]:
 def chosen_columns(model: Model, columns: Sequence[str]) -> list[str]:
     """The named axes, or else all of them."""
     chosen = list(columns) or axis_columns(model)
-    for column in chosen or [None]:
+    if not chosen:
+        require_axis(model, None)  # which says that there is none
+    for column in chosen:
         require_axis(model, column)
     return chosen
 

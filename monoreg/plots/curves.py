@@ -110,5 +110,10 @@ def _draw_curve(
         ax.vlines(x, table["lower"], table["upper"], color=colour, linewidth=7, alpha=0.25)
     elif band:
         ax.fill_between(x, table["lower"], table["upper"], color=colour, alpha=0.2, linewidth=0)
-    style = {"marker": "_", "markersize": 14, "markeredgewidth": 2, "linewidth": 0.8}
+    style: dict[str, Any] = {
+        "marker": "_",
+        "markersize": 14,
+        "markeredgewidth": 2,
+        "linewidth": 0.8,
+    }
     return ax.plot(x, table["median"], color=colour, **(style if axis.levels else {}))[0]

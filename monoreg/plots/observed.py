@@ -59,7 +59,7 @@ class Observed:
         return cls(result, y, total / len(which))
 
     def points(
-        self, column: str, group: Mapping[str, Any], category: int, curve: Callable[[Array], Array]
+        self, column: str, group: Mapping[str, Any], category: int, curve: Callable[[Array], Any]
     ) -> tuple[Array, Array, Array]:
         """Each point's place and height, and its weight as a share of the largest."""
         model = self.result.model

@@ -85,7 +85,9 @@ def _pictures(result: Result) -> Iterator[tuple[str, str, list[Panel]]]:
         if any(2 <= len(term.axes) <= 4 for term in model.terms):
             caption = "Where there are no data, the surface rests on monotonicity and the prior."
             yield "Surfaces", caption, KINDS["surface"](result, [])
-        caption = "The data favour a change where the solid line lies above the dashed prior."
+        caption = (
+            "A change of any size counts, so a clear one elsewhere makes a small one likelier."
+        )
         yield "Where the curve changes", caption, KINDS["rise"](result, [])
     if model.coefficient_names:
         caption = "Each is per unit of its covariate, or against the reference level."

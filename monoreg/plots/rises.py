@@ -46,7 +46,7 @@ def rises(
             dashed = ax.stairs(prior, edges, baseline=None, color="0.35", linestyle="--")
         canvas.set_up_axis(ax, "x", model, column, log_x)
         change = _CHANGES[axis.direction]
-        ax.set(ylim=(0, 1.03), ylabel=f"Probability of a {change} within each stretch")
+        ax.set(ylim=(0, 1.03), ylabel=f"Pr({change} within the stretch)")
         canvas.add_legend(ax, legend | {"prior": dashed})
 
     return [partial(panel, column) for column in canvas.chosen_columns(model, columns)]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import hashlib
 import os
 import threading
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,20 +30,32 @@ _lock = threading.Lock()  # netCDF and HDF5 are not safe for threads
 
 
 def write(path: Path, header: str, arrays: Arrays, posterior: xr.Dataset) -> None:
-    import xarray as xr
+    """Not through xarray, whose writer can be left waiting on its own lock by Ctrl-C."""
+    import netCDF4
 
-    fit = {
-        name: ([f"{name}_{axis}" for axis in range(array.ndim)], array)
-        for name, array in arrays.items()
-    }
-    root = xr.Dataset(attrs={"monoreg_format": FORMAT, "monoreg": header})
-    tree = xr.DataTree.from_dict({"/": root, "fit": xr.Dataset(fit), "posterior": posterior})
-    with _lock:
-        try:
-            tree.to_netcdf(path, engine="netcdf4")
-        except RuntimeError as error:  # how netCDF reports a full disk
-            raise OSError(f"{error} (is the disk full?)") from error
+    try:
+        with _lock, netCDF4.Dataset(path, "w") as root:
+            root.setncatts({"monoreg_format": FORMAT, "monoreg": header})
+            fit, labelled = root.createGroup("fit"), root.createGroup("posterior")
+            for name, array in arrays.items():
+                _add(fit, name, [f"{name}_{axis}" for axis in range(array.ndim)], array)
+            for label, variable in posterior.variables.items():
+                _add(labelled, label, variable.dims, variable.values).setncatts(variable.attrs)
+            if extra := [str(label) for label in posterior.coords if label not in posterior.dims]:
+                labelled.coordinates = " ".join(extra)
+    except RuntimeError as error:  # how netCDF reports a full disk
+        raise OSError(f"{error} (is the disk full?)") from error
     seal(path)
+
+
+def _add(group: Any, name: Hashable, dimensions: Sequence[Hashable], array: NDArray[Any]) -> Any:
+    for dimension, size in zip(dimensions, array.shape, strict=True):
+        if dimension not in group.dimensions:
+            group.createDimension(dimension, size)
+    variable = group.createVariable(name, array.dtype, dimensions, fill_value=False)
+    if array.size:
+        variable[...] = array
+    return variable
 
 
 def seal(path: Path) -> None:

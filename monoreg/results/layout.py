@@ -65,11 +65,14 @@ class _Posterior:
             )
 
     def _name(self, label: str) -> str:
-        stem = re.sub(r"\W+", "_", label).strip("_")[:50] or "x"
-        name, taken = stem, {"obs", "sample", *self.variables, *self.coordinates}
+        name, taken = _identifier(label), {"obs", "sample", *self.variables, *self.coordinates}
         while name in taken:
             name += "_"
         return name
+
+
+def _identifier(label: str) -> str:
+    return re.sub(r"\W+", "_", label).strip("_")[:50] or "x"
 
 
 def posterior(result: Result) -> xr.Dataset:
@@ -128,12 +131,22 @@ def to_arviz(
     log_likelihood: Pointwise | None = None,
     posterior_predictive: Pointwise | None = None,
 ) -> Any:
-    """`tree` as the installed ArviZ wants it: `InferenceData` before 1.0, and then as it is."""
+    """`tree` as the installed ArviZ wants it: `InferenceData` before 1.0, and then a tree.
+
+    Variables that have one value in every draw, such as the flat indicator of a strong trend, move
+    to `sample_stats`, since ArviZ's density plots fail on them.
+    """
+    import xarray as xr
+
     try:
         import arviz
     except ImportError as error:
         raise InputError("to_arviz needs ArviZ: pip install arviz. `tree` does not.") from error
     groups = tree(result, log_likelihood, posterior_predictive)
+    draws = groups["posterior"].to_dataset()
+    if fixed := [name for name, array in draws.items() if (array == array[0, 0]).all()]:
+        groups["posterior"].dataset = draws.drop_vars(fixed)
+        groups["sample_stats"] = xr.DataTree(draws[fixed])
     return arviz.from_datatree(groups) if arviz.__version__.startswith("0.") else groups
 
 
@@ -167,19 +180,28 @@ def _add_term(collected: _Posterior, result: Result, numbers: list[int]) -> None
     problem, samples = result.problem, result.samples
     terms = [result.model.terms[number] for number in numbers]
     term = terms[0]
-    suffix = "_".join(axis.column for axis in term.axes) if len(term.axes) <= 3 else "joint"
+    suffix = (
+        "_".join(_identifier(axis.column) for axis in term.axes) if len(term.axes) <= 3 else "joint"
+    )
     by = [collected.dimension(term.by, [str(each.level) for each in terms])] if term.by else []
 
     dims, raw = _points(collected, result, numbers[0])
     positions = np.array([axis.positions(row) for axis, row in zip(term.axes, raw, strict=True)])
-    values = [term_values(problem, n, samples.functions[n], positions) for n in numbers]
-    collected.add(f"f_{suffix}", np.stack(values, axis=1), [*by, *dims], term.label)
+    values = [
+        _level(result, n) + term_values(problem, n, samples.functions[n], positions)
+        for n in numbers
+    ]
+    collected.add(
+        f"f_{suffix}", np.stack(values, axis=1), [*by, *dims], f"intercept + {term.label}"
+    )
 
     flat = [flat_axes(problem, samples, number) for number in numbers]
     for axis in flat[0]:
         column = term.axes[axis].column
         indicators = np.stack([each[axis] for each in flat], axis=-1)
-        collected.add(f"flat_{column}", indicators, by, f"{term.label} is flat along {column}")
+        collected.add(
+            f"flat_{_identifier(column)}", indicators, by, f"{term.label} is flat along {column}"
+        )
 
     reported = [
         problem.priors[number].hyperparameters(each.domain, samples.functions[number])
@@ -189,6 +211,17 @@ def _add_term(collected: _Posterior, result: Result, numbers: list[int]) -> None
         if all(name in each for each in reported):
             draws = np.stack([each[name] for each in reported], axis=-1)
             collected.add(f"{name}_{suffix}", draws, by, f"{name} of {term.label}")
+
+
+def _level(result: Result, number: int) -> Array:
+    """The intercept at the mean covariates of a term's rows, in the shape (draws, 1).
+
+    Without it a function would be constant at its origin, where ArviZ's density plots fail.
+    """
+    design, draws = result.model.design, result.samples.coefficients
+    weights = result.model.weights * design.placements[number].active
+    means = design.covariates @ weights / (weights.sum() or 1)
+    return (draws @ np.r_[1, means]).reshape(-1, 1)
 
 
 def _points(collected: _Posterior, result: Result, number: int) -> tuple[list[str], Array]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 from pathlib import Path
@@ -101,7 +102,9 @@ def _read(path: Path) -> Result:
     header = json.loads(text)
     likelihood = records.component_from("likelihood", header["likelihood"])
     priors = tuple(records.component_from("prior", record) for record in header["priors"])
-    model = build_model(header["formula"], _unpacked(arrays["data"]), likelihood)
+    model = build_model(
+        header["formula"], pd.read_feather(io.BytesIO(arrays["data"].data)), likelihood
+    )
     _confirm(_model_landmarks(model), arrays, header)
     problem = Problem(
         model=attrs.evolve(model, dropped=header["dropped"], likelihood=likelihood),
@@ -167,7 +170,7 @@ def _confirm(landmarks: Arrays, saved: Arrays, header: Record) -> None:
 
 
 def _packed(table: pd.DataFrame) -> NDArray[np.uint8]:
-    """A table as an Arrow stream, which keeps its index, its types and its categories' order."""
+    """A table as an Arrow (Feather) file, which keeps its index, its types and its categories' order."""
     import pyarrow as pa
 
     def storable(level: pd.Index) -> pd.Index:
@@ -183,12 +186,6 @@ def _packed(table: pd.DataFrame) -> NDArray[np.uint8]:
     plain = table.set_axis(levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels))
     arrow, sink = pa.Table.from_pandas(plain), pa.BufferOutputStream()
     options = pa.ipc.IpcWriteOptions(compression="zstd")
-    with pa.ipc.new_stream(sink, arrow.schema, options=options) as stream:
-        stream.write_table(arrow)
+    with pa.ipc.new_file(sink, arrow.schema, options=options) as writer:
+        writer.write_table(arrow)
     return np.frombuffer(sink.getvalue(), np.uint8)
-
-
-def _unpacked(stream: NDArray[np.uint8]) -> pd.DataFrame:
-    import pyarrow as pa
-
-    return pa.ipc.open_stream(stream.tobytes()).read_pandas()

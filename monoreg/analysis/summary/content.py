@@ -146,6 +146,7 @@ def _findings(evidence: Evidence) -> Iterator[tuple[dict[str, str], Record]]:
             "bayes_factor": float(finding.factor),
             "mcse": float(finding.mcse),
             "bound": finding.bound,
+            "factor_bound": finding.factor_bound,
         }
         yield dict(zip(evidence.labels, map(str, cell), strict=True)), figures
 

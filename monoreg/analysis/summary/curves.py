@@ -88,7 +88,7 @@ def _tables(result: Result, column: str, size: int) -> list[dict[str, Any]]:
 
 
 def _intervals(answer: xr.DataArray, cell: tuple[int, ...]) -> list[Any]:
-    draws = answer.to_numpy()[:, :, :, *cell]
+    draws = answer.isel(dict(zip(answer.dims[3:], cell, strict=True))).to_numpy()
     return describe(draws.reshape(-1, draws.shape[2]), LEVEL).to_dict("records")
 
 

@@ -90,7 +90,7 @@ def _outcome(outcome: Record) -> str:
 def _curve(curve: Record, effect: str, interval: str) -> Section:
     rows, mean = curve["rows"], curve["mean"]
     header, notes = [curve["axis"]], []
-    columns = [_values([row["value"] for row in rows])]
+    columns: list[Sequence[str]] = [_values([row["value"] for row in rows])]
     if mean:
         mean += f" by time {curve['horizon']:g}" if curve["horizon"] else ""
         per = 1 if curve["mean"] == "mean" else _per(max(row["mean"]["median"] for row in rows))
@@ -126,6 +126,8 @@ def _interactions(pairs: list[Record]) -> Section:
     shown = sorted(pairs, key=lambda pair: pair["prob_additive"])[:_MOST_INTERACTIONS]
     rows = [[_subject(pair["pair"], pair["group"]), *_evidence(pair, "additive")] for pair in shown]
     notes = _bounds(shown, "additive")
+    if shown:
+        notes.append("The Bayes factor is against two effects that add up.")
     if len(shown) < len(pairs):
         notes.append(f"These are the likeliest of {len(pairs)} pairs. interaction() gives all.")
     header = ["", "Pr(additive)", "prior", "Bayes factor for an interaction", "Monte Carlo error"]
@@ -133,7 +135,14 @@ def _interactions(pairs: list[Record]) -> Section:
 
 
 def _evidence(record: Record, null: str) -> list[str]:
-    figures = [f"prob_{null}", f"prior_prob_{null}", "bayes_factor", "mcse", "bound"]
+    figures = [
+        f"prob_{null}",
+        f"prior_prob_{null}",
+        "bayes_factor",
+        "mcse",
+        "bound",
+        "factor_bound",
+    ]
     return Finding(*(record[figure] for figure in figures)).words()
 
 
