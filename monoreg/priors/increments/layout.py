@@ -31,7 +31,9 @@ SETTINGS = record(
 GAP = record("end", "width", "guess")
 """Gap j ends at knot j. The guessed rise over it is `slope * width + guess`."""
 
-HYPER_LENGTH, EVENT_LENGTH, _SETTINGS_LENGTH = len(HYPER), len(EVENT), len(SETTINGS)
+HYPER_LENGTH, EVENT_LENGTH, _SETTINGS_LENGTH = (
+    dtype.itemsize // 8 for dtype in (HYPER, EVENT, SETTINGS)
+)
 
 
 class Steps(NamedTuple):

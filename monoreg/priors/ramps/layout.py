@@ -25,7 +25,7 @@ RAMP = record(
     "bend",
     "ranked",  # 1 if it acts on ranks
 )
-HEADER_LENGTH, RAMP_LENGTH = 1, len(RAMP)
+HEADER_LENGTH, RAMP_LENGTH = 1, RAMP.itemsize // 8
 
 # Forms. A shape of one axis is a product. The last three apply the lead's ramp.
 PRODUCT, EITHER, MINIMUM, MAXIMUM, MEAN = 0.0, 1.0, 2.0, 3.0, 4.0
