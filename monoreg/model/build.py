@@ -16,8 +16,9 @@ from .covariates import Covariates, refuse_collinear, standardize
 from .encoder import Encoder, Mono, offset_of, refuse_large_design
 from .factors import Factor
 from .formula import MonoSpec, parse_formula
+from .gaps import formula_rows
 from .outcomes import response_of
-from .rows import Rows, training_rows
+from .rows import Rows
 from .structures import Design, Model, Placement, Term
 
 
@@ -26,7 +27,7 @@ def build_model(
 ) -> Model:
     """`likelihood` may be a function that picks one from the response."""
     parsed = parse_formula(formula)
-    rows, dropped = training_rows(data, parsed.columns)
+    rows, dropped = formula_rows(parsed, data)
     response, offset = response_of(parsed, rows), offset_of(parsed, rows)
     chosen = likelihood(response) if callable(likelihood) else likelihood
     resolved = chosen.resolve(response, offset)

@@ -61,6 +61,15 @@ class Covariates:
         specs = [factor.spec for block in self.blocks for factor, _ in block]
         return tuple(dict.fromkeys(name for spec in specs for name in spec.expression.columns))
 
+    def levels(self, column: str) -> tuple[str, ...]:
+        """A column's categories, the reference first, or nothing if it is not coded as such."""
+        for factor, _ in (part for block in self.blocks for part in block):
+            expression = factor.spec.expression
+            if factor.kind == "category" and expression.is_column and expression.text == column:
+                reference = factor.spec.options.get("reference")
+                return tuple(sorted(factor.levels, key=lambda level: level != reference))
+        return ()
+
     def matrix(self, rows: Rows) -> Array:
         """Shape (covariates, rows), in the data's units."""
         out = np.empty((len(self.names), len(rows)))

@@ -27,6 +27,14 @@ _SPECIAL = {
     **dict.fromkeys(("mono", "offset", "C", "bs", "cr", "cs", "cc", "poly"), "on the right of ~"),
     **dict.fromkeys(("dec", "free", "rank", "clock"), "inside mono()"),
     **dict.fromkeys(("prop", "Surv"), "on the left of ~"),
+    "fill": "around a column of the event or the outcome",
+}
+_FOREIGN = {
+    "factor": "Write C(x).",
+    "cbind": "Write prop(cases, trials).",
+    "Q": "Put the name in backticks, as in `dose mg/kg`.",
+    "s": "Write mono(x), mono(free(x)) or bs(x, df=4).",
+    "strata": "Write C(g), or mono(free(clock()), by=g) for a baseline in each group.",
 }
 _ARITHMETIC: dict[type, np.ufunc] = {
     ast.Add: np.add,
@@ -154,10 +162,8 @@ def _operands(node: ast.expr) -> list[ast.expr]:
             )
         case ast.Call() if name:
             known = [*_UFUNCS.split(), *_CENTRING, *_SPECIAL, "I", "ordered"]
-            hint = {"factor": "Write C(x).", "cbind": "Write prop(cases, trials)."}.get(name)
-            raise InputError(
-                f"A formula has no function {name!r}. {hint or suggestion(name, known)}"
-            )
+            hint = _FOREIGN.get(name) or suggestion(name, known)
+            raise InputError(f"A formula has no function {name!r}. {hint}")
     raise InputError(
         f"{_text(node)!r} is not allowed in a formula. Use columns, numbers, arithmetic, "
         "comparisons and functions such as log(), or make it a column of the table."

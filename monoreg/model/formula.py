@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from monoreg.errors import InputError
 from . import limits
 from .expressions import Expression, literal
 from .factors import FactorSpec
+from .labels import label_of
 from .syntax import Token, arguments, called, shown, spelled, tokenize, tree_of
 
 
@@ -22,6 +24,8 @@ class Outcome:
     label: str
     parts: Mapping[str, Expression]
     """By the names of `Response`'s fields."""
+    fills: Mapping[str, str]
+    """The label or number that the gaps of a column stand for."""
 
 
 @frozen(eq=False)
@@ -69,6 +73,11 @@ class Formula:
         left = [name for part in self.outcome.parts.values() for name in part.columns]
         return tuple(dict.fromkeys([*left, *self.predictors()]))
 
+    @property
+    def columns_beside_event(self) -> set[str]:
+        parts = (part for name, part in self.outcome.parts.items() if name != "y")
+        return {*self.predictors(), *(name for part in parts for name in part.columns)}
+
     def refuse_as_main_effects(self, factors: Iterable[FactorSpec]) -> None:
         """Refuse any that is a function of an axis alone. A clock's origin is not the axis."""
         axes = {(axis.column,) for axis in self.axes if "clock" not in axis.wrappers}
@@ -106,11 +115,34 @@ def _outcome(tree: ast.expr) -> Outcome:
     elif kind == "surv":
         nodes = arguments(tree, "Surv(time, event) or Surv(entry, exit, event)", range(2, 4))[0]
         names = ["entry", "exit", "y"][-len(nodes) :]
-    parts = dict(zip(names, map(Expression.of, nodes), strict=True))
+    trees, unfill = dict(zip(names, nodes, strict=True)), _Unfill()
+    trees["y"] = unfill.visit(copy.deepcopy(trees["y"]))
+    parts = {name: Expression.of(node) for name, node in trees.items()}
     label = parts["y"].text if kind == "value" else ast.unparse(tree)
     if not any(part.columns for part in parts.values()):
         raise InputError(f"The outcome {label!r} names no column.")
-    return Outcome(kind, label, parts)
+    return Outcome(kind, label, parts, unfill.fills)
+
+
+class _Unfill(ast.NodeTransformer):
+    """Replaces fill(x, value) by x and notes the value, since gaps come before expressions."""
+
+    def __init__(self) -> None:
+        self.fills: dict[str, str] = {}
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if called(node) != "fill":
+            return self.generic_visit(node)
+        usage = "fill(x, 0) or fill(x, 'no'), with one value for each column"
+        (column, given), _ = arguments(node, usage, range(2, 3))
+        name, value = Expression.of(column).text, literal(given)
+        label = "" if isinstance(value, list) else label_of(value)
+        if (
+            not (isinstance(column, ast.Name) and label)
+            or self.fills.setdefault(name, label) != label
+        ):
+            raise InputError(f"{ast.unparse(node)!r} has the wrong arguments. Write {usage}.")
+        return column
 
 
 def _pieces(tokens: list[Token]) -> Iterator[ast.expr | str]:
@@ -166,6 +198,8 @@ def _right_side(outcome: Outcome, tokens: list[Token]) -> Formula:
 
 
 def _checked_algebra(words: list[str], text: str) -> str:
+    if "|" in words:
+        raise InputError(f"{text!r} has a |, but there are no random effects. Write C(g).")
     algebra = " ".join(words).replace("^", "**")
     try:
         terms, order = _expansion(ast.parse(algebra.replace(":", "@"), mode="eval").body)
@@ -266,9 +300,30 @@ def _check_roles(formula: Formula) -> None:
     )
     columns = [axis.column for axis in formula.axes]
     for column in (column for column in columns if columns.count(column) > 1):
-        raise InputError(f"{column!r} is an axis twice. Keep it in one mono() term.")
+        raise InputError(
+            f"{column!r} is an axis twice. Keep it in one mono() term: mono(a, b) already holds "
+            "the effect of each axis as well as their interaction."
+        )
     formula.refuse_as_main_effects(mono.by for mono in formula.monos if mono.by)
     formula.refuse_as_main_effects(() if formula.algebra else formula.factors)
     outcome = formula.outcome.parts["y"]
     if len(outcome.columns) == 1 and outcome.columns[0] in formula.predictors(offsets=False):
         raise InputError(f"{outcome.columns[0]!r} is on both sides of ~. Remove it from the right.")
+    if formula.outcome.kind == "surv":
+        _check_times(formula)
+
+
+def _check_times(formula: Formula) -> None:
+    entry, leaving = formula.outcome.parts.get("entry"), formula.outcome.parts["exit"]
+    ending = set(leaving.columns) - set(entry.columns if entry else ())
+    if len(ending) == 1 and ending <= set(formula.predictors(offsets=False)):
+        raise InputError(
+            f"{ending.pop()!r} is when follow-up ended, which the event decides, so it cannot be "
+            "a predictor. For a hazard that rises with time, write mono(clock())."
+        )
+    for axis in formula.axes if entry else ():
+        if "clock" in axis.wrappers and axis.expression and axis.expression.text == entry.text:
+            raise InputError(
+                f"{axis.label!r} would count {entry.text!r} twice, since Surv's time already "
+                "starts there. Write clock()."
+            )

@@ -20,7 +20,7 @@ NO_ROWS = pd.RangeIndex(0)
 
 
 class Rows:
-    """Columns without gaps, as numbers or `Labels`. A column of length 1 stands for all rows."""
+    """Columns as numbers or `Labels`. A column of length 1 stands for all rows."""
 
     def __init__(
         self, columns: dict[str, Column], index: pd.Index, memory: dict[str, Any] | None = None
@@ -68,6 +68,26 @@ class Rows:
             self.refuse(bad, name, f"has the {kind} level {quoted(labels, bad)}", hint)
         return places
 
+    def complete(self) -> Rows:
+        """The rows with no gap."""
+        if not len(self):
+            raise InputError("The table has no rows.")
+        gaps = {name: gaps_in(column) for name, column in self.columns.items()}
+        keep = ~np.logical_or.reduce(list(gaps.values()))
+        if not keep.any():
+            counts = (f"{name!r} has {gap.sum():,}" for name, gap in gaps.items() if gap.any())
+            raise InputError(
+                f"Every row has a gap in a column that the formula uses: {listing(counts)}. "
+                "Fill the gaps or leave such a column out."
+            )
+        rows = self.take(keep)
+        _refuse_infinite(rows)
+        return rows
+
+    def take(self, keep: Mask) -> Rows:
+        kept = {name: _taken(column, keep) for name, column in self.columns.items()}
+        return Rows(kept, self.index if keep.all() else self.index[keep])
+
     def frame(self) -> pd.DataFrame:
         """The rows as a table that gives the same columns again."""
         columns = {name: _stored(column) for name, column in self.columns.items()}
@@ -96,32 +116,17 @@ def column_names(table: Any) -> list[Any]:
     )
 
 
-def training_rows(table: Any, names: Sequence[str]) -> tuple[Rows, int]:
-    """The rows with no gap in the named columns, and the number of the others."""
+def read_rows(table: Any, names: Sequence[str], memory: dict[str, Any] | None = None) -> Rows:
+    """The named columns, still with their gaps."""
     frame = _frame(table, names)
-    if not len(frame):
-        raise InputError("The table has no rows.")
     columns = {name: _column(frame[key], name) for name, key in _keys(frame, names).items()}
-    gaps = {name: _gaps(column) for name, column in columns.items()}
-    keep = ~np.logical_or.reduce(list(gaps.values()))
-    if not keep.any():
-        counts = listing(f"{name!r} has {gap.sum():,}" for name, gap in gaps.items() if gap.any())
-        raise InputError(
-            f"Every row has a gap in a column that the formula uses: {counts}. "
-            "Fill the gaps or leave such a column out."
-        )
-    kept = {name: _taken(column, keep) for name, column in columns.items()}
-    rows = Rows(kept, frame.index if keep.all() else frame.index[keep])
-    _refuse_infinite(rows)
-    return rows, len(frame) - len(rows)
+    return Rows(columns, frame.index, memory)
 
 
 def new_rows(table: Any, names: Sequence[str], memory: dict[str, Any]) -> Rows:
-    frame = _frame(table, names)
-    columns = {name: _column(frame[key], name) for name, key in _keys(frame, names).items()}
-    rows = Rows(columns, frame.index, memory)
-    for name, column in columns.items():
-        rows.refuse(_gaps(column), name, "is missing", "Fill the gaps or drop these rows.")
+    rows = read_rows(table, names, memory)
+    for name, column in rows.columns.items():
+        rows.refuse(gaps_in(column), name, "is missing", "Fill the gaps or drop these rows.")
     _refuse_infinite(rows)
     return rows
 
@@ -135,7 +140,7 @@ def given_column(value: Any, name: str) -> Column:
     """One value or several, as a user gives them in a question."""
     values = list(value) if pd.api.types.is_list_like(value) else [np.asarray(value)[()]]
     column = _column(pd.Series(values, dtype=None if values else float), name)
-    if _gaps(column).any() or not (isinstance(column, Labels) or np.isfinite(column).all()):
+    if gaps_in(column).any() or not (isinstance(column, Labels) or np.isfinite(column).all()):
         raise InputError(f"{name!r} cannot be set to {value!r}. Give a finite number or a level.")
     return column
 
@@ -206,7 +211,7 @@ def _column(series: pd.Series, name: str) -> Column:
         raise InputError(f"{name!r} must hold one number or label in each row.") from None
 
 
-def _gaps(column: Column) -> Mask:
+def gaps_in(column: Column) -> Mask:
     return column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
 
 

@@ -12,7 +12,7 @@ from attrs import frozen
 from monoreg.errors import InputError
 
 from .expressions import Expression
-from .rows import training_rows
+from .rows import read_rows
 from .syntax import spelled
 
 _SHORTHAND = re.compile(r"(?P<column>[^=<>!]+)=(?P<value>(?!=).+)")
@@ -41,7 +41,8 @@ class Condition:
     def select(self, table: pd.DataFrame) -> pd.DataFrame:
         """The rows where the condition holds. It does not hold where its columns have a gap."""
         numbered = table.index.is_unique
-        rows, _ = training_rows(table if numbered else table.reset_index(drop=True), self.columns)
+        indexed = table if numbered else table.reset_index(drop=True)
+        rows = read_rows(indexed, self.columns).complete()
         holds, text = self.expression.numbers(rows), self.expression.text
         if not np.isin(holds, (0, 1)).all():
             raise InputError(f"{text!r} is no condition. Compare it, as in {text} > 0.")

@@ -217,6 +217,10 @@ class Model:
     def covariate_columns(self) -> tuple[str, ...]:
         return self.encoder.covariates.columns
 
+    def covariate_levels(self, column: str) -> tuple[str, ...]:
+        """A categorical covariate's levels, the reference first. Nothing for any other column."""
+        return self.encoder.covariates.levels(column)
+
     @property
     def offset_columns(self) -> tuple[str, ...]:
         offsets = self.encoder.formula.offsets

@@ -77,3 +77,16 @@ def test_an_evident_mix_of_units_is_refused(build, time, clock):
 def test_per_1_vouches_for_the_units(build):
     model = build("Surv(days, event) ~ mono(clock(age, per=1))", cohort())
     assert model.terms[0].axes[0].high > 3000
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("Surv(t, died) ~ mono(t)", "when follow-up ended"),
+        ("Surv(age, age + t, died) ~ age + log(t)", "when follow-up ended"),
+        ("Surv(age, age + t, died) ~ mono(clock(age, per=1))", "count 'age' twice"),
+    ],
+)
+def test_follow_up_cannot_predict_itself(build, formula, message):
+    with pytest.raises(InputError, match=message):
+        build(formula, {"age": [1, 2, 3], "t": [3, 1, 2], "died": [1, 0, 1]})

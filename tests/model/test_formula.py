@@ -43,7 +43,7 @@ from monoreg.model import Condition, parse_formula
         ("y ~ mono(`x)", "never closes"),
         ("y ~ mono(x", "brackets"),
         ("y ~ .", "Name each column"),
-        ("y ~ mono(x) + (1 | g)", "cannot be read"),
+        ("y ~ mono(x) + (1 | g)", "no random effects"),
         ("y ~ C(g, contr.sum)", "reference level"),
     ],
 )
