@@ -10,7 +10,7 @@ import pandas as pd
 
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.model import Axis, Model, Term
-from monoreg.model.labels import label_of
+from monoreg.model.rows import NO_ROWS, Rows, given_column
 from monoreg.results.layout import labels
 
 _CHECKED_VALUES = 20
@@ -83,8 +83,12 @@ def by_levels(model: Model, terms: Iterable[int]) -> dict[str, list[Any]]:
 
 def applies(model: Model, term: int, group: Mapping[str, Any]) -> bool:
     """Whether a term acts on rows with these levels of `by`."""
-    by = model.terms[term].by
-    return by not in group or model.terms[term].level == label_of(group[by])
+    by, label = model.terms[term].by, model.terms[term].label
+    if by is None or by not in group:
+        return True
+    levels = [str(each.level) for each in model.terms if each.label == label]
+    [place] = Rows({}, NO_ROWS, {}).places(given_column([group[by]], by), levels, by)
+    return bool(model.terms[term].level == levels[place])
 
 
 def with_columns(table: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:

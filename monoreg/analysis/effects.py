@@ -11,6 +11,7 @@ import pandas as pd
 
 from monoreg.errors import InputError
 from monoreg.model import Model
+from monoreg.model.labels import label_of
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array
 from monoreg.results.result import Result
@@ -51,9 +52,9 @@ def contrast(
 ) -> xr.DataArray:
     """The rate, odds or hazard ratio, or the difference in means, of `at` against `reference`.
 
-    `reference` defaults to the low-risk end, or a covariate's first value. Where the effect
-    depends on other columns, `given` fixes them, and the rest are averaged over the study's rows,
-    or over `population`, on the link scale. `tolerance` is as in `standardize`.
+    `reference` defaults to the low-risk end, or a covariate's reference level or lowest value.
+    Where the effect depends on other columns, `given` fixes them, and the rest are averaged over
+    the study's rows, or over `population`, on the link scale. `tolerance` is as in `standardize`.
     """
     model = result.model
     require_predictor(model, column)
@@ -231,6 +232,11 @@ def _usual_values(model: Model, column: str) -> list[Any]:
     if axis and axis.clock:
         return np.linspace(axis.low, axis.high, _DEFAULT_VALUES).tolist()
     observed = model.data[column].drop_duplicates().sort_values()
+    if levels := model.covariate_levels(column):
+        if not is_numeric(observed):
+            return list(levels)
+        by_label = {label_of(value): value for value in observed.tolist()}
+        return [by_label.get(level, level) for level in levels]
     if is_numeric(observed):
         observed = observed.iloc[spread(len(observed), _DEFAULT_VALUES)]
     return observed.tolist()

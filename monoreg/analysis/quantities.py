@@ -19,7 +19,7 @@ from monoreg.results.result import Result
 from . import hazards
 from .arrays import TILE_VALUES, parameters, slices
 from .columns import places, term_columns
-from .times import CLOCK, HORIZON, TIME, is_survival, require_on_clocks
+from .times import CLOCK, HORIZON, TIME, is_survival, require_competing, require_on_clocks
 
 Scale = Literal["response", "link", "rate"]
 
@@ -101,6 +101,7 @@ class Prediction:
             raise InputError("competing= must be a fit to the other cause, with a Surv() outcome.")
         if self.competing.model is model:
             raise InputError("competing= must be a fit to the other cause, not this same fit.")
+        require_competing(model, self.competing.model)
 
     @property
     def is_probability(self) -> bool:

@@ -102,3 +102,28 @@ def require_on_clocks(model: Model, design: Design, time: Array) -> None:
                     f"at {raw[outside][0]:g}. Check the rows and start= or at_time=, or pass "
                     "extrapolate='flat' to hold the curve level beyond its ends."
                 )
+
+
+def require_competing(model: Model, other: Model) -> None:
+    """Refuse a competing cause that the rows in common show to be none."""
+    if not (model.data.index.is_unique and other.data.index.is_unique):
+        return
+    theirs = other.data.index.get_indexer(model.data.index)
+    mine, theirs = np.flatnonzero(theirs >= 0), theirs[theirs >= 0]
+    first, second = model.response, other.response
+    times, others = np.asarray(first.exit)[mine], np.asarray(second.exit)[theirs]
+    if len(np.unique(times)) < 3 or not others.any():  # too few to tell that they are the same rows
+        return
+    ratio = others.sum() / times.sum()
+    if not np.allclose(others, ratio * times, rtol=1e-6, atol=0):
+        return
+    if not np.isclose(ratio, 1):
+        raise InputError(
+            f"The times of {second.label!r} are {ratio:g} times those of {first.label!r}. "
+            "Fit the competing cause in the same unit of time."
+        )
+    if shared := int((first.y[mine] * second.y[theirs]).sum()):
+        raise InputError(
+            f"{first.label!r} and {second.label!r} both have an event in {shared:,} rows, so they "
+            "do not compete. Give competing= a fit to the other causes alone, not to all causes."
+        )

@@ -163,3 +163,28 @@ def test_memory_does_not_grow_as_draws_by_rows():
 def test_bad_questions(question, message):
     with pytest.raises(InputError, match=message):
         question(handmade("ill ~ mono(dose) + sex + z"))
+
+
+@pytest.mark.parametrize(
+    ("term", "labels", "expected"),
+    [
+        ("g", ["Yes", "no"], ["no", "Yes"]),
+        ("g", ["10+", "5-9", "<5"], ["<5", "5-9", "10+"]),
+        ("C(g, contr.treatment('b'))", ["a", "b", "c"], ["b", "a", "c"]),
+        ("C(g, contr.treatment(7))", range(15), [7, *range(7), *range(8, 15)]),
+    ],
+)
+def test_a_category_is_contrasted_with_the_models_reference_level(term, labels, expected):
+    fit = handmade(f"ill ~ mono(dose) + {term}", study().assign(g=np.resize(labels, 60)))
+    ratios = fit.contrast("g")
+    assert ratios["g"].values.tolist() == expected
+    assert_allclose(np.log(ratios[..., 1:]), fit.posterior["beta"], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("labels", "spelling"), [(["No", "Yes"], "yes"), ([False, True], 1), ([1, 2], "2.0")]
+)
+def test_a_level_of_by_may_be_spelt_as_in_a_table(labels, spelling):
+    fit = handmade("ill ~ mono(dose, by=g)", study().assign(g=np.resize(labels, 60)))
+    for question in (fit.threshold, fit.benchmark_dose):
+        assert_allclose(question("dose", given={"g": spelling}), question("dose")[..., 1])

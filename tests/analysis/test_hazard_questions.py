@@ -116,3 +116,15 @@ def test_replicates_end_within_follow_up():
 def test_bad_questions(question, message):
     with pytest.raises(InputError, match=message):
         question(clocked())
+
+
+@pytest.mark.parametrize(
+    ("outcome", "message"),
+    [("Surv(years, stage > 0)", "do not compete"), ("Surv(years * 12, stage == 2)", "12 times")],
+)
+def test_a_competing_fit_must_be_to_other_events_in_the_same_unit(outcome, message):
+    fit = handmade("Surv(years, stage == 1) ~ mono(dose)")
+    with pytest.raises(InputError, match=message):
+        fit.standardize(horizon=5, competing=handmade(f"{outcome} ~ z", study()[5:]))
+    elsewhere = handmade(f"{outcome} ~ dose", study(seed=3))
+    assert fit.standardize(horizon=5, competing=elsewhere).name == "cumulative incidence"
