@@ -68,9 +68,20 @@ class Sheet:
         )
         needed = {place for place, count in filled.items() if 2 * count > len(body)}
         needed -= {0} if len(needed) > 1 else set()
+
+        def is_title(at: int) -> bool:
+            """Separators in a title can make it look like a header, but names follow it."""
+            below = next((each for each in rows if each > at), at)
+            set_apart = below > at + 1 or any(map(is_number, rows[at]))
+            cells = [cell for place, cell in enumerate(rows[below]) if place in numbers]
+            is_name = [not (is_number(c) or is_missing(c) or _UNIT.fullmatch(c)) for c in cells]
+            return set_apart and 0 < len(numbers) == sum(is_name)
+
         above = -1
         for at, row in rows.items():
             if all(place < len(row) and row[place] for place in needed):
+                if is_title(at):
+                    continue
                 cells = [row[place] for place in numbers if place < len(row)]
                 if not any(map(is_number, cells)) or not all(
                     is_number(c) or is_missing(c) for c in cells

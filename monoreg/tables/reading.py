@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from monoreg.errors import InputError, listing, suggestion
+from monoreg.settings import is_count
 
 from .cells import cells_of
 from .layout import Sheet
@@ -46,6 +47,9 @@ def read_table(
         raise InputError(f"decimal= must be '.' or ',', not {decimal!r}.")
     if separator is not None and not (len(separator) == 1 and separator not in '"\r\n'):
         raise InputError(f"separator= must be one character, such as ';', not {separator!r}.")
+    if header is not None and not is_count(header):
+        raise InputError(f"header= must be a row's number, counted from 1, not {header!r}.")
+    columns = [columns] if isinstance(columns, str) else columns
     try:
         data = _content(path)
         if data.startswith(b"PAR1"):

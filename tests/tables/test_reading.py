@@ -64,6 +64,8 @@ VARIANTS = {
     "decomposed accents": CSV.replace("è", "e\u0300"),
     "sep line": "sep=;\n" + EUROPEAN,
     "title": "Table 1, mice\n\n" + CSV,
+    "title as wide as the table": "Table 1, mice, both sexes\n\n" + CSV,
+    "title with a year": "Table 1, mice, 2020\n" + CSV,
     "padded title": "Table 1;;\nYear;2020;\n;;\n" + EUROPEAN,
     "remarks": "# made in 2020, by us, today\n" + CSV,
     "units": f"{HEADER}\n,(µg/kg),(mice)\n{BODY}",
