@@ -191,7 +191,8 @@ def _cuts(result: Result, column: str | None, given: Given) -> tuple[Place, list
 def _pair(model: Model, axes: Sequence[str] | None) -> list[str]:
     known = list(dict.fromkeys(place.axis.column for place in all_places(model)))
     pair = [axes] if isinstance(axes, str) else list(axes or known)
-    for column in pair or [None]:
+    require_axis(model, pair[0] if pair else None)
+    for column in pair[1:]:
         require_axis(model, column)
     if len(pair) != 2 or pair[0] == pair[1]:
         raise InputError(
@@ -214,7 +215,7 @@ def _fixed(model: Model, given: Given, columns: list[str]) -> dict[str, Any]:
 
 
 def _levels(model: Model, fixed: Mapping[str, Any]) -> dict[str, Any]:
-    return {term.by: fixed[term.by] for term in model.terms if term.by in fixed}
+    return {by: value for by, value in fixed.items() if any(term.by == by for term in model.terms)}
 
 
 def _whole(name: str, value: Any) -> int:

@@ -51,7 +51,7 @@ def displays(
     )
     model = result.model
     name = f"{shown.median.name}{'' if horizon is None else f' by time {horizon}'}"
-    maps = [
+    maps: list[tuple[str, Any, dict[str, Any]]] = [
         (f"Posterior median {name}", shown.median, {"cmap": "viridis"}),
         (f"Length of the {100 * level:g}% interval", shown.interval_length, {"cmap": "magma"}),
         (
@@ -119,16 +119,18 @@ def _draw_events(model: Model, events: pd.DataFrame, ax: Axes) -> None:
         canvas.set_up_axis(ax, side, model, column)
     top = ax.inset_axes((0, 1.01, 1, 0.16), sharex=ax)
     right = ax.inset_axes((1.01, 0, 0.13, 1), sharey=ax)
-    for margin, values, drawn, way in [
-        (top, x, ax.xaxis, "vertical"),
-        (right, y, ax.yaxis, "horizontal"),
-    ]:
+    for margin, values, drawn in [(top, x, ax.xaxis), (right, y, ax.yaxis)]:
         scale = drawn.get_transform()
         edges = scale.inverted().transform(np.histogram_bin_edges(scale.transform(values), _BINS))
         inside = values.clip(edges[0], edges[-1])
-        for rows, colour in [(slice(None), "0.72"), (marked, _RED)]:
-            heights = np.histogram(inside[rows], edges)[0]
-            margin.stairs(heights, edges, fill=True, color=colour, orientation=way)
+        for counted, colour in [(inside, "0.72"), (inside[marked], _RED)]:
+            margin.stairs(
+                np.histogram(counted, edges)[0],
+                edges,
+                fill=True,
+                color=colour,
+                orientation="vertical" if margin is top else "horizontal",
+            )
         margin.set_axis_off()
     rows_in_all = f"{len(x):,} rows"
     _title(top, f"{rows_in_all}, {marked.sum():,} with an event (red)" if is_count else rows_in_all)
@@ -145,7 +147,9 @@ def _draw_projection(model: Model, name: str, column: str, table: pd.DataFrame, 
 
 def _draw_counts(counts: pd.DataFrame, ax: Axes) -> None:
     *by_axis, (name, total) = counts.items()
-    legend = {str(name): ax.bar(counts.index, total, color="0.72" if by_axis else _BLUE)}
+    legend: dict[str, Any] = {
+        str(name): ax.bar(counts.index, total, color="0.72" if by_axis else _BLUE)
+    }
     for (name, shares), colour in zip(by_axis, canvas.colours(len(by_axis)), strict=True):
         legend[str(name)] = ax.plot(counts.index, shares, ".-", color=colour, linewidth=1)[0]
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -6,12 +6,10 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from attrs import frozen
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import monoreg
-from monoreg.moves.changepoints import GridShift
 from monoreg.priors import ChangePoints, Normal
 from monoreg.priors.changepoints.layout import cut_counts
 from monoreg.testing import check_prior
@@ -68,9 +66,9 @@ def features_of(counts, eta):
     return np.column_stack([counts, counts == 0, eta[:, WATCHED], eta[:, WATCHED] ** 2])
 
 
-def worst_z_score(monotone, levels, strategy, moves=None):
-    prior = ChangePoints(pool=POOL, levels=levels, monotonicity=strategy)
-    result = fit(monotone, DATA, prior, intercept=INTERCEPT, draws=3000, moves=moves)
+def worst_z_score(monotone, levels, strategy, pool=POOL):
+    prior = ChangePoints(pool=pool, levels=levels, monotonicity=strategy)
+    result = fit(monotone, DATA, prior, intercept=INTERCEPT, draws=3000)
     eta = result.predict(scale="link").to_numpy().reshape(-1, len(DATA))
     features = features_of(cut_counts(result.samples.functions[0], len(monotone)), eta)
     triples = zip(features.T, *importance_sample(monotone, levels), strict=True)
@@ -95,24 +93,9 @@ def test_free_axes_match_importance_sampling():
     assert worst_z_score((False, False), "normal", "propose") < LIMIT
 
 
-@frozen
-class InflatingScale(GridShift):
-    """Wrong: it scales the levels by a symmetric step in the log, with no Jacobian or ratio."""
-
-    def stepper(self, part):
-        begin = part.prior.program(part.domain).begin
-
-        def step(block, rng):
-            start = part.domain.n_axes + int(block.draw[: part.domain.n_axes].sum())
-            block.draw[start : block.control[0].length] *= np.exp(0.5 * rng.normal())
-            return begin(block, rng) + 1.0
-
-        return step
-
-
-def test_a_wrong_move_is_caught():
-    moves = {"grid_birth_death": 4, "grid_shift": 2, "grid_levels": 1, InflatingScale(): 0.3}
-    assert worst_z_score((True, True), "rises", "propose", moves) > LIMIT
+def test_a_birth_ratio_that_is_15_percent_too_large_is_caught():
+    tilted = POOL * 1.15 ** np.arange(len(POOL))  # the moves read the pool only in that ratio
+    assert worst_z_score((True, True), "rises", "propose", tilted) > LIMIT
 
 
 @pytest.mark.parametrize(

@@ -61,15 +61,18 @@ def test_rises_returns_the_pool_the_allocation_and_the_positions(monotone, spaci
                 assert z_score(result, below, chance * share) < LIMIT
 
 
-def test_rises_are_exponential_with_a_rate_that_grows_with_the_cuts():
-    result = prior_only((True, True), pool=POOL, rise_rate=(3, 2))
+@pytest.mark.parametrize("pool", [POOL, [0] * 24 + [0.25] * 4], ids=["coarse", "fine"])
+def test_rises_are_exponential_with_a_rate_that_grows_with_the_cuts(pool):
+    result = prior_only((True, True), pool=pool, rise_rate=(3, 2))
     # A rise times the number of cuts is Lomax(3, 2). So is the last, over its two predecessors.
     median, scaled = stats.lomax.median(3, scale=2), []
     for cuts, levels in grids(result):
         padded = np.pad(levels, (1, 0), constant_values=-np.inf)
         n_cuts = sum(map(len, cuts))
         scaled.append(n_cuts and n_cuts * (levels[-1, -1] - max(padded[-2, -1], padded[-1, -2])))
-    assert z_score(result, np.array(scaled) > median, (1 - POOL[0]) / 2) < LIMIT
+    assert z_score(result, np.array(scaled) > median, (1 - pool[0]) / 2) < LIMIT
+    largest = cut_counts(result.samples.functions[0], 2).sum(axis=1) == len(pool) - 1
+    assert z_score(result, largest, pool[-1]) < LIMIT
 
 
 @pytest.mark.parametrize("strategy", ["propose", "reject", "filter"])

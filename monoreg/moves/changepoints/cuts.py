@@ -130,6 +130,5 @@ def upper_share(grid: Grid, cut: Cut) -> float:
         lower_weight += sum_of(grid, lower, WEIGHT)
         upper_weight += sum_of(grid, lower + cut.stride, WEIGHT)
     by_width = 0.1 + 0.8 * (cut.high - cut.position) / (cut.high - cut.low)
-    return (max(upper_weight, 0.0) + by_width) / (
-        max(lower_weight, 0.0) + max(upper_weight, 0.0) + 1
-    )
+    lower_weight, upper_weight = max(lower_weight, 0.0), max(upper_weight, 0.0)
+    return (upper_weight + by_width) / (lower_weight + upper_weight + 1)

@@ -67,12 +67,11 @@ def _step(block: Block, rng: Rng) -> float:
         if options.strategy != FILTER:
             low, high, tilt = _meet_successors(rng, grid, cell, floor, rate)
             slope += tilt
+        change = 0.0
         if options.strategy == REJECT:
             change = _try_unconstrained(rng, slope, precision, low - old, high - old)
-        else:
-            change = (
-                draw_truncated(rng, slope, precision, low - old, high - old) if low < high else 0.0
-            )
+        elif low < high:
+            change = draw_truncated(rng, slope, precision, low - old, high - old)
         if change != 0.0 and low <= old + change <= high:
             levels[cell], outcome = old + change, ACCEPTED
             for column in range(LOADINGS, len(grid.pull)):

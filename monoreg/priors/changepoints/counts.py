@@ -37,9 +37,9 @@ def negative_binomial_pool(prob_null: float, most: int) -> Array:
 
 def prob_no_cut(low: float, high: float, most: int, even: bool) -> Array:
     """For k = 0..most cuts on an axis, the chance that none lies in (low, high]."""
-    counts, inside = np.arange(most + 1), high - low
+    counts, inside = np.arange(most + 1.0), high - low
     if not even:
-        return (1 - inside) ** counts
+        return np.power(1 - inside, counts)
     # Of the 2k + 1 uniform points none is inside, or one is, with an even number below it.
     even_below = ((1 - inside) ** (2 * counts) + (1 - high - low) ** (2 * counts)) / 2
     return (1 - inside) ** (2 * counts + 1) + (2 * counts + 1) * inside * even_below

@@ -93,7 +93,7 @@ def floor_of(grid: Grid, cell: int, skip: int) -> float:
         if rest % size > 0 and axis != skip and is_monotone(grid.options[0], axis):
             floor = max(floor, grid.levels[np.uint64(cell - stride)])
         rest = np.uint32(rest // size)
-        stride *= size
+        stride *= int(size)
     return floor
 
 

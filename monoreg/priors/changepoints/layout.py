@@ -33,7 +33,7 @@ OPTIONS = record(
     ),
 )
 POOL = record("log_weight", integers=("allowed",))
-OPTIONS_LENGTH = len(OPTIONS)
+OPTIONS_LENGTH = OPTIONS.itemsize // 8
 _CHUNK = 1024  # points that stay in the fastest cache
 
 

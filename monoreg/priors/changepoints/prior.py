@@ -179,7 +179,8 @@ class ChangePoints(FunctionPrior):
         )
 
     def interacts(self, domain: Domain, draws: Draws, pair: tuple[int, int]) -> Mask:
-        return (layout.cut_counts(draws, domain.n_axes)[:, list(pair)] > 0).all(axis=1)
+        counts = layout.cut_counts(draws, domain.n_axes)
+        return (counts[:, pair[0]] > 0) & (counts[:, pair[1]] > 0)
 
     def prob_interaction(self, domain: Domain, pair: tuple[int, int]) -> float:
         law = self._counts(domain)

@@ -33,7 +33,7 @@ CURRENT, CANDIDATE, SPARE = range(3)
 # Moves add to and subtract from the sums. Summing afresh this often keeps rounding errors small.
 _STRETCHES_PER_REFRESH = 256
 _HEADER = record(integers=("stretches",))
-_HEADER_LENGTH, _STATE_LENGTH = len(_HEADER), len(STATE)
+_HEADER_LENGTH, _STATE_LENGTH = _HEADER.itemsize // 8, STATE.itemsize // 8
 
 
 class Sizes(NamedTuple):
