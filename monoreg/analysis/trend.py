@@ -15,7 +15,6 @@ from monoreg.results.result import Result
 
 from .columns import Place, all_places, applies, by_levels, require_axis
 from .evidence import Finding, Trend, prior_draws, share
-from .interaction import interaction as interaction
 
 _MOST_BREAKS = 2000
 Stretch = tuple[float, float]

@@ -170,7 +170,7 @@ def _confirm(landmarks: Arrays, saved: Arrays, header: Record) -> None:
 
 
 def _packed(table: pd.DataFrame) -> NDArray[np.uint8]:
-    """A table as an Arrow (Feather) file, which keeps its index, its types and its categories' order."""
+    """A table as an Arrow file, which keeps its index, its types and its categories' order."""
     import pyarrow as pa
 
     def storable(level: pd.Index) -> pd.Index:

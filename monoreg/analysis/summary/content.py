@@ -22,9 +22,10 @@ from monoreg.survival import follow_up
 from ..checks import check
 from ..columns import all_places
 from ..evidence import Evidence
+from ..interaction import interaction
 from ..intervals import describe
 from ..times import is_survival
-from ..trend import interaction, trend
+from ..trend import trend
 from .curves import LEVEL, curve_tables
 
 Record = dict[str, Any]
