@@ -34,7 +34,7 @@ class Displays:
     """Seven views of a fit over a pair of axes. The surfaces have one dimension per axis."""
 
     events: pd.DataFrame
-    """Each row's two values, and in the last column its event or other outcome."""
+    """Each row's two values, then its event or other outcome, then any trials."""
     counts: pd.DataFrame | None
     """As from `changepoint_counts`. None unless a prior of these axes has change points."""
     median: xr.DataArray
@@ -236,6 +236,8 @@ def _events(model: Model, pair: list[str], fixed: Mapping[str, Any]) -> pd.DataF
             rows &= model.design.placements[number].active
     table = model.data[pair].copy()
     table.insert(2, model.event, response.y, allow_duplicates=True)
+    if response.trials is not None:
+        table.insert(3, "trials", response.trials, allow_duplicates=True)
     return table[rows]
 
 

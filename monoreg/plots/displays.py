@@ -103,37 +103,48 @@ def _draw_map(
     _title(ax, title)
 
 
-def _draw_events(model: Model, events: pd.DataFrame, ax: Axes) -> None:
-    """Rows as dots, with a histogram along each margin."""
-    columns, outcome = list(events.columns[:2]), events.iloc[:, 2].to_numpy()
-    x, y = (_numbers(model, name, events.iloc[:, number]) for number, name in enumerate(columns))
-    # Counts of events are marked. Any other outcome only has its rows shown.
-    is_count = bool(np.all((outcome >= 0) & (outcome % 1 == 0)))
-    marked = (outcome > 0) & is_count
-    dots = spread(len(x), _MOST_DOTS)
-    size = np.clip(1500 / len(dots), 4, 20)
-    for rows, colour in [(~marked, "0.72"), (marked, _RED)]:
-        shown = dots[rows[dots]]
-        ax.scatter(x[shown], y[shown], size, colour, linewidths=0, rasterized=True)
+def _draw_events(model: Model, table: pd.DataFrame, ax: Axes) -> None:
+    """Rows or trials and their events as dots, by area, with a histogram along each margin."""
+    columns, outcome = list(table.columns[:2]), table.iloc[:, 2].to_numpy()
+    x, y = (_numbers(model, name, table.iloc[:, number]) for number, name in enumerate(columns))
+    has_trials = table.shape[1] > 3
+    totals = table.iloc[:, 3].to_numpy() if has_trials else np.ones(len(x))
+    layers, title = [(totals, "0.72")], f"{totals.sum():,.0f} {'trials' if has_trials else 'rows'}"
+    if np.all((outcome >= 0) & (outcome % 1 == 0)):  # any other outcome has no events to mark
+        layers.append((outcome, _RED))
+        title += f" and {outcome.sum():,.0f} events (red)"
+
+    spots, spot_of = np.unique(x + 1j * y, return_inverse=True)
+    dots = spread(len(spots), _MOST_DOTS)
+    amounts = np.array([np.bincount(spot_of, weights)[dots] for weights, _ in layers])
+    area = np.clip(6000 / len(dots), 4, 300) / np.quantile(amounts.max(axis=0), 0.98)
+    for amount, (_, colour) in zip(amounts, layers, strict=True):
+        sizes = np.minimum(area * amount, 600)
+        ax.scatter(spots.real[dots], spots.imag[dots], sizes, colour, linewidths=0, rasterized=True)
+    ax.margins(0.12 if len(dots) < 100 else 0.04)
     for side, column in zip("xy", columns, strict=True):
         canvas.set_up_axis(ax, side, model, column)
+
     top = ax.inset_axes((0, 1.01, 1, 0.16), sharex=ax)
     right = ax.inset_axes((1.01, 0, 0.13, 1), sharey=ax)
-    for margin, values, drawn in [(top, x, ax.xaxis), (right, y, ax.yaxis)]:
+    for margin, column, values, drawn in [
+        (top, columns[0], x, ax.xaxis),
+        (right, columns[1], y, ax.yaxis),
+    ]:
         scale = drawn.get_transform()
         edges = scale.inverted().transform(np.histogram_bin_edges(scale.transform(values), _BINS))
-        inside = values.clip(edges[0], edges[-1])
-        for counted, colour in [(inside, "0.72"), (inside[marked], _RED)]:
+        if levels := places(model, column)[0].axis.levels:
+            edges = np.arange(len(levels) + 1) - 0.5
+        for weights, colour in layers:
             margin.stairs(
-                np.histogram(counted, edges)[0],
+                np.histogram(values.clip(edges[0], edges[-1]), edges, weights=weights)[0],
                 edges,
                 fill=True,
                 color=colour,
                 orientation="vertical" if margin is top else "horizontal",
             )
         margin.set_axis_off()
-    rows_in_all = f"{len(x):,} rows"
-    _title(top, f"{rows_in_all}, {marked.sum():,} with an event (red)" if is_count else rows_in_all)
+    _title(top, title)
 
 
 def _draw_projection(model: Model, name: str, column: str, table: pd.DataFrame, ax: Axes) -> None:
