@@ -135,7 +135,7 @@ def _check_protocol(problem: Problem, name: str, rng: Rng) -> None:
         try:
             together = method(etas, parameters)
         except (ValueError, IndexError):
-            together = None
+            together = np.empty(0)
         require(
             np.shape(together) == shape and np.allclose(together, singly, equal_nan=True),
             f"{name}.{label} must take several draws at once, with eta of shape (draws, rows) and "
@@ -164,7 +164,7 @@ def _check_density(states: _States, name: str, rng: Rng) -> None:
     leads["eta and the parameters"] = log_odds
     for label, lead in leads.items():
         traffic = np.sign(lead * np.ones_like(log_odds))[defects]
-        score = abs(traffic.sum()) / np.sqrt(max(np.count_nonzero(traffic), 1))
+        score = abs(traffic.sum()) / np.sqrt(np.count_nonzero(traffic) or 1)
         require(
             score <= critical(len(leads)),
             f"{name}.log_density and {name}.simulate disagree on how the data depend on {label}, "
@@ -179,14 +179,15 @@ def _check_normalisation(states: _States, name: str, rng: Rng) -> None:
         pilot, draws = (
             np.array([states.simulate(index, rng).y for _ in range(size)]) for size in (50, count)
         )
-        low, high = np.quantile(pilot, [0.2, 0.8], axis=0, method="lower")
-        steps = np.arange(_GRID)[:, None]
+        edges = np.quantile(pilot, np.linspace(0.2, 0.8, _GRID + 1), axis=0)
         if (pilot == np.round(pilot)).all():
-            high = np.minimum(high, low + _GRID - 1)
+            low, steps = np.floor(edges[0]), np.arange(_GRID)[:, None]
+            high = np.minimum(np.floor(edges[-1]), low + _GRID - 1)
             grid, widths = np.minimum(low + steps, high), low + steps <= high
+        elif (widths := np.diff(edges, axis=0)).all():
+            low, high, grid = edges[0], edges[-1], edges[:-1] + widths / 2
         else:
-            widths = (high - low) / _GRID
-            grid = low + (steps + 0.5) * widths
+            continue  # a density with atoms can be neither summed nor integrated
         state = states.etas[index], states.parameters[index]
         densities = [states.likelihood.log_density(evolve(template, y=y), *state) for y in grid]
         mass = (np.exp(densities) * widths).sum(axis=0)

@@ -147,7 +147,7 @@ def _check_interactions(functions: Functions, draws: Draws, name: str, rng: Rng)
         values = functions.values(few, planes)
         twists = np.abs(np.diff(np.diff(values), axis=-2)) > tolerance(values)
         where = f"in {' and '.join(domain.names[axis] for axis in pair)} of {functions.label}"
-        seen = twists.any(axis=(1, 2, 3))
+        seen = np.asarray(twists.any(axis=(1, 2, 3)))
         _require_agreement(interacts[: len(few)], seen, f"{name}.interacts", f"interact {where}")
         stated = prior.prob_interaction(domain, pair)
         _require_share(stated, interacts, f"{name}.prob_interaction {where}")

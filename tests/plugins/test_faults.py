@@ -190,6 +190,12 @@ class MissingConstant(Poisson):
         return super().log_density(response, eta, parameters) + gammaln(response.y + 1)
 
 
+@caught(check_toy_likelihood, "not the normalised density")
+class DensityOfTheLogarithm(Gamma):
+    def log_density(self, response, eta, parameters):
+        return super().log_density(response, eta, parameters) + np.log(response.y)
+
+
 @caught(check_toy_likelihood, "WrongMean.mean is not the mean")
 class WrongMean(Gamma):
     def mean(self, eta, parameters):
