@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.intercepts import Normal
 from monoreg.kernel.problem import Problem
@@ -158,6 +160,12 @@ def _evident(response: Response) -> Likelihood:
     is_binary = len(response.levels) <= 2 and ((response.y == 0) | (response.y == 1)).all()
     if response.kind == "prop" or is_binary:
         return registry().create("likelihood", "bernoulli")
+    values = np.unique(response.y)
+    if len(values) == 2 and not response.levels:
+        raise InputError(
+            f"The outcome {response.label!r} is {values[0]:g} or {values[1]:g}. Say which is the "
+            f"event, as in `{response.label} == {values[1]:g} ~ ...`, or name its likelihood."
+        )
     raise InputError(
         f"The outcome {response.label!r} is not 0/1, yes/no, prop() or Surv(), so name its "
         f"likelihood: one of {listing(map(repr, registry().names('likelihood')), most=20)}."
