@@ -13,7 +13,7 @@ from monoreg.protocols import Array
 from . import limits
 from .bands import band_order
 from .expressions import Expression
-from .factors import truth_levels
+from .factors import refuse_misspellings, truth_levels
 from .formula import AxisSpec
 from .knots import binned, distinct, knot_ranks, mid_ranks
 from .labels import Labels
@@ -114,6 +114,7 @@ def _levels(expression: Expression, column: Column) -> tuple[str, ...]:
         return order
     if len(np.unique(column.codes[~text])) > len(column.used) / 2:
         return ()  # numbers with faulty cells, which `Rows.numbers` will name
+    refuse_misspellings(column.used, name, f"ordered({ast.unparse(expression.tree)}, ...)")
     raise InputError(
         f"The axis {name!r} holds text with no evident order: {listing(map(repr, column.used))}. "
         f"List its levels from low to high, as in mono(ordered({ast.unparse(expression.tree)}, "

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from .labels import DASHES
+
 _NUMBER = r"-?(?:[1-9]\d{0,2}(?:,\d{3})+(?![\d,])|\d+(?:\.\d+)?|\.\d+)"
 _BELOW = r"<=?|≤|under|below|less than|up to"
 _ABOVE = r">=?|≥|over|above|more than|at least"
@@ -62,7 +64,7 @@ def _are_of_one_kind(bands: list[_Band]) -> bool:
 def _parse(label: str) -> _Band | None:
     if len(label) > _LONGEST_LABEL:
         return None
-    text = re.sub("[\u2010-\u2015\u2212]", "-", " ".join(label.casefold().split()))
+    text = re.sub(DASHES, "-", " ".join(label.casefold().split()))
     if match := _INTERVAL.fullmatch(text):
         try:
             low, high = float(match["low"]), float(match["high"])

@@ -179,7 +179,8 @@ def _levels(spec: FactorSpec, column: Column, rows: Rows) -> tuple[str, ...]:
         if column.truth is not None:
             levels = truth_levels(column)
         else:
-            _refuse_misspellings(levels, spec)
+            listed_as = f"C({ast.unparse(spec.expression.tree)}, levels=[...])"
+            refuse_misspellings(levels, name, listed_as)
             levels = band_order(levels) or levels
     if (reference := spec.options.get("reference", levels[0])) not in levels:
         raise InputError(f"{name!r} has no level {reference!r}. {suggestion(reference, levels)}")
@@ -193,13 +194,13 @@ def truth_levels(column: Labels) -> tuple[str, ...]:
     return tuple(column.levels[codes.min()] for codes in groups if len(codes))
 
 
-def _refuse_misspellings(levels: tuple[str, ...], spec: FactorSpec) -> None:
+def refuse_misspellings(levels: tuple[str, ...], name: str, listed_as: str) -> None:
     counts = Counter(loosely(level) for level in levels)
     if alike := [repr(level) for level in levels if counts[loosely(level)] > 1]:
         raise InputError(
-            f"{spec.expression.text!r} has levels that differ only in case, spaces or a point: "
+            f"{name!r} has levels that differ only in case, spaces, dashes or a point: "
             f"{listing(alike)}. Spell each one way or, if they do differ, list all the levels in "
-            f"C({ast.unparse(spec.expression.tree)}, levels=[...])."
+            f"{listed_as}."
         )
 
 

@@ -74,6 +74,11 @@ class Formula:
         return tuple(dict.fromkeys([*left, *self.predictors()]))
 
     @property
+    def subjects(self) -> tuple[str, ...]:
+        """The names that a question can use. That of `clock()` need not be a column's."""
+        return tuple(dict.fromkeys([*self.columns, *(axis.column for axis in self.axes)]))
+
+    @property
     def columns_beside_event(self) -> set[str]:
         parts = (part for name, part in self.outcome.parts.items() if name != "y")
         return {*self.predictors(), *(name for part in parts for name in part.columns)}
@@ -321,8 +326,9 @@ def _check_times(formula: Formula) -> None:
             f"{ending.pop()!r} is when follow-up ended, which the event decides, so it cannot be "
             "a predictor. For a hazard that rises with time, write mono(clock())."
         )
-    for axis in formula.axes if entry else ():
-        if "clock" in axis.wrappers and axis.expression and axis.expression.text == entry.text:
+    for axis in formula.axes:
+        origin = axis.expression if "clock" in axis.wrappers else None
+        if origin and entry and origin.text == entry.text:
             raise InputError(
                 f"{axis.label!r} would count {entry.text!r} twice, since Surv's time already "
                 "starts there. Write clock()."

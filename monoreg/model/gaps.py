@@ -58,10 +58,10 @@ def _refuse_empty_non_events(formula: Formula, rows: Rows, complete: Rows) -> No
     for name in own if outcome.kind != "prop" else ():
         if not (empty := gaps_in(rows.columns[name])[usable]).any():
             continue
-        happened = event.evaluate(complete)
-        happened = happened.truth if isinstance(happened, Labels) else happened
+        column = event.evaluate(complete)
+        happened = column.truth if isinstance(column, Labels) else column
         sign = ""
-        if happened is not None and (happened == 1).all():
+        if happened is not None and np.all(happened == 1):
             sign = "every other row has the event"
         elif _compares_codes(event.tree) and not _codes_non_events(complete, name):
             if empty.mean() >= _MOST_UNKNOWN:

@@ -16,6 +16,7 @@ from attrs import frozen
 
 from monoreg.protocols import Array, Indices
 
+DASHES = "[\u2010-\u2015\u2212]"
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _TRUTH = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 
@@ -34,7 +35,8 @@ def number_in(label: str) -> float:
 
 def loosely(label: str) -> str:
     """A label without the differences that slips in typing make."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+    plain = re.sub(DASHES, "-", unicodedata.normalize("NFKC", label).casefold())
+    return "".join(plain.split()).rstrip(".")
 
 
 def _meaning(label: str) -> str | float:

@@ -109,7 +109,7 @@ def column_names(table: Any) -> list[Any]:
         for attribute in ("column_names", "columns"):
             if hasattr(type(table), attribute):
                 return list(getattr(table, attribute))
-    advice = " Read a file with monoreg.tables.read_table." if isinstance(table, str) else ""
+    advice = " Read a file with monoreg.read_table." if isinstance(table, str) else ""
     raise InputError(
         "The data must be a pandas or polars DataFrame or a dict of arrays, "
         f"not {type(table).__name__}.{advice}"
@@ -156,9 +156,8 @@ def _keys(table: Any, names: Iterable[str]) -> dict[str, Any]:
             )
         if not counts[name]:
             longer = [key for key in counts if key.startswith(name) and not key.isidentifier()]
-            hint = (
-                f"Did you mean `{longer[0]}`, in backticks?" if longer else suggestion(name, counts)
-            )
+            own = [key for key in counts if not key.startswith("\0")]  # questions add the others
+            hint = f"Did you mean `{longer[0]}`, in backticks?" if longer else suggestion(name, own)
             raise InputError(f"The table has no column {name!r}. {hint}")
     by_name = {str(key): key for key in keys}
     return {name: by_name[name] for name in names}

@@ -13,9 +13,9 @@ from monoreg.errors import InputError
 
 TEXT = "string[pyarrow]"
 PADDING = " \t\r\n\u00a0\u2009\u200b\u202f\u3000\ufeff"
-_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<NA>"]
+_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<NA>", "."]
 # A dash or "None" is not among these, since in a table of counts it may mean 0.
-_MISSING_NUMBER = [*_MISSING, "na", "NAN", "null", "n.a.", ".", "?"]
+_MISSING_NUMBER = [*_MISSING, "na", "NAN", "null", "n.a.", "?"]
 _PLAIN_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "\u2212\u00a0\u2009\u202f\u2019", "-   '"
 )

@@ -111,3 +111,11 @@ def test_a_huge_design_is_refused_before_it_is_built(build, right, message):
     data = pd.DataFrame({"y": ids % 3, "id": ids, "a": ids % 900, "b": ids % 701})
     with pytest.raises(InputError, match=f"{message}.*the limit is"):
         build(f"y ~ {right}", data)
+
+
+@pytest.mark.parametrize("slip", ["25 - 34", "25\u201334"])
+@pytest.mark.parametrize("term", ["band", "mono(band)"])
+def test_one_band_in_two_spellings_is_refused(build, table, term, slip):
+    data = table.assign(band=np.resize(["25-34", "35-44", slip], len(table)))
+    with pytest.raises(InputError, match="Spell each one way"):
+        build(f"y ~ {term}", data)

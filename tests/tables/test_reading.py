@@ -123,6 +123,10 @@ def test_long_files_are_read_like_short_ones(read, ending):
     pd.testing.assert_frame_equal(long.iloc[99 * 4 :].set_axis(short.index), short)
 
 
+def test_a_lone_point_is_a_gap_among_labels_too(read):
+    assert read("sex,y\nF,1\n.,2\nM,3\n")["sex"].isna().tolist() == [False, True, False]
+
+
 def test_a_late_fraction_is_not_rounded(read):
     assert read("x,y\n" + "1,2\n" * 30_000 + "1.6,2\n").x.iloc[-1] == 1.6
 
