@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from attrs import evolve
 
 from monoreg.errors import InputError, listing
@@ -17,9 +18,7 @@ from monoreg.results.result import Result
 from monoreg.settings import is_finite
 
 from .columns import Place, require_axis
-from .effects import (
-    standardized,
-)
+from .effects import standardized
 from .quantities import Contribution, Prediction
 from .search import Search
 from .times import PerRow, is_survival
@@ -76,7 +75,8 @@ def benchmark_dose(
                 "relative_rise= needs a positive mean at the reference, and it can be negative "
                 "here. Use threshold(difference=)."
             )
-        return base + size * {"extra_risk": 1 - base, "added_risk": 1, "relative_rise": base}[kind]
+        units = {"extra_risk": 1 - base, "added_risk": np.ones_like(base), "relative_rise": base}
+        return base + size * units[kind]
 
     times = {"at_time": at_time, "start": start, "horizon": horizon}
     search = Search(result, found, given, reference, rising=size > 0)

@@ -13,6 +13,7 @@ import pandas as pd
 from attrs import frozen
 
 from monoreg.kernel.problem import Problem
+from monoreg.printable import printable
 from monoreg.protocols import Draws, Mask
 from monoreg.results.diagnostics import mcse
 
@@ -156,7 +157,8 @@ class Evidence:
 
     def __repr__(self) -> str:
         table = self.text_table().to_string()
-        return f"{self.subject}\n{table}" if self.labels else table
+        lines = (f"{self.subject}\n{table}" if self.labels else table).split("\n")
+        return "\n".join(map(printable, lines))
 
 
 @frozen(eq=False, repr=False)

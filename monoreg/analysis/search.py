@@ -184,7 +184,7 @@ def _bisect(excess: Excess, scan: Indices, coarse: Array) -> tuple[Mask, Indices
     """
     past = coarse >= 0
     past[:, 0] = False
-    reached, after = past.any(axis=1), past.argmax(axis=1)
+    reached, after = past.sum(axis=1) > 0, past.argmax(axis=1)
     before, draws = np.maximum(after - 1, 0), np.arange(len(coarse))
     low, high = scan[before], scan[after]
     below, above = coarse[draws, before], coarse[draws, after]

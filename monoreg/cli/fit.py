@@ -53,8 +53,8 @@ def fit(data: str, formula: str, **options: Any) -> None:
     """
     from monoreg.model import parse_formula
 
-    columns = parse_formula(formula).columns
-    check_questions(options, columns)
+    parsed = parse_formula(formula)
+    check_questions(options, parsed.subjects)
     outputs = [options[name] for name in ("out", "report", "plot")]
     check_destinations(
         outputs, [data, options["population"], options["competing"]], options["force"]
@@ -64,7 +64,7 @@ def fit(data: str, formula: str, **options: Any) -> None:
         from monoreg.results.storage import check_destination
 
         check_destination(options["out"])
-    table = read_rows(data, columns, options)
+    table = read_rows(data, parsed.columns, options)
 
     from monoreg.api import fitting
 

@@ -130,7 +130,7 @@ class _Asker:
     def __init__(self, fit: Fit, options: Options) -> None:
         from monoreg.tables import read_table
 
-        self.fit, self.options, self.columns = fit, options, list(fit.model.data.columns)
+        self.fit, self.options, self.columns = fit, options, fit.model.encoder.formula.subjects
         self.settings = dict(options) | scenario(options)
         given = (_split(text, self.columns) for text in options["given"])
         self.settings["given"] = {name: self.value(name, value) for name, value in given} or None
@@ -142,7 +142,8 @@ class _Asker:
 
     def value(self, column: str, text: str) -> Any:
         """A number for a numeric column, or else a label."""
-        if self.fit.model.data[column].dtype.kind not in "biuf":
+        data = self.fit.model.data
+        if column in data and data[column].dtype.kind not in "biuf":
             return text.strip()
         try:
             return float({"true": "1", "false": "0"}.get(text.strip().lower(), text))

@@ -34,7 +34,7 @@ def show(saved: str, **options: Any) -> None:
     check_destinations([options["report"], options["plot"]], inputs, options["force"])
     check_pictures(options)
     fit = load(saved)
-    check_questions(options, list(fit.model.data.columns))
+    check_questions(options, fit.model.encoder.formula.subjects)
     present(fit, options)
 
 

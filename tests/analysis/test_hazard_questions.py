@@ -128,3 +128,8 @@ def test_a_competing_fit_must_be_to_other_events_in_the_same_unit(outcome, messa
         fit.standardize(horizon=5, competing=handmade(f"{outcome} ~ z", study()[5:]))
     elsewhere = handmade(f"{outcome} ~ dose", study(seed=3))
     assert fit.standardize(horizon=5, competing=elsewhere).name == "cumulative incidence"
+
+
+def test_a_missing_column_is_met_with_the_tables_own_columns():
+    with pytest.raises(InputError, match=r"Choose from 'z'\.$"):
+        handmade("Surv(years, ill) ~ mono(dose)").predict({"z": [1]}, horizon=5)

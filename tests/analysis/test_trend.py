@@ -115,3 +115,8 @@ def test_bad_questions(question, message):
 def test_a_model_without_a_function_has_no_trend():
     with pytest.raises(InputError, match="no mono"):
         handmade("ill ~ z").trend()
+
+
+def test_a_label_cannot_steer_the_terminal():
+    fit = handmade("ill ~ mono(dose, by=sex)", study().replace({"sex": {"F": "F\x1b[2J"}}))
+    assert "F\\x1b[2J" in str(fit.trend())

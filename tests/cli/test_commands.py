@@ -176,3 +176,13 @@ def test_ctrl_c_leaves_no_file_and_no_traceback(study, tmp_path, monkeypatch):
     result = run("fit", study.data, FORMULA, "--draws", 10, "--out", tmp_path / "fit.nc")
     assert (result.exit_code, result.stderr) == (130, "Interrupted.\n")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_clock_that_is_no_column_can_be_asked_about(tmp_path):
+    data = tmp_path / "cohort.csv"
+    data.write_text("days,died\n" + "".join(f"{100 * day},{day % 2}\n" for day in range(1, 30)))
+    fitted = run(
+        *("fit", data, "Surv(days / 365, died) ~ mono(clock())", "--prior", "increments"),
+        *("--draws", 20, "--seed", 1, "--trend", "time=1,5", "--json"),
+    )
+    assert json.loads(fitted.stdout)["answers"][0]["rows"][0]["range"] == "1 to 5"

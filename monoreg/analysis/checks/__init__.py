@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from attrs import frozen
 
+from monoreg.printable import printable
 from monoreg.results.result import Result
 
 from .direction import wrong_directions
@@ -28,7 +29,7 @@ class Checks:
         return not self.findings
 
     def __repr__(self) -> str:
-        notes = (textwrap.fill(finding.message, 100) for finding in self.findings)
+        notes = (textwrap.fill(printable(finding.message), 100) for finding in self.findings)
         return "\n".join(notes) or "The checks found no problem."
 
 

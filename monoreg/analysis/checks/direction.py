@@ -44,7 +44,7 @@ class _Bins(NamedTuple):
     place: Place
     positions: Array
     """Of each piece."""
-    index: Indices
+    number: Indices
     """Of each piece: its bin, or -1 in another level of `by`."""
     size: int
 
@@ -67,9 +67,9 @@ def wrong_directions(result: Result) -> Iterator[str]:
     rng = np.random.default_rng(0)
     edges = np.cumsum([0, *(bins.size for bins in binned)])
     for bins, (first, last) in zip(binned, pairwise(edges), strict=True):
-        own, inside = slice(first, last), bins.index >= 0
-        index, information = bins.index[inside], scores.information[inside]
-        totals = np.bincount(index, information)
+        own, inside = slice(first, last), bins.number >= 0
+        index, information = bins.number[inside], scores.information[inside]
+        totals = np.bincount(index, information).astype(float)
         fitted = _fitted(result, bins.place, bins.positions[inside])
         levels = shifts[own] + np.bincount(index, information * fitted) / totals
         runs, falls = _falls(totals, covariance[own, own])
@@ -82,7 +82,7 @@ def wrong_directions(result: Result) -> Iterator[str]:
             yield _message(result, bins.place, None, sizes[0])
         elif is_local or is_overall:
             start, _, stop = runs[sizes[1:].argmax()]
-            stretch = bins.positions[(bins.index >= start) & (bins.index < stop)]
+            stretch = bins.positions[(bins.number >= start) & (bins.number < stop)]
             yield _message(result, bins.place, stretch, sizes.max())
 
 
@@ -153,7 +153,7 @@ def _newton_step(result: Result, scores: _Scores, binned: list[_Bins]) -> tuple[
     for part in slices(len(scores.rows), _BLOCK // 4):
         columns = np.concatenate(
             [
-                *(bins.index[part] == np.arange(bins.size)[:, None] for bins in binned),
+                *(bins.number[part] == np.arange(bins.size)[:, None] for bins in binned),
                 np.ones((1, part.stop - part.start)),
                 covariates[:, scores.rows[part]],
             ]
@@ -168,7 +168,8 @@ def _newton_step(result: Result, scores: _Scores, binned: list[_Bins]) -> tuple[
     if free > 0 and not is_survival(result.model):
         padded = scores.information + min(scores.information.mean(), 0.1)
         expected = np.sum(scores.information / padded) * free / len(padded)
-        dispersion = max((np.sum(scores.slope**2 / padded) - step @ gradient) / expected, 1.0)
+        pearson = np.sum(scores.slope**2 / padded) - step @ gradient
+        dispersion = max(float(pearson / expected), 1.0)
     return step, dispersion * (covariance + covariance.T) / 2
 
 
