@@ -15,6 +15,7 @@ from . import limits
 from .expressions import Expression, literal
 from .factors import FactorSpec
 from .labels import label_of
+from .roles import check_roles
 from .syntax import Token, arguments, called, shown, spelled, tokenize, tree_of
 
 
@@ -108,7 +109,7 @@ def parse_formula(text: str) -> Formula:
         raise InputError(f"{text!r} needs one ~ between an outcome and its predictors, {example}.")
     outcome = _outcome(tree_of(tokens[: tildes[0]]))
     formula = _right_side(outcome, tokens[tildes[0] + 1 :])
-    _check_roles(formula)
+    check_roles(formula)
     return formula
 
 
@@ -296,40 +297,3 @@ def _axis(node: ast.expr, span: tuple[float, float] | None, outcome: Outcome) ->
             "answered. Add it to the table as a column, or put a name with signs in backticks."
         )
     return AxisSpec(label, expression.columns[0], expression, frozenset(wrappers), per, span)
-
-
-def _check_roles(formula: Formula) -> None:
-    """Refuse a column that plays two parts which the data could not tell apart."""
-    limits.at_most(
-        limits.FUNCTIONS, len(formula.monos), "The formula", "mono() terms", "Use fewer."
-    )
-    columns = [axis.column for axis in formula.axes]
-    for column in (column for column in columns if columns.count(column) > 1):
-        raise InputError(
-            f"{column!r} is an axis twice. Keep it in one mono() term: mono(a, b) already holds "
-            "the effect of each axis as well as their interaction."
-        )
-    formula.refuse_as_main_effects(mono.by for mono in formula.monos if mono.by)
-    formula.refuse_as_main_effects(() if formula.algebra else formula.factors)
-    outcome = formula.outcome.parts["y"]
-    if len(outcome.columns) == 1 and outcome.columns[0] in formula.predictors(offsets=False):
-        raise InputError(f"{outcome.columns[0]!r} is on both sides of ~. Remove it from the right.")
-    if formula.outcome.kind == "surv":
-        _check_times(formula)
-
-
-def _check_times(formula: Formula) -> None:
-    entry, leaving = formula.outcome.parts.get("entry"), formula.outcome.parts["exit"]
-    ending = set(leaving.columns) - set(entry.columns if entry else ())
-    if len(ending) == 1 and ending <= set(formula.predictors(offsets=False)):
-        raise InputError(
-            f"{ending.pop()!r} is when follow-up ended, which the event decides, so it cannot be "
-            "a predictor. For a hazard that rises with time, write mono(clock())."
-        )
-    for axis in formula.axes:
-        origin = axis.expression if "clock" in axis.wrappers else None
-        if origin and entry and origin.text == entry.text:
-            raise InputError(
-                f"{axis.label!r} would count {entry.text!r} twice, since Surv's time already "
-                "starts there. Write clock()."
-            )
