@@ -107,8 +107,8 @@ def prepare(
         registry().create("prior", choice or _default_prior(term)).resolve(term.domain)
         for term, choice in zip(model.terms, _prior_choices(model, prior), strict=True)
     )
-    unit = float(unit)
-    return Problem(model, priors, intercept, unit, _COEFFICIENT_SD * unit, bool(prior_only))
+    function_unit, coefficient_sd = _function_unit(model, unit), _COEFFICIENT_SD * float(unit)
+    return Problem(model, priors, intercept, function_unit, coefficient_sd, bool(prior_only))
 
 
 def sample(
@@ -170,6 +170,19 @@ def _evident(response: Response) -> Likelihood:
         f"The outcome {response.label!r} is not 0/1, yes/no, prop() or Surv(), so name its "
         f"likelihood: one of {listing(map(repr, registry().names('likelihood')), most=20)}."
     )
+
+
+def _function_unit(model: Model, unit: float) -> float:
+    """Where effects are differences in the outcome, a large one is large beside what the
+    covariates leave unexplained. Otherwise a strong covariate would make every trend look flat."""
+    design = model.design
+    count, rows = design.covariates.shape
+    outcome = model.response.y - design.offset
+    outcome -= outcome.mean()
+    if model.likelihood.effect.is_ratio or not 0 < count < rows / 2 - 1 or not outcome.any():
+        return float(unit)
+    left = outcome - np.linalg.lstsq(design.covariates.T, outcome)[0] @ design.covariates
+    return float(unit * np.clip(left.std() / outcome.std(), 1e-6, 1))
 
 
 def _default_prior(term: Term) -> str:

@@ -27,7 +27,8 @@ class Chain(ChainView):
     def __init__(
         self, problem: Problem, rows: Rows, schedule: Schedule, rng: Rng, stop: Indices
     ) -> None:
-        self.rng, self.intercept_prior, self.unit = rng, problem.intercept, problem.unit
+        self.rng, self.intercept_prior = rng, problem.intercept
+        self.unit = problem.link_scale.unit
         self._problem, self._rows, self._schedule, self._stop = problem, rows, schedule, stop
         self._callbacks = Callbacks()
         self.status = np.zeros(1, STATUS)

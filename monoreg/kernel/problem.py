@@ -8,7 +8,7 @@ import numpy as np
 from attrs import frozen
 
 from monoreg.model import Model
-from monoreg.protocols import Draws, FunctionPrior, InterceptPrior, Part, Program, Rng
+from monoreg.protocols import Draws, FunctionPrior, InterceptPrior, LinkScale, Part, Program, Rng
 
 from .samples import Samples
 
@@ -24,6 +24,10 @@ class Problem:
     coefficient_sd: float
     """Of the normal prior on each standardised covariate's coefficient."""
     prior_only: bool = False
+
+    @cached_property
+    def link_scale(self) -> LinkScale:
+        return self.model.likelihood.link_scale(self.model.response, self.model.design.offset)
 
     @cached_property
     def programs(self) -> tuple[Program, ...]:

@@ -101,9 +101,7 @@ class Sampler:
         """Chains start in turn flat and not. The first approximation is at a flat function."""
         problem, model = self.problem, self.problem.model
         coefficients = np.zeros((1, 1, 1 + len(model.coefficient_names)))
-        coefficients[..., 0] = model.likelihood.link_scale(
-            model.response, model.design.offset
-        ).location
+        coefficients[..., 0] = problem.link_scale.location
         states = []
         for number, chain in enumerate(self.chains):
             parameters = model.likelihood.sample_parameters(chain.rng)[None, None]
@@ -142,7 +140,8 @@ class Sampler:
             before = self._working
             stride = self._approximator.reference(cloud) - before.reference
             travelled = before.row_weight @ np.square(stride / unit)
-            damping = min(1.0, 2 * math.sqrt(travelled / (before.row_weight.sum() + 1e-9)))
+            stride_length = unit * math.sqrt(travelled / (before.row_weight.sum() + 1e-9))
+            damping = min(1.0, 2 * stride_length / self.problem.link_scale.unit)
             after = self._approximator.fit(cloud, damping, regroup=round_ % 3 == 2)
             self._working = after
             noise = float(after.row_weight @ np.square(after.spread / unit))

@@ -144,7 +144,7 @@ class Approximator:
     def fit(self, cloud: Cloud, damping: float = 0.0, *, regroup: bool = True) -> Working:
         """With `damping` 1, no row pulls its predictor by more than two units. Without `regroup`
         the working points stay as they were."""
-        rows, unit = self._rows, self._problem.unit
+        rows, unit, reach = self._rows, self._problem.unit, self._problem.link_scale.unit
         means = [values.mean(axis=0) for values in cloud.values]
         deviations = [values - mean for values, mean in zip(cloud.values, means, strict=True)]
         centre = cloud.coefficients.mean(axis=0)
@@ -154,9 +154,9 @@ class Approximator:
             lambda eta: rows.log_terms(cloud.statistics, cloud.parameters, eta, marginal=True),
             reference,
             spread,
-            unit,
+            reach,
         )
-        curvature += damping * np.abs(slope) / (2 * unit)
+        curvature += damping * np.abs(slope) / (2 * reach)
         prior_slope, prior_curvature = self._coefficient_prior(cloud.coefficients, damping)
 
         inverse_root: Any = np.linalg.cholesky(
@@ -230,8 +230,8 @@ class Approximator:
         linear, exponential, quadratic = problem.intercept.natural_parameters()
         growth = exponential and exponential * np.exp(coefficients[:, 0]).mean()
         slope[0] = linear - growth - quadratic * centre[0]
-        curvature[0] = growth + quadratic + damping * abs(slope[0]) / (2 * problem.unit)
-        curvature[0] = max(curvature[0], 1e-6 / problem.unit**2)
+        curvature[0] = growth + quadratic + damping * abs(slope[0]) / (2 * problem.link_scale.unit)
+        curvature[0] = max(curvature[0], 1e-6 / problem.link_scale.unit**2)
         return slope, curvature
 
     def _partition(self, term: int, row_weight: Array, deviations: Array) -> Partition:

@@ -125,3 +125,23 @@ def test_bad_arguments(options, message):
 def test_bad_settings_are_named(component, settings):
     with pytest.raises(monoreg.InputError, match=next(iter(settings))):
         component(**settings)
+
+
+@pytest.mark.parametrize("prior", ["ramps", "increments", "changepoints"])
+def test_a_strong_covariate_does_not_hide_a_gaussian_trend(prior):
+    rng = np.random.default_rng(1)
+    x, z = rng.uniform(size=300), rng.normal(size=300)
+    y = 0.9 * x + rng.normal(size=300)
+    weak, strong = (
+        monoreg.fit(
+            "y ~ mono(x) + z",
+            {"x": x, "z": z, "y": y + slope * z},
+            likelihood="gaussian",
+            prior=prior,
+            seed=1,
+        )
+        for slope in (0, 1000)
+    )
+    assert strong.diagnostics.converged
+    assert strong.trend().prob_flat == pytest.approx(weak.trend().prob_flat, abs=0.04)
+    assert strong.trend().prob_flat < 0.5
