@@ -16,6 +16,11 @@ _TEMPERED, _TEMPERED_LENGTH = 0.35, 2
 _RARELY = 0.05
 
 
+def _short_rate(refused: float) -> float:
+    """Short stretches of each kind per sweep, given the share of long ones that is refused."""
+    return _RARELY + 6 * refused**2.5
+
+
 class Plan:
     """Per function, a long stretch on the working likelihood and, as often as that is refused,
     short ones on a flatter and on a flat one. Likewise for the coefficients."""
@@ -38,7 +43,7 @@ class Plan:
         rows = []
         for term in self.terms:
             step = float(self._moves_coefficients and shared)
-            rate = _RARELY + 5 * self._refusals[term] ** 2
+            rate = _short_rate(self._refusals[term])
             rows.append((term, self._length[term], 1.0, step, 1.0))
             rows.append((term, _TEMPERED_LENGTH, _TEMPERED, 0.0, rate))
             rows.append((term, 1, 0.0, 0.0, rate))
@@ -83,21 +88,21 @@ class Plan:
         renewed = -np.expm1(-decay * lengths)
         kept = max(share, 0.02) ** np.sqrt(renewed / -math.expm1(-decay * length))
         gain = kept * renewed / (2 - kept * renewed)
-        short = 2 * (_RARELY + 5 * (1 - share) ** 2)
+        short = 2 * _short_rate(1 - share)
         cost = (1 + short) * self._pass_cost(working) + lengths * self._move_cost(working, term)
         return int(lengths[np.argmax(gain / cost)])
 
     # Costs are rough nanoseconds.
 
     def _pass_cost(self, working: Working) -> float:
-        per_row = 2.0 + 0.2 * len(working.centre) + 2.0 * len(working.terms)
+        per_row = 1.5 + 0.3 * len(working.centre) + 0.6 * len(working.terms)
         return 1500 + self._python_cost + len(working.row_weight) * per_row
 
     def _move_cost(self, working: Working, term: int) -> float:
         n_axes, n_points = working.terms[term].points.values.shape
         if not working.terms[term].coarsened:  # such a prior's moves touch few of the points
             n_points = min(n_points, 128) if n_axes == 1 else n_points // 3
-        return 200 + n_points * (0.9 + 0.05 * len(working.centre))
+        return 380 + n_points * (0.9 + 0.05 * len(working.centre))
 
     def sweep_cost(self, working: Working) -> float:
         cost = self._pass_cost(working)

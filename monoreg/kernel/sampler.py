@@ -140,16 +140,15 @@ class Sampler:
             before = self._working
             stride = self._approximator.reference(cloud) - before.reference
             travelled = before.row_weight @ np.square(stride / unit)
-            stride_length = unit * math.sqrt(travelled / (before.row_weight.sum() + 1e-9))
-            damping = min(1.0, 2 * stride_length / self.problem.link_scale.unit)
-            after = self._approximator.fit(cloud, damping, regroup=round_ % 3 == 2)
-            self._working = after
-            noise = float(after.row_weight @ np.square(after.spread / unit))
-            growth = (after.row_weight.sum() + 1) / (before.row_weight.sum() + 1)
+            noise = float(before.row_weight @ np.square(before.spread / unit))
             # A very wide cloud means that the chains disagree, not that the posterior is wide.
-            if travelled < 4 + 2 * min(noise, 30 + len(after.centre)) and growth < 1.5:
+            arrived = travelled < 4 + 3 * min(noise, 20 + len(before.centre))
+            stride_length = unit * math.sqrt(travelled / (before.row_weight.sum() + 1e-9))
+            damping = 0.0 if arrived else min(1.0, 2 * stride_length / self.problem.link_scale.unit)
+            regroup = arrived or round_ % 3 == 2
+            self._working = self._approximator.fit(cloud, damping, regroup=regroup)
+            if arrived and self._working.row_weight.sum() < 1 + 1.5 * before.row_weight.sum():
                 break
-        self._working = self._approximator.fit(cloud)
 
     def tune(self, most_sweeps: Callable[[], int]) -> None:
         """Pilot runs that refit the working likelihood, the plan and the thinning."""
