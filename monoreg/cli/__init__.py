@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import re
 from typing import Any
 
@@ -61,3 +63,6 @@ def main() -> None:
     \b
     Exit status: 0 done, 2 bad input, 3 the fit did not converge, 130 interrupted.
     """
+    # Imports make millions of objects and no garbage; scanning them takes a sixth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

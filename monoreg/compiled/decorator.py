@@ -16,6 +16,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 # Reordering lets sums vectorise. Infinities and NaN keep their meaning.
@@ -45,6 +46,12 @@ class _Cache(FunctionCache):
         super().__init__(function)
         self._role = f"{role} {numba.config.BOUNDSCHECK}"
         _digest(function.__code__.co_filename)  # now, before an upgrade can change the file
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Starts numba's runtime alone. Its compiler takes a third of a second to set up."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         entry = hashlib.sha256(f"{self._role} {sig} {codegen.magic_tuple()}".encode()).hexdigest()

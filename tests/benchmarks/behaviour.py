@@ -22,10 +22,11 @@ def chosen_prior(options):
     return registry().find("prior", options.prior)(**dict(options.set))
 
 
-def fit_surface(options, shape, axes, seed):
+def fit_surface(options, shape, axes, seed, **settings):
     data = surface(shape, "bernoulli", 2000, seed, axes=axes)
     formula = f"y ~ mono({', '.join(data.columns[:axes])})"
-    return monoreg.fit(formula, data, prior=chosen_prior(options), seed=seed, progress=False)
+    prior = chosen_prior(options)
+    return monoreg.fit(formula, data, prior=prior, seed=seed, progress=False, **settings)
 
 
 def birth_acceptance(fit):
@@ -35,9 +36,10 @@ def birth_acceptance(fit):
 
 def births(options):
     heading("Birth acceptance with L = 8 axes, over that with L = 2")
+    fit = partial(fit_surface, options, draws=500, max_sweeps=2500)
     for shape in ("additive", "minimum", "diagonal"):
         shares = {
-            axes: np.mean([birth_acceptance(fit_surface(options, shape, axes, s)) for s in (1, 2)])
+            axes: np.mean([birth_acceptance(fit(shape, axes, seed)) for seed in (1, 2)])
             for axes in (2, 4, 8)
         }
         detail = ", ".join(f"{share:.1%} at L = {axes}" for axes, share in shares.items())

@@ -24,6 +24,7 @@ COMMAND_LINE = [sys.executable, "-c", "from monoreg.cli import main; main()"]
 def cold_and_warm(command, folder):
     """Wall seconds of a command with empty compiler caches, and the least of three more runs."""
     caches = {"NUMBA_CACHE_DIR": f"{folder}/numba", "PYTENSOR_FLAGS": f"base_compiledir={folder}"}
+    caches["PYTHONDONTWRITEBYTECODE"] = ""  # an installation has its bytecode
     seconds = []
     for _ in range(4):
         start = time.perf_counter()
