@@ -139,7 +139,7 @@ class Sampler:
             cloud = self._pilot.cloud(self._run("Warming up", _CLIMB_DRAWS, 1), self._statistics())
             before = self._working
             stride = self._approximator.reference(cloud) - before.reference
-            travelled = before.row_weight @ np.square(stride / unit)
+            travelled = float(before.row_weight @ np.square(stride / unit))
             noise = float(before.row_weight @ np.square(before.spread / unit))
             # A very wide cloud means that the chains disagree, not that the posterior is wide.
             arrived = travelled < 4 + 3 * min(noise, 20 + len(before.centre))
