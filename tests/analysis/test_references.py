@@ -16,14 +16,14 @@ from monoreg import summarize
 
 @pytest.fixture(scope="module")
 def trial():
-    """Large rises between four doses, so that the constraint and the prior hardly matter."""
+    """Large, uneven rises between four doses, so that the constraint and the prior hardly matter."""
     rng = np.random.default_rng(4)
     dose = rng.integers(0, 4, 6000)
     z = rng.normal(dose / 2)
-    y = rng.binomial(1, expit(-2.5 + np.array([0, 0.8, 1.4, 2.6])[dose] + 0.5 * z))
+    y = rng.binomial(1, expit(-2.5 + np.array([0, 1.3, 1.9, 3.2])[dose] + 0.5 * z))
     data = pd.DataFrame({"dose": dose, "z": z, "y": y})
     glm = smf.glm("y ~ C(dose) + z", data, family=sm.families.Binomial()).fit()
-    return data, glm, monoreg.fit("y ~ mono(dose) + z", data, draws=400, seed=1)
+    return data, glm, monoreg.fit("y ~ mono(dose) + z", data, draws=1000, seed=1)
 
 
 def test_odds_ratios_match_a_glm(trial):

@@ -81,7 +81,8 @@ def test_rises_are_exponential_with_a_rate_that_grows_with_the_cuts(pool):
 )
 def test_normal_returns_the_linear_extension_weights(monotone, strategy):
     pool = np.array([1, 2, 6, 20, 60]) / 89  # favours the grids that conditioning makes rare
-    result = prior_only(monotone, 600, pool=pool, levels="normal", monotonicity=strategy)
+    draws = 1500 if strategy == "filter" else 10_000  # enough to visit the rare grids often
+    result = prior_only(monotone, draws, pool=pool, levels="normal", monotonicity=strategy)
     weights = allocations(pool, len(monotone))
     for counts in weights:
         sizes = np.array(counts) + 1
