@@ -16,7 +16,7 @@ from monoreg import summarize
 
 @pytest.fixture(scope="module")
 def trial():
-    """Large, uneven rises between four doses, so that the constraint and the prior hardly matter."""
+    """Large, uneven rises over four doses, so the constraint and the prior hardly matter."""
     rng = np.random.default_rng(4)
     dose = rng.integers(0, 4, 6000)
     z = rng.normal(dose / 2)
