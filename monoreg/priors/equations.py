@@ -18,7 +18,8 @@ def prob_null(alpha_shape: Any, alpha_rate: Any, width: Any = 1.0) -> Any:
 
 def elicit_alpha_rate(prob_null: Any, alpha_shape: Any, width: Any = 1.0) -> Any:
     """(6) solved for b_alpha."""
-    return width / np.expm1(-np.log(prob_null) / alpha_shape)
+    with np.errstate(over="ignore"):  # a rate too small to represent is 0
+        return width / np.expm1(-np.log(prob_null) / alpha_shape)
 
 
 def bonferroni_alpha(prob_null: Any, width: Any = 1.0) -> Any:

@@ -87,8 +87,7 @@ class Increments(FunctionPrior):
 
     @property
     def _alpha_rate(self) -> float:
-        with np.errstate(over="ignore"):
-            return float(equations.elicit_alpha_rate(self.prob_null, self.alpha_shape))
+        return float(equations.elicit_alpha_rate(self.prob_null, self.alpha_shape))
 
     @property
     def _fixed_alpha(self) -> float:

@@ -81,8 +81,7 @@ class Ramps(FunctionPrior):
 
     @cached_property
     def _alpha_rate(self) -> float:
-        with np.errstate(over="ignore"):
-            return float(equations.elicit_alpha_rate(self.prob_null, self.alpha_shape))
+        return float(equations.elicit_alpha_rate(self.prob_null, self.alpha_shape))
 
     @property
     def _likely_most_shapes(self) -> float:
