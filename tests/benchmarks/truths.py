@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from scipy.special import expit, ndtri
 
 from monoreg.study import scenarios
@@ -89,32 +89,37 @@ TUNING = [
     *surfaces("either", "interaction", in_prior=True),
     *surfaces("diagonal", "interaction", in_prior=True),
     *surfaces("round_edge", "interaction", lambda a, b: 2 * expit(15 * (np.hypot(a, b) - 0.8))),
-]
-
-HELD_OUT = [
-    *curves("root", "smooth", lambda x: 1.3 * np.sqrt(x) - 0.5, held_out=True),
-    *curves("exponential", "smooth", lambda x: 1.5 * np.expm1(3 * x) / np.expm1(3), held_out=True),
-    *curves("flat_middle", "smooth", lambda x: 0.8 * (2 * x - 1) ** 3, held_out=True),
-    *curves("gompertz", "smooth", lambda x: 2 * np.exp(-5 * np.exp(-6 * x)) - 1, held_out=True),
-    *curves(
-        "bioassay_hill", "smooth", lambda x: 1.5 * x / (x + 80) - 0.5, doses=bioassay, held_out=True
-    ),
-    *curves("skewed_flat", "flat", np.zeros_like, doses=exponential, in_prior=True, held_out=True),
-    *curves("uneven_stairs", "jump", stairs((0.15, 0.3), (0.7, 1.0)), in_prior=True, held_out=True),
-    *curves("jump_on_curve", "jump", lambda x: 0.7 * x**2 + 0.9 * (x > 0.3) - 0.5, held_out=True),
+    *curves("root", "smooth", lambda x: 1.3 * np.sqrt(x) - 0.5),
+    *curves("exponential", "smooth", lambda x: 1.5 * np.expm1(3 * x) / np.expm1(3)),
+    *curves("flat_middle", "smooth", lambda x: 0.8 * (2 * x - 1) ** 3),
+    *curves("gompertz", "smooth", lambda x: 2 * np.exp(-5 * np.exp(-6 * x)) - 1),
+    *curves("bioassay_hill", "smooth", lambda x: 1.5 * x / (x + 80) - 0.5, doses=bioassay),
+    *curves("skewed_flat", "flat", np.zeros_like, doses=exponential, in_prior=True),
+    *curves("uneven_stairs", "jump", stairs((0.15, 0.3), (0.7, 1.0)), in_prior=True),
+    *curves("jump_on_curve", "jump", lambda x: 0.7 * x**2 + 0.9 * (x > 0.3) - 0.5),
     *surfaces(
         "sigmoid_plus_log",
         "smooth",
         lambda a, b: expit(10 * (a - 0.4)) + np.log1p(9 * b) / np.log(10),
-        held_out=True,
     ),
-    *surfaces("product", "interaction", lambda a, b: 2.5 * a * b, in_prior=True, held_out=True),
-    *surfaces(
-        "hyperbolic_edge", "interaction", lambda a, b: 0.3 + 1.5 * (a * b > 0.2), held_out=True
-    ),
-    *surfaces(
-        "harmonic", "interaction", lambda a, b: 2.5 * 2 * a * b / (a + b + 0.05), held_out=True
-    ),
+    *surfaces("product", "interaction", lambda a, b: 2.5 * a * b, in_prior=True),
+    *surfaces("hyperbolic_edge", "interaction", lambda a, b: 0.3 + 1.5 * (a * b > 0.2)),
+    *surfaces("harmonic", "interaction", lambda a, b: 2.5 * 2 * a * b / (a + b + 0.05)),
 ]
+
+_HELD_OUT = [
+    *curves("logarithm", "smooth", lambda x: 0.5 * np.log1p(12 * x) - 0.6),
+    *curves("softplus", "smooth", lambda x: 0.25 * np.logaddexp(0, 10 * (x - 0.45)) - 0.3),
+    *curves("two_waves", "smooth", lambda x: expit(14 * (x - 0.25)) + 0.7 * expit(9 * (x - 0.8))),
+    *curves("skewed_plateau", "smooth", lambda x: 0.5 - 1.2 * np.exp(-x), doses=exponential),
+    *curves("bioassay_flat", "flat", lambda x: np.full_like(x, 0.4), doses=bioassay, in_prior=True),
+    *curves("late_step", "jump", stairs((0.83, 1.2)), in_prior=True),
+    *curves("skewed_step", "jump", stairs((1.5, 0.8)), doses=log_normal, in_prior=True),
+    *surfaces("cubic_plus_plateau", "smooth", lambda a, b: 1.2 * a**3 + np.tanh(3 * b)),
+    *surfaces("corner", "interaction", lambda a, b: 1.6 * (a > 0.35) * (b > 0.55), in_prior=True),
+    *surfaces("synergy", "interaction", lambda a, b: 0.4 * a + 2.2 * np.sqrt(a) * b**2),
+    *surfaces("curved_front", "interaction", lambda a, b: 1.8 * expit(25 * (b + a**2 - 0.9))),
+]
+HELD_OUT = [evolve(truth, held_out=True) for truth in _HELD_OUT]
 
 TRUTHS = TUNING + HELD_OUT
