@@ -7,10 +7,13 @@ import hashlib
 import linecache
 from collections.abc import Callable
 from functools import cache, partial
+from inspect import ismodule
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
@@ -32,15 +35,27 @@ def _digest(path: str) -> bytes:
 _TOOLKIT = {_digest(str(path)) for path in Path(__file__).parent.glob("*.py")}
 
 
-def _callees(function: Any) -> list[Any]:
-    named = [function.__globals__.get(name) for name in function.__code__.co_names]
-    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
-    return [callee.py_func for callee in named + enclosed if is_jitted(callee)]
+@cache
+def _ingredients(function: Any) -> tuple[bytes, list[Any]]:
+    """A digest of a function's file and of the constants that it names, and its callees."""
+    names, spaces = function.__code__.co_names, [function.__globals__]
+    spaces += [vars(found) for found in map(spaces[0].get, names) if ismodule(found)]
+    values = [space[name] for space in spaces for name in names if name in space]
+    values += [cell.cell_contents for cell in function.__closure__ or ()]
+    digest = hashlib.sha256(_digest(function.__code__.co_filename))
+    for value in values:
+        if isinstance(value, np.ndarray):
+            digest.update(value.tobytes())
+        elif isinstance(value, Number | str | tuple | np.dtype):
+            digest.update(repr(value).encode())
+        elif isinstance(value, type):  # a named tuple's fields are part of the code
+            digest.update(repr(getattr(value, "_fields", ())).encode())
+    return digest.digest(), [value.py_func for value in values if is_jitted(value)]
 
 
 class _Cache(FunctionCache):
-    """Numba's disk cache with two faults mended. It would keep a callee's old code after an
-    upgrade, and processes that save different entries at once could swap their files."""
+    """Numba's disk cache with two faults mended. It would keep old code after a callee or an
+    imported constant changes, and processes that save at once could swap their files."""
 
     def __init__(self, function: Any, role: str) -> None:
         super().__init__(function)
@@ -64,8 +79,8 @@ class _Cache(FunctionCache):
         while pending:
             if (function := pending.pop()) not in reached:
                 reached.add(function)
-                pending.extend(_callees(function))
-        sources = {_digest(function.__code__.co_filename) for function in reached} | _TOOLKIT
+                pending.extend(_ingredients(function)[1])
+        sources = {_ingredients(function)[0] for function in reached} | _TOOLKIT
         return (*super()._index_key(sig, codegen), *sorted(sources))
 
 

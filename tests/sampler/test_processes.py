@@ -64,6 +64,15 @@ def test_a_cached_function_follows_a_change_in_its_callee(tmp_path):
         assert output(start("import caller; print(caller.outer())", tmp_path)) == f"{value}\n"
 
 
+@pytest.mark.parametrize("use", ["SIZE", "sizes.SIZE"])
+def test_a_cached_function_follows_a_change_in_an_imported_constant(tmp_path, use):
+    imports = "import sizes\nfrom monoreg.compiled import jit\nfrom sizes import SIZE\n"
+    (tmp_path / "user.py").write_text(f"{imports}@jit\ndef size():\n    return {use}\n")
+    for value in (1, 2):
+        (tmp_path / "sizes.py").write_text(f"SIZE = {value}\n")
+        assert output(start("import user; print(user.size())", tmp_path)) == f"{value}\n"
+
+
 def test_compiling_needs_no_writable_folder(tmp_path):
     write_caller_and_callee(tmp_path, 7)
     # A file in a folder's place stops even root.
