@@ -19,8 +19,8 @@ from .rows import Rows
 from .samples import Samples
 from .schedule import Schedule
 from .shelves import Shelf
-from .state import MOVE, STATUS, Data, Function, Records, State
-from .working import Working
+from .state import BATCH, MOVE, STATUS, Data, Function, Records, State
+from .working import Working, aligned_zeros
 
 
 class Chain(ChainView):
@@ -96,7 +96,7 @@ class Chain(ChainView):
 
     def _build_data(self) -> Data:
         rows, fast, problem = self._rows, self._rows.fast, self._problem
-        eta = np.empty(len(rows))
+        eta = aligned_zeros(len(rows))
         log_likelihood = update = 0
         if fast is not None and rows.exact is None and is_compiled(fast.log_likelihood):
             log_likelihood = LOG_LIKELIHOOD.address(fast.log_likelihood)
@@ -108,7 +108,7 @@ class Chain(ChainView):
         linear, exponential, quadratic = map(float, problem.intercept.natural_parameters())
         return Data(
             covariates=rows.covariates,
-            offset=rows.offset,
+            offset=rows.offset if rows.offset.any() else np.empty(0),
             unit=float(problem.unit),
             statistics=self.statistics,
             constants=np.empty(0) if fast is None else fast.constants,
@@ -116,8 +116,8 @@ class Chain(ChainView):
             update=update,
             intercept_prior=(linear, exponential, quadratic),
             coefficient_precision=problem.coefficient_sd**-2.0,
-            eta=eta,
-            per_row=np.empty(len(rows)),
+            eta=eta if update or log_likelihood < 0 else eta[:BATCH],
+            scratch=aligned_zeros(BATCH * (1 + len(self.statistics))),
         )
 
     def adopt(self, working: Working, plan: Records, *, corrected: bool) -> None:

@@ -7,13 +7,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from monoreg.compiled import dot, jit, small_dot, total
+from monoreg.compiled import as_matrix, copy_into, dot, jit, small_dot, total
 from monoreg.compiled.pointers import call_back, call_evaluate, call_log_likelihood
 from monoreg.protocols import Array
 
-from .state import Chain, Functions
-
-_BATCH = 1024
+from .state import BATCH, Chain, Functions
 
 
 @jit
@@ -54,34 +52,71 @@ def _add_at_rows(out: Array, factor: float, values: Array, index: NDArray[np.uin
         out[row] += factor * values[index[row]]
 
 
+@jit(vectorise=True)
+def _add_four(out: Array, factors: Array, rows: Array, start: int) -> None:
+    """Four covariates at once, which spares three trips through `out`."""
+    first, second, third, fourth = (
+        rows[0, start:],
+        rows[1, start:],
+        rows[2, start:],
+        rows[3, start:],
+    )
+    a, b, c, d = factors[0], factors[1], factors[2], factors[3]
+    for row in range(len(out)):
+        out[row] += a * first[row] + b * second[row] + c * third[row] + d * fourth[row]
+
+
+@jit
+def _predict(functions: Functions, chain: Chain, start: int, eta: Array) -> None:
+    """The predictor of the rows from `start` on."""
+    data, intercept = chain[0].data, chain[0].coefficients.values[0]
+    slopes, covariates = chain[0].coefficients.values[1:], data.covariates
+    for row in range(len(eta)):
+        eta[row] = intercept
+    if len(data.offset):
+        _add_multiple(eta, 1.0, data.offset[start:])
+    in_fours = len(slopes) - len(slopes) % 4
+    for index in range(0, in_fours, 4):
+        _add_four(eta, slopes[index:], covariates[index:], start)
+    for index in range(in_fours, len(slopes)):
+        _add_multiple(eta, slopes[index], covariates[index][start:])
+    for term in range(chain[0].n_terms):
+        _add_at_rows(eta, data.unit, functions[term].values, functions[term].site_of[start:])
+
+
 @jit
 def compute_predictor(functions: Functions, chain: Chain) -> None:
-    """Fill `eta`, in batches that stay in the processor's nearest cache."""
-    data, coefficients = chain[0].data, chain[0].coefficients.values
-    for start in range(0, len(data.eta), _BATCH):
-        eta, offset, intercept = (
-            data.eta[start : start + _BATCH],
-            data.offset[start:],
-            coefficients[0],
-        )
-        for row in range(len(eta)):
-            eta[row] = offset[row] + intercept
-        for index in range(len(data.covariates)):
-            _add_multiple(eta, coefficients[index + 1], data.covariates[index][start:])
-        for term in range(chain[0].n_terms):
-            _add_at_rows(eta, data.unit, functions[term].values, functions[term].site_of[start:])
+    """Fill a whole `eta`."""
+    eta = chain[0].data.eta
+    for start in range(0, len(eta), BATCH):
+        _predict(functions, chain, start, eta[start : start + BATCH])
 
 
 @jit
-def log_likelihood(chain: Chain) -> float:
-    """At `eta`."""
-    data = chain[0].data
+def log_likelihood(functions: Functions, chain: Chain, predict: bool) -> float:
+    """At the present state or, without `predict`, at a whole `eta` as it stands.
+
+    Each batch of rows goes from predictor to sum while it is in the processor's nearest cache.
+    """
+    data, result = chain[0].data, 0.0
     if data.log_likelihood < 0:
+        if predict:
+            compute_predictor(functions, chain)
         return call_back(chain[0].trampoline, (-data.log_likelihood,))
-    if data.log_likelihood > 0:
-        arguments = data.statistics, chain[0].parameters, data.eta, data.per_row
-        call_log_likelihood(data.log_likelihood, arguments)
-    return total(data.per_row)
+    n_statistics, n_rows = data.statistics.shape
+    for start in range(0, n_rows, BATCH):
+        count = min(BATCH, n_rows - start)
+        eta, out = data.eta[start % len(data.eta) :][:count], data.scratch[:count]
+        if predict:
+            _predict(functions, chain, start, eta)
+        statistics = data.statistics
+        if count < n_rows:
+            statistics = as_matrix(data.scratch[BATCH:], n_statistics, count)
+            for index in range(n_statistics):
+                copy_into(statistics[index], data.statistics[index][start : start + count])
+        call_log_likelihood(data.log_likelihood, (statistics, chain[0].parameters, eta, out))
+        result += total(out)
+    return result
 
 
 @jit

@@ -18,6 +18,9 @@ from .shelves import Shelf
 
 Records = NDArray[Any]
 
+BATCH = 1024
+"""Rows that the likelihood takes at once."""
+
 MOVE = record("cumulative_share", integers=("pointer", "tried", "accepted"))
 
 STRETCH = record(
@@ -87,6 +90,7 @@ class Data(NamedTuple):
 
     covariates: Array
     offset: Array
+    """Empty if it is zero."""
     unit: float
     statistics: Array
     constants: Array
@@ -95,8 +99,8 @@ class Data(NamedTuple):
     intercept_prior: tuple[float, float, float]
     coefficient_precision: float
     eta: Array
-    per_row: Array
-    """Scratch."""
+    """Whole where `update` or Python reads it, and otherwise one batch long."""
+    scratch: Array
 
 
 class Coefficients(NamedTuple):

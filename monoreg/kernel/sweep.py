@@ -86,8 +86,7 @@ def _run_stretch(functions: Functions, chain: Chain, stretch: Any, rng: Rng) -> 
         length = functions[term].block.control[0].length
         working_change = _propose_function(functions, chain, stretch, rng)
     working_change += _propose_coefficients(chain, stretch, rng)
-    compute_predictor(functions, chain)
-    proposed = log_likelihood(chain)
+    proposed = log_likelihood(functions, chain, True)
     log_ratio = proposed - status.log_likelihood - working_change
     log_ratio += log_prior_change(chain, coefficients.saved_values, coefficients.values)
     accepted = math.isfinite(proposed) and (not status.corrected or accept(rng, log_ratio))
@@ -108,13 +107,15 @@ def _run_stretch(functions: Functions, chain: Chain, stretch: Any, rng: Rng) -> 
 
 
 @jit
-def _update_likelihood(chain: Chain, rng: Rng) -> None:
+def _update_likelihood(functions: Functions, chain: Chain, rng: Rng) -> None:
     data, parameters = chain[0].data, chain[0].parameters
+    if not chain[0].status[0].eta_is_current:
+        compute_predictor(functions, chain)
     if data.update < 0:
         call_back(chain[0].trampoline, (-data.update,))
     else:
         call_update(data.update, (data.statistics, data.constants, parameters, data.eta, rng))
-    chain[0].status[0].log_likelihood = log_likelihood(chain)
+    chain[0].status[0].log_likelihood = log_likelihood(functions, chain, False)
 
 
 @jit
@@ -158,8 +159,7 @@ def advance(
                 evaluate_function(functions, chain, term)
                 project(functions, chain, term)
             coefficients_to_residuals(chain)
-            compute_predictor(functions, chain)
-            status.log_likelihood = log_likelihood(chain)
+            status.log_likelihood = log_likelihood(functions, chain, True)
             status.stale, status.eta_is_current = 0, 1
 
         conditioned = -1
@@ -173,9 +173,7 @@ def advance(
                 _run_stretch(functions, chain, stretch, rng)
 
         if chain[0].data.update != 0:
-            if not status.eta_is_current:
-                compute_predictor(functions, chain)
-            _update_likelihood(chain, rng)
+            _update_likelihood(functions, chain, rng)
         if chain[0].exact_moves != 0:
             call_back(chain[0].trampoline, (-chain[0].exact_moves,))
         admitted = _run_prior_moves(functions, chain, rng)
