@@ -17,7 +17,7 @@ from monoreg.compiled import (
 )
 from monoreg.moves.base import PriorMove
 from monoreg.priors.ramps import Ramps
-from monoreg.priors.ramps.layout import EITHER, MEAN, N_FORMS, STRAIGHT, Shape
+from monoreg.priors.ramps.layout import EITHER, MEAN, N_FORMS, STRAIGHT, WARPED_MEAN, Shape
 from monoreg.priors.ramps.shapes import (
     axes_of,
     draw_axis,
@@ -47,6 +47,13 @@ from .birth_death import count_alike
 
 
 @jit(inline=True)
+def _nearby_bend(bend: float, law: Any, size: float, rng: Rng) -> float:
+    """An autoregressive step, which keeps the bends' normal prior."""
+    kept = 1.0 - size * size
+    return kept * bend + math.sqrt(1.0 - kept**2) * law.bend_sd * rng.standard_normal()
+
+
+@jit(inline=True)
 def _vary_ramp(ramp: Any, law: Any, size: float, rng: Rng) -> float:
     pick = rng.random()
     if pick < 0.35:
@@ -55,10 +62,7 @@ def _vary_ramp(ramp: Any, law: Any, size: float, rng: Rng) -> float:
         draw_curve(ramp, law, rng)
         ramp.ranked = rng.random() < law.ranked_share
     elif pick < 0.55 and ramp.curve != STRAIGHT and ramp.reach > 0.0:
-        kept = 1.0 - size * size
-        ramp.bend = (
-            kept * ramp.bend + math.sqrt(1.0 - kept**2) * law.bend_sd * rng.standard_normal()
-        )
+        ramp.bend = _nearby_bend(ramp.bend, law, size, rng)
     else:
         # One end moves, or the other, or both together.
         step = 0.4 * size * rng.standard_normal()
@@ -109,8 +113,11 @@ def _vary(block: Block, basis: Basis, count: int, slot: int, rng: Rng) -> float:
     if pick < 0.2 and is_joint:
         shape[0].form = random_index(rng, N_FORMS)
         return 0.0
+    if pick > 0.8 and is_joint and shape[0].form == WARPED_MEAN:
+        shape[0].warp = _nearby_bend(shape[0].warp, law, size, rng)
+        return 0.0
     ramp = shape[_used_axis(shape, rng)]
-    if pick < 0.45 and is_joint and shape[0].form == MEAN:
+    if pick < 0.45 and is_joint and shape[0].form >= MEAN:
         step, before = 2.0 * size * rng.standard_normal(), ramp.weight
         ramp.weight *= math.exp(step)
         return 2.0 * step + before - ramp.weight

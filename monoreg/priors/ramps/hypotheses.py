@@ -15,10 +15,12 @@ from typing import Any
 import numpy as np
 
 from monoreg.priors import equations
-from monoreg.protocols import Domain, Draws, Indices, Mask, Ranges
+from monoreg.protocols import Array, Domain, Draws, Indices, Mask, Ranges
 
-from .layout import EITHER, HEADER_LENGTH, MEAN, N_FORMS, RAMP, STRAIGHT
+from .layout import EITHER, HEADER_LENGTH, MEAN, N_FORMS, RAMP, STRAIGHT, WARPED_MEAN, bent
 from .shapes import order_share
+
+_NODES = 80
 
 
 def _shapes(domain: Domain, draws: Draws) -> tuple[Indices, Any]:
@@ -32,6 +34,10 @@ def _ends(ramps: Any) -> tuple[Any, Any]:
     return ramps["centre"] - reach, ramps["centre"] + reach
 
 
+def _warped(positions: Array, warp: Array) -> Any:
+    return bent.py_func(positions, 1 - positions, np.exp(warp))
+
+
 def is_flat(domain: Domain, draws: Draws, ranges: Ranges) -> Mask:
     owner, shapes = _shapes(domain, draws)
     lead, shares = shapes[:, 0], shapes[:, 1:]["weight"]
@@ -40,8 +46,12 @@ def is_flat(domain: Domain, draws: Draws, ranges: Ranges) -> Mask:
     for axis, plain in ranges.items():
         ramps = np.where(follows_lead, lead, shapes[:, axis + 1])
         low, high = np.where(ramps["ranked"][:, None] > 0, domain.rank(axis, plain), plain).T
+        if (is_warped := follows_lead & (lead["form"] == WARPED_MEAN)).any():
+            low, high = np.where(
+                is_warped, _warped(np.array([low, high]), lead["warp"]), [low, high]
+            )
         # The other axes of a mean can place it anywhere that their shares allow.
-        share = np.where(follows_lead & (lead["form"] == MEAN), shares[:, axis] / shares.sum(1), 1)
+        share = np.where(follows_lead & (lead["form"] >= MEAN), shares[:, axis] / shares.sum(1), 1)
         start, end = _ends(ramps)
         overlaps = (start < 1 - share * (1 - high)) & (end > share * low) & (low < high)
         rises |= overlaps & (shares[:, axis] > 0)
@@ -52,9 +62,9 @@ def interacts(domain: Domain, draws: Draws, pair: tuple[int, int]) -> Mask:
     owner, shapes = _shapes(domain, draws)
     lead = shapes[:, 0]
     start, end = _ends(lead)
-    is_plane = (lead["form"] == MEAN) & (lead["curve"] == STRAIGHT) & (start <= 0) & (end >= 1)
+    is_additive = (lead["form"] >= MEAN) & (lead["curve"] == STRAIGHT) & (start <= 0) & (end >= 1)
     has_both = (shapes[:, [1 + axis for axis in pair]]["weight"] > 0).all(axis=1)
-    return np.bincount(owner[has_both & ~is_plane], minlength=len(draws)) > 0
+    return np.bincount(owner[has_both & ~is_additive], minlength=len(draws)) > 0
 
 
 def _prob_unbroken(
@@ -89,22 +99,31 @@ def prob_flat(law: Any, domain: Domain, ranges: Ranges) -> float | None:
     margins = np.abs(np.array([plain, domain.rank(axis, plain)]) - [0, 1])
     scale_shares = np.array([1 - law.ranked_share, law.ranked_share])
 
-    def misses(mean: float, mean_square: float) -> float:
+    # The same once warped, at the nodes of a quadrature over the warp's normal law.
+    nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
+    warped = _warped(margins[..., None], law.bend_sd * nodes)
+
+    def misses(margins: Array, mean: float, mean_square: float) -> Any:
         """That a ramp lies within a margin shrunk by a factor with these moments."""
         inside = mean_square * margins**2 / 2 - mean * law.least_reach * margins
         return scale_shares @ inside.sum(axis=1) / (law.most_reach - law.least_reach)
 
     def fraction(order: int) -> float:
+        plain = misses(margins, 1, 1)
+        if order == 1:
+            return float(1 - plain)
         # An axis's share in a mean is Beta(2, 2 order - 2).
-        in_mean = misses(1 / order, 3 / (order * (2 * order + 1)))
-        return 1 - ((N_FORMS - 1) * misses(1, 1) + in_mean) / N_FORMS
+        moments = 1 / order, 3 / (order * (2 * order + 1))
+        in_means = misses(margins, *moments) + np.average(misses(warped, *moments), weights=weights)
+        return float(1 - ((N_FORMS - 2) * plain + in_means) / N_FORMS)
 
     return _prob_unbroken(law, n_axes, lambda m: _sets_with(n_axes, 1, m), fraction)
 
 
 def prob_interaction(law: Any, n_axes: int) -> float:
     spans_axis = (law.most_reach - 0.75) / (law.most_reach - law.least_reach)
-    is_plane = spans_axis * (1 - law.bent_share - law.sigmoid_share) / N_FORMS
+    is_straight = 1 - law.bent_share - law.sigmoid_share - law.ledge_share
+    is_additive = spans_axis * is_straight * 2 / N_FORMS
     return 1 - _prob_unbroken(
-        law, n_axes, lambda m: _sets_with(n_axes, 2, m), lambda m: 1 - is_plane
+        law, n_axes, lambda m: _sets_with(n_axes, 2, m), lambda m: 1 - is_additive
     )

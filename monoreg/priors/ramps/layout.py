@@ -19,6 +19,7 @@ from monoreg.protocols import Array, Points
 RAMP = record(
     "weight",  # the lead's is the shape's height; an axis's is its share in a mean, or 0 if unused
     "form",
+    "warp",  # the bend that a warped mean gives to every axis
     "centre",
     "reach",
     "curve",
@@ -27,11 +28,12 @@ RAMP = record(
 )
 HEADER_LENGTH, RAMP_LENGTH = 1, RAMP.itemsize // 8
 
-# Forms. A shape of one axis is a product. The last three apply the lead's ramp.
-PRODUCT, EITHER, MINIMUM, MAXIMUM, MEAN = 0.0, 1.0, 2.0, 3.0, 4.0
-N_FORMS = 5
-# Curves: t, t / (t + k (1 - t)) and t^2 / (t^2 + k (1 - t)^2), where k = exp(bend).
-STRAIGHT, BENT, SIGMOID = range(3)
+# Forms. A shape of one axis is a product. The last four apply the lead's ramp.
+PRODUCT, EITHER, MINIMUM, MAXIMUM, MEAN, WARPED_MEAN = 0.0, 1.0, 2.0, 3.0, 4.0, 5.0
+N_FORMS = 6
+# Curves: t, u = t / (t + k (1 - t)), t^2 / (t^2 + k (1 - t)^2) and 1/2 + 4 (u - 1/2)^3, where
+# k = exp(bend).
+STRAIGHT, BENT, SIGMOID, LEDGE = range(4)
 
 Shape = NDArray[Any]
 _BATCH = 1024
@@ -41,6 +43,11 @@ _BATCH = 1024
 def ends(ramp: Any) -> tuple[float, float]:
     reach = max(ramp.reach, 0.0)
     return max(ramp.centre - reach, 0.0), min(ramp.centre + reach, 1.0)
+
+
+@jit(inline=True)
+def bent(risen: Any, left: Any, odds: Any) -> Any:
+    return risen / (risen + odds * left)
 
 
 @jit(vectorise=True)
@@ -53,18 +60,21 @@ def _apply(ramp: Any, source: Array, keep: float, scale: float, add: float, out:
             t = min(max((source[point] - start) * steepness, 0.0), 1.0)
             out[point] = keep * out[point] + (scale * out[point] + add) * t
         return
-    odds, is_sigmoid = math.exp(ramp.bend), ramp.curve == SIGMOID
+    odds, curve = math.exp(ramp.bend), ramp.curve
     for point in range(len(out)):
         t = min(max((source[point] - start) * steepness, 0.0), 1.0)
-        risen, left = (t * t, (1.0 - t) * (1.0 - t)) if is_sigmoid else (t, 1.0 - t)
-        out[point] = keep * out[point] + (scale * out[point] + add) * risen / (risen + odds * left)
+        t = bent(t * t, (1.0 - t) * (1.0 - t), odds) if curve == SIGMOID else bent(t, 1.0 - t, odds)
+        t = 0.5 + 4.0 * (t - 0.5) * (t - 0.5) * (t - 0.5) if curve == LEDGE else t
+        out[point] = keep * out[point] + (scale * out[point] + add) * t
 
 
 @jit(vectorise=True)
-def _combine(form: float, share: float, source: Array, out: Array) -> None:
+def _combine(form: float, share: float, odds: float, source: Array, out: Array) -> None:
     for point in range(len(out)):
         if form == MEAN:
             out[point] += share * source[point]
+        elif form == WARPED_MEAN:
+            out[point] += share * bent(source[point], 1.0 - source[point], odds)
         else:
             smaller = (source[point] < out[point]) == (form == MINIMUM)
             out[point] = source[point] if smaller else out[point]
@@ -79,7 +89,7 @@ def add_shape(
     for axis in range(1, len(shape)):
         total += shape[axis].weight
         used += shape[axis].weight > 0.0
-    form = lead.form
+    form, odds = lead.form, math.exp(lead.warp) if lead.form == WARPED_MEAN else 1.0
     if used > 1:
         for point in range(len(work)):
             work[point] = 1.0 if form in (PRODUCT, MINIMUM) else 0.0
@@ -97,11 +107,11 @@ def add_shape(
         elif form == EITHER:
             _apply(ramp, source, 1.0, -1.0, 1.0, work)
         else:
-            _combine(form, ramp.weight / total, source, work)
+            _combine(form, ramp.weight / total, odds, source, work)
     if form > EITHER:
         _apply(lead, work, 1.0, 0.0, height, out)
     else:
-        _combine(MEAN, height, work, out)
+        _combine(MEAN, height, odds, work, out)
 
 
 @jit(allocates=True)

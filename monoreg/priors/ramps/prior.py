@@ -39,30 +39,33 @@ class Ramps(FunctionPrior):
         line_share: The share of ramps that are sure to span their axis. A quarter of the rest do.
         bent_share: The share of ramps that are convex or concave.
         sigmoid_share: The share of ramps that are S-shaped.
-        bend_sd: How strongly those curve.
+        ledge_share: The share of ramps that rise, level off and rise again.
+        bend_sd: How strongly those curve, and how strongly an edge across axes does.
         ranked_share: The share of ramps that act on an axis's ranks.
         joint_share: The share of shapes that use several axes. The default makes an
             interaction about as likely as not, given that both axes matter.
     """
 
     prob_null: float = field(default=0.5, validator=settings.probability)
-    alpha_shape: float = field(default=0.5, validator=settings.positive)
+    alpha_shape: float = field(default=1.0, validator=settings.positive)
     height: tuple[float, float] = field(
-        default=(3.0, 1.5), converter=settings.as_tuple, validator=settings.shape_and_rate
+        default=(3.0, 2.0), converter=settings.as_tuple, validator=settings.shape_and_rate
     )
     step_share: float = field(default=0.3, validator=_share)
-    line_share: float = field(default=0.3, validator=_share)
-    bent_share: float = field(default=0.3, validator=_share)
+    line_share: float = field(default=0.35, validator=_share)
+    bent_share: float = field(default=0.4, validator=_share)
     sigmoid_share: float = field(default=0.15, validator=_share)
-    bend_sd: float = field(default=1.4, validator=settings.positive)
-    ranked_share: float = field(default=0.4, validator=_share)
+    ledge_share: float = field(default=0.1, validator=_share)
+    bend_sd: float = field(default=1.5, validator=settings.positive)
+    ranked_share: float = field(default=0.3, validator=_share)
     joint_share: float = field(default=0.1, validator=settings.probability)
 
     def __attrs_post_init__(self) -> None:
-        if self.step_share + self.line_share > 0.99 or self.bent_share + self.sigmoid_share > 1:
+        curved = math.fsum([self.bent_share, self.sigmoid_share, self.ledge_share])
+        if self.step_share + self.line_share > 0.99 or curved > 1:
             raise InputError(
                 "In Ramps(), step_share + line_share must be at most 0.99, and "
-                "bent_share + sigmoid_share at most 1."
+                "bent_share + sigmoid_share + ledge_share at most 1."
             )
         if not self._likely_most_shapes <= MOST_SHAPES:
             raise InputError(

@@ -7,7 +7,7 @@ from typing import Any
 from monoreg.compiled import as_records, jit, random_index, record
 from monoreg.protocols import Array, Rng
 
-from .layout import BENT, N_FORMS, SIGMOID, STRAIGHT, Shape
+from .layout import BENT, LEDGE, N_FORMS, SIGMOID, STRAIGHT, Shape
 
 SETTINGS = record(
     "alpha_shape",
@@ -18,6 +18,7 @@ SETTINGS = record(
     "most_reach",
     "bent_share",
     "sigmoid_share",
+    "ledge_share",
     "bend_sd",
     "ranked_share",
     "joint_share",
@@ -32,8 +33,10 @@ def law_of(settings: Array) -> Any:
 @jit
 def draw_curve(ramp: Any, law: Any, rng: Rng) -> None:
     pick = rng.random()
-    curved = law.bent_share + law.sigmoid_share
-    ramp.curve = BENT if pick < law.bent_share else SIGMOID if pick < curved else STRAIGHT
+    if pick < law.bent_share + law.sigmoid_share:
+        ramp.curve = BENT if pick < law.bent_share else SIGMOID
+    else:
+        ramp.curve = LEDGE if pick >= 1.0 - law.ledge_share else STRAIGHT
     ramp.bend = law.bend_sd * rng.standard_normal()
 
 
@@ -54,6 +57,7 @@ def draw_on_axes(shape: Shape, axes: int, law: Any, rng: Rng) -> None:
             draw_axis(shape[axis + 1], law, rng)
     if len(shape) > 2:
         shape[0].form = random_index(rng, N_FORMS)
+        shape[0].warp = law.bend_sd * rng.standard_normal()
         draw_ramp(shape[0], law, rng)
 
 
