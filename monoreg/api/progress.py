@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from monoreg.kernel.sampler import Report
+from monoreg.kernel.ensemble import Report
 
 _PATIENCE_SECONDS = 1.0
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from monoreg.kernel.sampler import Sampler
 from monoreg.kernel.samples import Samples
+from monoreg.results.diagnostics import MAX_MCSE, flat_error
 
 from .fit import Fit
 
@@ -13,8 +15,9 @@ from .fit import Fit
 _BUDGET_NANOSECONDS, _LOWEST_CAP, _HIGHEST_CAP = 90e9, 5000, 400_000
 # Draws over all chains: to begin with, the same where a draw is costly, and at the most.
 _FIRST_DRAWS, _FIRST_COSTLY_DRAWS, _MOST_DRAWS = 4000, 1000, 16_000
-_COSTLY_NANOSECONDS = 1e6
 _HOPELESS_RHAT = 1.05
+# As multiples of the draws in hand: a shortfall that is near, and what to add to one.
+_NEAR, _MARGIN = 5.0, 1.1
 
 
 def run_to_end(
@@ -28,21 +31,31 @@ def run_to_end(
         return max_sweeps or min(max(affordable, _LOWEST_CAP), _HIGHEST_CAP)
 
     def first_batch() -> list[Samples]:
-        costly = sampler.thinning * sampler.sweep_cost > _COSTLY_NANOSECONDS
-        count = draws or max((_FIRST_COSTLY_DRAWS if costly else _FIRST_DRAWS) // chains, 250)
+        in_all = _FIRST_COSTLY_DRAWS if sampler.is_costly else _FIRST_DRAWS
+        count = draws or max(in_all // chains, 250)
         sampler.thinning = max(1, min(sampler.thinning, (cap() - sampler.sweeps) // count))
         return sampler.sample(count)
+
+    def extended(count: int) -> list[Samples]:
+        return [Samples.end_to_end(pair) for pair in zip(kept, sampler.sample(count), strict=True)]
 
     sampler.warm_up(lambda: cap() // 8)
     kept = first_batch()
     while True:
-        fit = finish(Samples.side_by_side(kept))
-        count = kept[0].shape[1]
+        samples = Samples.side_by_side(kept)
+        count = samples.shape[1]
+        # Pr(flat) is cheap to judge, and often the last to settle. If it is near, make up for it.
+        shortfall = 0.0 if draws else (flat_error(sampler.problem, samples) / MAX_MCSE) ** 2
+        if 1 < shortfall < _NEAR:
+            room = min((cap() - sampler.sweeps) // sampler.thinning, _MOST_DRAWS // chains - count)
+            if (missing := min(math.ceil(count * (_MARGIN * shortfall - 1)), room)) > 0:
+                kept = extended(missing)
+                continue
+        fit = finish(samples)
         if draws or fit.diagnostics.converged or sampler.sweeps + count * sampler.thinning > cap():
             return fit
         if chains * count < _MOST_DRAWS and not fit.diagnostics.rhat > _HOPELESS_RHAT:
-            more = sampler.sample(count)
-            kept = [Samples.end_to_end(pair) for pair in zip(kept, more, strict=True)]
+            kept = extended(count)
         else:
             # What was drawn becomes warm-up, for a run at least twice as long.
             spent = count * sampler.thinning

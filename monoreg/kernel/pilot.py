@@ -33,18 +33,25 @@ class Pilot:
         chosen = np.r_[0, order[spread.astype(int)]]
         return Points(*(np.ascontiguousarray(scale[:, chosen]) for scale in sites))
 
-    def cloud(self, samples: Samples, statistics: Sequence[Array]) -> Cloud:
-        """From the later half of each chain."""
+    def cloud(self, samples: Samples, statistics: Sequence[Array], *, flat: bool = False) -> Cloud:
+        """From the later half of each chain. `flat` puts zero in the functions' place."""
         chains, draws = samples.shape
         late = (np.arange(chains)[:, None] * draws + np.arange(draws // 2, draws)).ravel()
         picked = late[np.linspace(0, len(late) - 1, min(self._states, len(late))).astype(int)]
         terms = zip(self._problem.programs, samples.functions, self._rows.sites, strict=True)
+        values = tuple(
+            (not flat) * anchored_values(program, f.take(picked), sites)
+            for program, f, sites in terms
+        )
+        coefficients = samples.coefficients.reshape(chains * draws, -1)[picked]
+        means = [self._problem.unit * each.mean(axis=0) for each in values]
         shared = all(table is statistics[0] for table in statistics)
         return Cloud(
-            tuple(anchored_values(program, f.take(picked), sites) for program, f, sites in terms),
-            samples.coefficients.reshape(chains * draws, -1)[picked],
+            values,
+            coefficients,
             samples.parameters[:, draws // 2 :].mean(axis=(0, 1)),
             statistics[0] if shared else sum(statistics[1:], statistics[0]) / len(statistics),
+            self._rows.offset + self._rows.predictor(means, coefficients.mean(axis=0), slice(None)),
         )
 
     def mixing(self, samples: Samples) -> tuple[float, list[float]]:

@@ -13,7 +13,7 @@ from .working import Working
 
 _FIRST_LENGTH, _LONGEST = 32, 4096
 _TEMPERED, _TEMPERED_LENGTH = 0.35, 2
-_RARELY = 0.05
+_RARELY = 0.025
 
 
 def _short_rate(refused: float) -> float:
@@ -33,6 +33,10 @@ class Plan:
         self._length = dict.fromkeys(self.terms, _FIRST_LENGTH)
         self._refusals = dict.fromkeys([*self.terms, -1], 0.2)
         self._step = 1.0
+
+    @property
+    def refuses_little(self) -> bool:
+        return max(self._refusals.values()) < 0.25
 
     def stretches(self, *, corrected: bool = True, probing: bool = False) -> Records:
         """Uncorrected, only the untempered stretches make sense. `probing` runs the

@@ -1,21 +1,17 @@
-"""Several chains, warmed up together and run side by side."""
+"""Warms several chains up together, and then draws from them."""
 
 from __future__ import annotations
 
 import math
-import os
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from monoreg.errors import InputError
 from monoreg.protocols import Draws, Rng
 
-from .chain import Chain
+from .ensemble import Ensemble, Report
 from .pilot import Pilot
 from .plan import Plan
 from .problem import Problem
@@ -24,17 +20,12 @@ from .samples import RunStatistics, Samples
 from .schedule import schedule_moves
 from .working import Approximator, Working
 
-Report = Callable[[str, float | None], None]
-"""Takes the name of the current phase, and the share of it that is done, if known."""
-
 _CLIMB_DRAWS, _MOST_CLIMBS = 6, 60
 _PILOT_DRAWS, _MOST_PILOTS = 192, 30
 _START_TRIES = 50
-# Costs in rough nanoseconds: a Python callback, and the least work worth another thread.
-_PYTHON_COST, _PYTHON_ROW_COST, _WORTH_A_THREAD = 30_000, 20, 3e6
-_COSTLY_SWEEP = 1e6
-# How many sweeps a prior that discards states may spend on each one that it admits.
-_MOST_DISCARDS = 2000
+_KEPT_TIME = 3.3  # the autocorrelation time at which thinning aims
+# Costs in rough nanoseconds: a Python callback, and a draw that is worth economising on.
+_PYTHON_COST, _PYTHON_ROW_COST, _COSTLY = 30_000, 20, 1e6
 
 
 def _rows_of(problem: Problem) -> Rows:
@@ -43,11 +34,6 @@ def _rows_of(problem: Problem) -> Rows:
 
         return clock_rows(problem)
     return pooled_rows(problem)
-
-
-def _cores() -> int:
-    usable = getattr(os, "sched_getaffinity", None)
-    return len(usable(0)) if usable else os.cpu_count() or 1
 
 
 class Sampler:
@@ -63,18 +49,13 @@ class Sampler:
         n_jobs: int | None = None,
         report: Report = lambda phase, done: None,
     ) -> None:
-        self.problem, self._report = problem, report
+        self.problem = problem
         rows = _rows_of(problem)
         self.schedule = schedule_moves(problem, rows, moves)
-        self._stop = np.zeros(1, np.int64)
-        self.chains = [
-            Chain(problem, rows, self.schedule, rng, self._stop)
-            for rng in np.random.default_rng(seed).spawn(chains)
-        ]
-        calls_python = self.chains[0].calls_python
-        # Chains that call Python would only fight over the interpreter's lock.
-        self._threads = 1 if calls_python else min(chains, n_jobs or _cores())
-        python_cost = calls_python * (_PYTHON_COST + _PYTHON_ROW_COST * len(rows))
+        rngs = np.random.default_rng(seed).spawn(chains)
+        self._ensemble = Ensemble(problem, rows, self.schedule, rngs, n_jobs, report)
+        self.chains = self._ensemble.chains
+        python_cost = self.chains[0].calls_python * (_PYTHON_COST + _PYTHON_ROW_COST * len(rows))
         self._plan = Plan(self.schedule, python_cost)
         self._approximator, self._pilot = Approximator(problem, rows), Pilot(problem, rows)
         self._working: Working
@@ -83,12 +64,16 @@ class Sampler:
     @property
     def sweeps(self) -> int:
         """Per chain, so far."""
-        return max(int(chain.status[0].sweeps) for chain in self.chains)
+        return max(self._ensemble.sweeps)
 
     @property
     def sweep_cost(self) -> float:
         """In rough nanoseconds, from the size of the problem alone."""
         return self._plan.sweep_cost(self._working)
+
+    @property
+    def is_costly(self) -> bool:
+        return self.thinning * self.sweep_cost > _COSTLY
 
     # Warm-up
 
@@ -111,9 +96,7 @@ class Sampler:
             for _ in range(3):
                 chain.update_likelihood()
             states.append(Samples(coefficients, chain.parameters[None, None].copy(), functions))
-        cloud = self._pilot.cloud(Samples.side_by_side(states), self._statistics())
-        for values in cloud.values:
-            values[:] = 0.0
+        cloud = self._pilot.cloud(Samples.side_by_side(states), self._statistics(), flat=True)
         self._working = self._approximator.fit(cloud, damping=1.0)
         for chain, state in zip(self.chains, states, strict=True):
             for part, draws in zip(problem.parts, state.functions, strict=False):
@@ -136,9 +119,9 @@ class Sampler:
         unit = self.problem.unit
         for round_ in range(_MOST_CLIMBS):
             self._adopt(self._plan.stretches(corrected=False), corrected=False)
-            cloud = self._pilot.cloud(self._run("Warming up", _CLIMB_DRAWS, 1), self._statistics())
+            cloud = self._pilot.cloud(self._trial(_CLIMB_DRAWS, 1), self._statistics())
             before = self._working
-            stride = self._approximator.reference(cloud) - before.reference
+            stride = cloud.reference - before.reference
             travelled = float(before.row_weight @ np.square(stride / unit))
             noise = float(before.row_weight @ np.square(before.spread / unit))
             # A very wide cloud means that the chains disagree, not that the posterior is wide.
@@ -152,11 +135,10 @@ class Sampler:
 
     def tune(self, most_sweeps: Callable[[], int]) -> None:
         """Pilot runs that refit the working likelihood, the plan and the thinning."""
-        is_costly = self.sweep_cost > _COSTLY_SWEEP
-        draws = max(_PILOT_DRAWS // len(self.chains) // (1 + is_costly), 24)
+        draws = max(_PILOT_DRAWS // len(self.chains) // (1 + self.is_costly), 24)
         for round_ in range(_MOST_PILOTS):
             self._adopt(self._plan.stretches(probing=True))
-            pilot = self._run("Warming up", draws, self.thinning)
+            pilot = self._trial(draws, self.thinning)
             time, memory = self._pilot.mixing(pilot)
             memory = [max(share, 0.0) ** (1 / self.thinning) for share in memory]
             settled = self._plan.tune([chain.plan for chain in self.chains], memory, self._working)
@@ -164,11 +146,11 @@ class Sampler:
             mixed = time < max(draws / 8, 4)
             if settled and not mixed:
                 self.thinning *= 2
-            if (
-                round_ and settled and mixed
-            ) or self.sweeps + draws * self.thinning > most_sweeps():
+            # The first pilot ran on the climb's rough fit, so it counts only if that did well.
+            is_tuned = settled and mixed and (round_ > 0 or self._plan.refuses_little)
+            if is_tuned or self.sweeps + draws * self.thinning > most_sweeps():
                 break
-        self.thinning = max(1, round(self.thinning * min(time, draws / 4) / 2.6))
+        self.thinning = max(1, round(self.thinning * min(time, draws / 4) / _KEPT_TIME))
         self._adopt(self._plan.stretches())
         self._warmup = self.sweeps
 
@@ -183,7 +165,7 @@ class Sampler:
 
     def sample(self, draws: int) -> list[Samples]:
         """The next draws of each chain."""
-        batches = self._run_each("Sampling", draws, self.thinning)
+        batches = self._ensemble.run("Sampling", draws, self.thinning, self.sweep_cost)
         if self.problem.prior_only:
             likelihood = self.problem.model.likelihood
             for chain, batch in zip(self.chains, batches, strict=True):
@@ -209,42 +191,7 @@ class Sampler:
             acceptance[part][name] = accepted[part, name] / proposals
         return RunStatistics(self._warmup, self.thinning, acceptance)
 
-    def _run(self, phase: str, draws: int, thinning: int) -> Samples:
-        return Samples.side_by_side(self._run_each(phase, draws, thinning))
-
-    def _run_each(self, phase: str, draws: int, thinning: int) -> list[Samples]:
-        """Long runs go to worker threads, which leaves this one to report and to hear Ctrl-C."""
-        sweeps = draws * thinning
-        discards = any(program.admits for program in self.problem.programs)
-        limit = sweeps * (_MOST_DISCARDS if discards else 1)
-        if sweeps * len(self.chains) * self.sweep_cost < _WORTH_A_THREAD and not discards:
-            batches = [chain.run(draws, thinning, limit) for chain in self.chains]
-        else:
-            done = self._total_sweeps()
-            with self._workers() as pool:
-                futures = [pool.submit(chain.run, draws, thinning, limit) for chain in self.chains]
-                while (waited := wait(futures, 0.1, FIRST_EXCEPTION)).not_done:
-                    for future in waited.done:
-                        future.result()
-                    share = (self._total_sweeps() - done) / (sweeps * len(self.chains))
-                    self._report(phase, None if discards else share)
-                batches = [future.result() for future in futures]
-        if any(batch.shape[1] < draws for batch in batches):
-            raise InputError(
-                f"The prior admitted fewer than 1 in {_MOST_DISCARDS:,} of a chain's states as "
-                "draws. Choose settings under which its moves keep the constraint themselves."
-            )
-        return batches
-
-    def _total_sweeps(self) -> int:
-        return sum(int(chain.status[0].sweeps) for chain in self.chains)
-
-    @contextmanager
-    def _workers(self) -> Iterator[ThreadPoolExecutor]:
-        self.chains[0].run(0, 1, 0)  # compiles here, where Ctrl-C can interrupt it
-        with ThreadPoolExecutor(self._threads) as pool:
-            try:
-                yield pool
-            except BaseException:
-                self._stop[0] = 1
-                raise
+    def _trial(self, draws: int, thinning: int) -> Samples:
+        return Samples.side_by_side(
+            self._ensemble.run("Warming up", draws, thinning, self.sweep_cost)
+        )

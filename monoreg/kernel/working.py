@@ -37,6 +37,8 @@ class Cloud:
     coefficients: Array
     parameters: Array
     statistics: Array
+    reference: Array
+    """The mean linear predictor."""
 
 
 @frozen(eq=False)
@@ -135,12 +137,6 @@ class Approximator:
             for sites, program in zip(rows.sites, problem.programs, strict=True)
         ]
 
-    def reference(self, cloud: Cloud) -> Array:
-        """The cloud's mean linear predictor."""
-        rows, centre = self._rows, cloud.coefficients.mean(axis=0)
-        means = [self._problem.unit * values.mean(axis=0) for values in cloud.values]
-        return rows.offset + rows.predictor(means, centre, slice(None))
-
     def fit(self, cloud: Cloud, damping: float = 0.0, *, regroup: bool = True) -> Working:
         """With `damping` 1, no row pulls its predictor by more than two units. Without `regroup`
         the working points stay as they were."""
@@ -148,11 +144,10 @@ class Approximator:
         means = [values.mean(axis=0) for values in cloud.values]
         deviations = [values - mean for values, mean in zip(cloud.values, means, strict=True)]
         centre = cloud.coefficients.mean(axis=0)
-        reference = self.reference(cloud)
         spread = self._spread(deviations, cloud.coefficients - centre)
         slope, curvature = _parabola(
             lambda eta: rows.log_terms(cloud.statistics, cloud.parameters, eta, marginal=True),
-            reference,
+            cloud.reference,
             spread,
             reach,
         )
@@ -199,7 +194,7 @@ class Approximator:
             )
         root, inverse_root = aligned(root), aligned(inverse_root)
         return Working(
-            tuple(terms), row_weight, centre, pull, root, inverse_root, reference, spread
+            tuple(terms), row_weight, centre, pull, root, inverse_root, cloud.reference, spread
         )
 
     def _chunks(self) -> Iterator[slice]:

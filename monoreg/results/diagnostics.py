@@ -77,6 +77,11 @@ def diagnose(problem: Problem, samples: Samples) -> Diagnostics:
     return Diagnostics(float(rhat), float(ess), float(error), tuple(problems))
 
 
+def flat_error(problem: Problem, samples: Samples) -> float:
+    """`Diagnostics.mcse_flat` alone."""
+    return max((mcse(flat) for _, flat in _flatness(problem, samples)), default=0.0)
+
+
 def mcse(indicator: ArrayLike) -> float:
     """The Monte Carlo standard error of the mean of a (chain, draw) array.
 

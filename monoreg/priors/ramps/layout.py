@@ -63,7 +63,8 @@ def _apply(ramp: Any, source: Array, keep: float, scale: float, add: float, out:
     odds, curve = math.exp(ramp.bend), ramp.curve
     for point in range(len(out)):
         t = min(max((source[point] - start) * steepness, 0.0), 1.0)
-        t = bent(t * t, (1.0 - t) * (1.0 - t), odds) if curve == SIGMOID else bent(t, 1.0 - t, odds)
+        risen, left = (t * t, (1.0 - t) * (1.0 - t)) if curve == SIGMOID else (t, 1.0 - t)
+        t = bent(risen, left, odds)
         t = 0.5 + 4.0 * (t - 0.5) * (t - 0.5) * (t - 0.5) if curve == LEDGE else t
         out[point] = keep * out[point] + (scale * out[point] + add) * t
 
