@@ -52,7 +52,7 @@ class Ramps(FunctionPrior):
         default=(3.0, 2.0), converter=settings.as_tuple, validator=settings.shape_and_rate
     )
     step_share: float = field(default=0.3, validator=_share)
-    line_share: float = field(default=0.35, validator=_share)
+    line_share: float = field(default=0.3, validator=_share)
     bent_share: float = field(default=0.4, validator=_share)
     sigmoid_share: float = field(default=0.15, validator=_share)
     ledge_share: float = field(default=0.1, validator=_share)
