@@ -99,6 +99,25 @@ def _toggle_axis(basis: Basis, count: int, slot: int, law: Any, rng: Rng) -> flo
 
 
 @jit(inline=True)
+def _vary_mean(shape: Shape, law: Any, log_sharpness: float, rng: Rng) -> float:
+    """The more axes a mean has, the more of the moves go to its weights, and the narrower it is."""
+    order = 0
+    for axis in range(1, len(shape)):
+        order += shape[axis].weight > 0.0
+    size = math.exp(-log_sharpness * rng.random())
+    pick = rng.random() * (order + 2.5 + (shape[0].form == WARPED_MEAN))
+    if pick < order - 0.5:
+        ramp = shape[_used_axis(shape, rng)]
+        step, before = 1.5 * size * rng.standard_normal(), ramp.weight
+        ramp.weight *= math.exp(step)
+        return 2.0 * step + before - ramp.weight
+    if pick < order + 2.5:
+        return _vary_ramp(shape[0], law, size / math.sqrt(order), rng)
+    shape[0].warp = _nearby_bend(shape[0].warp, law, size, rng)
+    return 0.0
+
+
+@jit(inline=True)
 def _vary(block: Block, basis: Basis, count: int, slot: int, rng: Rng) -> float:
     """Make the candidate a variant of a shape. Returns the log of prior times proposal ratio."""
     shape, law = basis.shapes[count], law_of(block.settings)
@@ -113,15 +132,10 @@ def _vary(block: Block, basis: Basis, count: int, slot: int, rng: Rng) -> float:
     if pick < 0.2 and is_joint:
         shape[0].form = random_index(rng, N_FORMS)
         return 0.0
-    if pick > 0.8 and is_joint and shape[0].form == WARPED_MEAN:
-        shape[0].warp = _nearby_bend(shape[0].warp, law, size, rng)
-        return 0.0
-    ramp = shape[_used_axis(shape, rng)]
-    if pick < 0.45 and is_joint and shape[0].form >= MEAN:
-        step, before = 2.0 * size * rng.standard_normal(), ramp.weight
-        ramp.weight *= math.exp(step)
-        return 2.0 * step + before - ramp.weight
-    return _vary_ramp(shape[0] if is_joint and shape[0].form > EITHER else ramp, law, size, rng)
+    if is_joint and shape[0].form >= MEAN:
+        return _vary_mean(shape, law, basis.tuning[0].log_sharpness, rng)
+    ramp = shape[0] if is_joint and shape[0].form > EITHER else shape[_used_axis(shape, rng)]
+    return _vary_ramp(ramp, law, size, rng)
 
 
 @jit
