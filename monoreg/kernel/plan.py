@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .samples import Samples
 from .schedule import Schedule
 from .state import STRETCH, Records
 from .working import Working
@@ -33,6 +34,7 @@ class Plan:
         self._length = dict.fromkeys(self.terms, _FIRST_LENGTH)
         self._refusals = dict.fromkeys([*self.terms, -1], 0.2)
         self._step = 1.0
+        self._draw_lengths = [0.0] * len(schedule)
 
     @property
     def refuses_little(self) -> bool:
@@ -62,10 +64,13 @@ class Plan:
         ]
         return np.array(kept, STRETCH)
 
-    def tune(self, ran: Sequence[Records], memory: Sequence[float], working: Working) -> bool:
+    def tune(
+        self, ran: Sequence[Records], memory: Sequence[float], pilot: Samples, working: Working
+    ) -> bool:
         """Learn from each chain's counts, and from how much of each function survives an accepted
         stretch. Says whether the plan has stopped changing much."""
         tried, accepted = (np.stack(ran)[name].sum(axis=0) for name in ("tried", "accepted"))
+        self._draw_lengths = [float(draws.lengths.mean()) for draws in pilot.functions]
         settled = True
         for stretch, count, successes in zip(ran[0], tried, accepted, strict=True):
             if stretch.temper < 1.0 or count == 0:
@@ -106,7 +111,7 @@ class Plan:
         n_axes, n_points = working.terms[term].points.values.shape
         if not working.terms[term].coarsened:  # such a prior's moves touch few of the points
             n_points = min(n_points, 128) if n_axes == 1 else n_points // 3
-        return 380 + n_points * (0.9 + 0.05 * len(working.centre))
+        return 300 + 3 * self._draw_lengths[term] + n_points * (0.9 + 0.05 * len(working.centre))
 
     def sweep_cost(self, working: Working) -> float:
         cost = self._pass_cost(working)

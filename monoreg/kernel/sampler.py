@@ -141,7 +141,8 @@ class Sampler:
             pilot = self._trial(draws, self.thinning)
             time, memory = self._pilot.mixing(pilot)
             memory = [max(share, 0.0) ** (1 / self.thinning) for share in memory]
-            settled = self._plan.tune([chain.plan for chain in self.chains], memory, self._working)
+            ran = [chain.plan for chain in self.chains]
+            settled = self._plan.tune(ran, memory, pilot, self._working)
             self._working = self._approximator.fit(self._pilot.cloud(pilot, self._statistics()))
             mixed = time < max(draws / 8, 4)
             if settled and not mixed:
