@@ -13,7 +13,7 @@ from .increments import (
     IncrementsLevel,
     IncrementsShift,
 )
-from .ramps import RampsBirthDeath, RampsHeights, RampsReshape, RampsScale
+from .ramps import RampsBirthDeath, RampsHeights, RampsReshape, RampsScale, RampsSplitMerge
 
 MONOREG_PROTOCOL = 1
 
@@ -35,4 +35,5 @@ def monoreg_moves() -> dict[str, type]:
         "ramps_heights": RampsHeights,
         "ramps_reshape": RampsReshape,
         "ramps_scale": RampsScale,
+        "ramps_split_merge": RampsSplitMerge,
     }

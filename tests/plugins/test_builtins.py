@@ -9,6 +9,7 @@ from monoreg.testing import check_likelihood, check_move, check_prior
 
 CHECKS = {"likelihood": check_likelihood, "prior": check_prior, "move": check_move}
 TWO, MIXED = ["mono(x1, x2)"], ["mono(free(x1), x2)"]
+JOINT = Ramps(prob_null=0.05, alpha_shape=3, height=(3, 1), joint_share=0.5)
 FEW_CUTS = {"pool": (4, 3, 2, 1, 1)}
 
 DEFAULTS = {
@@ -22,6 +23,10 @@ VARIANTS = {
     "increments-bonferroni": ("prior", Increments(rate="bonferroni", prob_null=0.2), {}),
     "increments-guess": ("prior", Increments(guess=lambda x: 0.3 * x**0.5), {}),
     "ramps-busy": ("prior", Ramps(prob_null=0.1, alpha_shape=2, height=(3, 1)), {"terms": TWO}),
+    **{
+        f"{move}-joint": ("move", move, {"prior": JOINT, "terms": ["mono(x1, x2, x3)"]})
+        for move in ("ramps_reshape", "ramps_split_merge")
+    },
     "changepoints-even": ("prior", ChangePoints(spacing="even"), {"terms": TWO}),
     "changepoints-reject": ("prior", ChangePoints(monotonicity="reject"), {"terms": MIXED}),
     **{

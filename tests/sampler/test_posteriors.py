@@ -11,6 +11,9 @@ from monoreg.protocols import Draws
 
 from .helpers import estimate, is_flat
 
+# Splits and merges decide nearly alone how the axes are grouped.
+SPLITS = {"ramps_split_merge": 9, "ramps_birth_death": 1, "ramps_scale": 1}
+
 
 def weak_data(rows, seed):
     """Little information, for the importance weights' sake, however many rows hold it."""
@@ -45,6 +48,9 @@ def summaries(problem, samples):
         )
         for axis in range(term.domain.n_axes)
     ]
+    prior, domain = problem.priors[0], problem.model.terms[0].domain
+    if domain.n_axes > 1:
+        flat.append(prior.interacts(domain, samples.functions[0], (0, 1)))
     return np.column_stack([eta, *flat, samples.coefficients.reshape(len(eta), -1)])
 
 
@@ -54,6 +60,7 @@ def summaries(problem, samples):
         ("mono(x) + z", "ramps", 12),
         ("mono(x) + z", "ramps", 160),  # enough points to be merged
         ("mono(x, w)", "ramps", 160),
+        ("mono(x, w, z)", Ramps(prob_null=0.2, height=(6, 2), joint_share=0.4), 160),
         ("mono(x) + mono(w) + z", {"x": "ramps", "w": "increments"}, 160),
         ("mono(x, by=g)", Increments(rate="bonferroni", guess=np.sqrt), 30),
     ],
@@ -66,7 +73,7 @@ def test_matches_importance_sampling(terms, prior, rows):
         prior=prior,
         intercept=Normal(0, 0.7),
     )
-    proposals, log_weights = from_the_prior(problem, 100_000, np.random.default_rng(1))
+    proposals, log_weights = from_the_prior(problem, 200_000, np.random.default_rng(1))
     eta = linear_predictor(problem, proposals, problem.model.design)
     log_weights += eta @ problem.model.response.y - np.exp(eta.clip(max=50)).sum(axis=1)
     weights = np.exp(log_weights - log_weights.max())
@@ -91,6 +98,7 @@ def test_matches_importance_sampling(terms, prior, rows):
         ("mono(x)", Increments(), ["gibbs"]),
         ("mono(x)", Ramps(), None),
         ("mono(x, w, dec(z))", Ramps(prob_null=0.2, joint_share=0.8), None),
+        ("mono(x, w, z)", Ramps(prob_null=0.2, joint_share=0.3), SPLITS),
     ],
 )
 def test_with_the_likelihood_off_the_closed_forms_return(term, prior, moves):
@@ -102,7 +110,7 @@ def test_with_the_likelihood_off_the_closed_forms_return(term, prior, moves):
         intercept=LogGamma(2, 3),
         moves=moves,
         prior_only=True,
-        draws=1000 if moves else 8000,
+        draws=1000 if moves == ["gibbs"] else 8000,
         seed=1,
     )
     domain, resolved = fit.model.terms[0].domain, fit.problem.priors[0]

@@ -4,5 +4,6 @@ from .birth_death import RampsBirthDeath
 from .heights import RampsHeights
 from .reshape import RampsReshape
 from .scale import RampsScale
+from .split_merge import RampsSplitMerge
 
-__all__ = ["RampsBirthDeath", "RampsHeights", "RampsReshape", "RampsScale"]
+__all__ = ["RampsBirthDeath", "RampsHeights", "RampsReshape", "RampsScale", "RampsSplitMerge"]

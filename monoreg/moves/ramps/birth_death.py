@@ -10,7 +10,6 @@ from monoreg.compiled import (
     REJECTED,
     SKIPPED,
     Block,
-    accept,
     jit,
     random_index,
 )
@@ -19,21 +18,12 @@ from monoreg.priors.ramps import Ramps
 from monoreg.priors.ramps.shapes import axes_of, draw_axes, draw_on_axes, law_of, set_share
 from monoreg.priors.ramps.working import (
     Basis,
-    advance_along,
-    aim,
     basis_of,
-    draw_on,
-    exclude,
-    include,
-    line_through,
-    log_mass,
-    measure,
-    move_last,
     shape_count,
-    shape_length,
-    withdraw,
 )
 from monoreg.protocols import Rng
+
+from .surgery import count_alike, hurdle, insert, remove, shape_rate
 
 # A birth copies the axes of an existing shape, each with weight 1, or takes a fresh set, or all
 # the axes in use. Sets of several axes are proposed more often than the prior has them.
@@ -49,21 +39,11 @@ def _axes_in_use(basis: Basis, count: int, without: int) -> int:
 
 
 @jit(inline=True)
-def count_alike(basis: Basis, count: int, axes: int, without: int) -> int:
-    """The number of shapes on exactly these axes."""
-    alike = 0
-    for slot in range(count):
-        alike += slot != without and axes_of(basis.shapes[slot]) == axes
-    return alike
-
-
-@jit(inline=True)
 def _log_odds(block: Block, basis: Basis, law: Any, count: int, slot: int) -> float:
     """Prior over proposal for the shape in a slot, joining the others of the first `count`."""
     axes, others = axes_of(basis.shapes[slot]), count - (slot < count)
     n_axes, alike = len(block.points.values), count_alike(basis, count, axes, slot)
-    rate = law.alpha_shape * set_share(axes, n_axes, law.joint_share) + alike
-    rate /= law.alpha_rate + 1.0
+    rate = shape_rate(basis, law, count, axes, slot)
     proposal = alike + _FRESH * set_share(axes, n_axes, _JOINT_SHARE)
     proposal += _ALL_IN_USE * (axes == _axes_in_use(basis, count, slot))
     proposal /= others + _FRESH + _ALL_IN_USE * (others > 0)
@@ -80,35 +60,15 @@ def _birth(block: Block, basis: Basis, law: Any, count: int, rng: Rng) -> float:
     else:
         axes = _axes_in_use(basis, count, count)
     draw_on_axes(basis.shapes[count], axes, law, rng)
-    measure(block, basis, count)
-    aim(basis, count, count, count, 0)
-    for slot in range(count):
-        basis.rest[slot] = basis.shapes[slot, 0].weight
-    basis.rest[count] = 0.0
-    line = line_through(basis, count + 1, 0)
-    if not accept(rng, log_mass(line) + _log_odds(block, basis, law, count, count)):
-        return REJECTED
-    advance_along(basis, count + 1, 0, draw_on(line, rng))
-    include(basis, count, 0)
-    block.control[0].length += shape_length(block)
-    return ACCEPTED
+    least = hurdle(_log_odds(block, basis, law, count, count), rng)
+    return ACCEPTED if insert(block, basis, count, least, rng) > least else REJECTED
 
 
 @jit(inline=True)
 def _death(block: Block, basis: Basis, law: Any, count: int, rng: Rng) -> float:
     slot = random_index(rng, count)
-    withdraw(basis, count, slot)
-    line = line_through(basis, count, 0)
-    is_reachable = line.low == 0.0  # no other height went negative
-    if not (
-        is_reachable and accept(rng, -log_mass(line) - _log_odds(block, basis, law, count, slot))
-    ):
-        return REJECTED
-    advance_along(basis, count, 0, 0.0)
-    exclude(basis, count, slot)
-    move_last(basis, count - 1, slot)
-    block.control[0].length -= shape_length(block)
-    return ACCEPTED
+    least = hurdle(-_log_odds(block, basis, law, count, slot), rng)
+    return ACCEPTED if remove(block, basis, count, slot, least) > least else REJECTED
 
 
 @jit

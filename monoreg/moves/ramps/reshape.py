@@ -10,40 +10,28 @@ from monoreg.compiled import (
     REJECTED,
     SKIPPED,
     Block,
-    accept,
     copy_into,
     jit,
     random_index,
 )
 from monoreg.moves.base import PriorMove
 from monoreg.priors.ramps import Ramps
-from monoreg.priors.ramps.layout import EITHER, MEAN, N_FORMS, STRAIGHT, WARPED_MEAN, Shape
+from monoreg.priors.ramps.layout import EITHER, MEAN, STRAIGHT, WARPED_MEAN, Shape
 from monoreg.priors.ramps.shapes import (
-    axes_of,
-    draw_axis,
     draw_curve,
+    draw_form,
     draw_ramp,
     law_of,
-    set_share,
+    order_of,
 )
 from monoreg.priors.ramps.working import (
     Basis,
-    advance_along,
-    aim,
     basis_of,
-    draw_on,
-    exclude,
-    include,
-    line_through,
-    log_mass,
-    measure,
-    move_last,
     shape_count,
-    withdraw,
 )
 from monoreg.protocols import Rng
 
-from .birth_death import count_alike
+from .surgery import hurdle, replace, toggle_axis, used_axis
 
 
 @jit(inline=True)
@@ -74,40 +62,12 @@ def _vary_ramp(ramp: Any, law: Any, size: float, rng: Rng) -> float:
 
 
 @jit(inline=True)
-def _used_axis(shape: Shape, rng: Rng) -> int:
-    while True:
-        index = 1 + random_index(rng, len(shape) - 1)
-        if shape[index].weight > 0.0:
-            return index
-
-
-@jit(inline=True)
-def _toggle_axis(basis: Basis, count: int, slot: int, law: Any, rng: Rng) -> float:
-    shape = basis.shapes[count]
-    n_axes, old = len(shape) - 1, axes_of(shape)
-    axis = random_index(rng, n_axes)
-    new = old ^ (1 << axis)
-    if new == 0:
-        return -math.inf
-    shape[axis + 1].weight = 0.0
-    if new > old:
-        draw_axis(shape[axis + 1], law, rng)
-    odds = law.alpha_shape * set_share(new, n_axes, law.joint_share)
-    odds += count_alike(basis, count, new, slot)
-    against = law.alpha_shape * set_share(old, n_axes, law.joint_share)
-    return math.log(odds / (against + count_alike(basis, count, old, slot)))
-
-
-@jit(inline=True)
 def _vary_mean(shape: Shape, law: Any, log_sharpness: float, rng: Rng) -> float:
     """The more axes a mean has, the more of the moves go to its weights, and the narrower it is."""
-    order = 0
-    for axis in range(1, len(shape)):
-        order += shape[axis].weight > 0.0
-    size = math.exp(-log_sharpness * rng.random())
+    order, size = order_of(shape), math.exp(-log_sharpness * rng.random())
     pick = rng.random() * (order + 2.5 + (shape[0].form == WARPED_MEAN))
     if pick < order - 0.5:
-        ramp = shape[_used_axis(shape, rng)]
+        ramp = shape[1 + used_axis(shape, rng)]
         step, before = 1.5 * size * rng.standard_normal(), ramp.weight
         ramp.weight *= math.exp(step)
         return 2.0 * step + before - ramp.weight
@@ -125,16 +85,15 @@ def _vary(block: Block, basis: Basis, count: int, slot: int, rng: Rng) -> float:
     size = math.exp(-basis.tuning[0].log_sharpness * rng.random() ** 2)
     if len(shape) == 2:
         return _vary_ramp(shape[1], law, size, rng)
-    pick, axes = rng.random(), axes_of(shape)
-    is_joint = axes & (axes - 1) != 0
+    pick, is_joint = rng.random(), order_of(shape) > 1
     if pick < 0.1:
-        return _toggle_axis(basis, count, slot, law, rng)
+        return toggle_axis(basis, law, count, slot, random_index(rng, len(shape) - 1), rng)
     if pick < 0.2 and is_joint:
-        shape[0].form = random_index(rng, N_FORMS)
+        draw_form(shape[0], law, rng)
         return 0.0
     if is_joint and shape[0].form >= MEAN:
         return _vary_mean(shape, law, basis.tuning[0].log_sharpness, rng)
-    ramp = shape[0] if is_joint and shape[0].form > EITHER else shape[_used_axis(shape, rng)]
+    ramp = shape[0] if is_joint and shape[0].form > EITHER else shape[1 + used_axis(shape, rng)]
     return _vary_ramp(ramp, law, size, rng)
 
 
@@ -147,17 +106,8 @@ def _step(block: Block, rng: Rng) -> float:
     log_ratio = _vary(block, basis, count, slot, rng)
     if log_ratio == -math.inf:
         return REJECTED
-    measure(block, basis, count)
-    withdraw(basis, count, slot)
-    aim(basis, count, count, slot, 1)
-    old, new = line_through(basis, count, 0), line_through(basis, count + 1, 1)
-    if not (new.low < new.high and accept(rng, log_ratio + log_mass(new) - log_mass(old))):
-        return REJECTED
-    advance_along(basis, count + 1, 1, draw_on(new, rng))
-    exclude(basis, count, slot)
-    include(basis, count, 1)
-    move_last(basis, count, slot)
-    return ACCEPTED
+    least = hurdle(log_ratio, rng)
+    return ACCEPTED if replace(block, basis, count, slot, least, rng) > least else REJECTED
 
 
 @frozen

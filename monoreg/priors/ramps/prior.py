@@ -144,6 +144,7 @@ class Ramps(FunctionPrior):
             ("ramps_reshape", 0.53),
             ("ramps_heights", 0.12),
             ("ramps_scale", 1.0),
+            *[("ramps_split_merge", 0.1)] * (domain.n_axes > 1),
         ]
 
     def is_flat(self, domain: Domain, draws: Draws, ranges: Ranges) -> Mask:

@@ -48,6 +48,11 @@ def draw_ramp(ramp: Any, law: Any, rng: Rng) -> None:
     draw_curve(ramp, law, rng)
 
 
+@jit
+def draw_form(lead: Any, law: Any, rng: Rng) -> None:
+    lead.form, lead.warp = random_index(rng, N_FORMS), law.bend_sd * rng.standard_normal()
+
+
 @jit(inline=True)
 def draw_on_axes(shape: Shape, axes: int, law: Any, rng: Rng) -> None:
     """All but the height, given the set of axes as a bit mask."""
@@ -56,8 +61,7 @@ def draw_on_axes(shape: Shape, axes: int, law: Any, rng: Rng) -> None:
         if axes >> axis & 1:
             draw_axis(shape[axis + 1], law, rng)
     if len(shape) > 2:
-        shape[0].form = random_index(rng, N_FORMS)
-        shape[0].warp = law.bend_sd * rng.standard_normal()
+        draw_form(shape[0], law, rng)
         draw_ramp(shape[0], law, rng)
 
 
@@ -73,6 +77,15 @@ def axes_of(shape: Shape) -> int:
     for axis in range(len(shape) - 1):
         axes |= (shape[axis + 1].weight > 0.0) << axis
     return axes
+
+
+@jit(inline=True)
+def order_of(shape: Shape) -> int:
+    """How many axes it uses."""
+    order = 0
+    for axis in range(1, len(shape)):
+        order += shape[axis].weight > 0.0
+    return order
 
 
 @jit(inline=True)

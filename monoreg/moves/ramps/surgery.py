@@ -1,0 +1,138 @@
+"""Adding, removing and replacing one shape, along the lines of `priors.ramps.working`.
+
+Each returns its part of the log acceptance ratio, and takes effect only if that exceeds `least`.
+The candidate is in the slot after the last shape.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from monoreg.compiled import Block, jit, random_index
+from monoreg.priors.ramps.layout import EITHER, Shape
+from monoreg.priors.ramps.shapes import axes_of, draw_axis, draw_form, set_share
+from monoreg.priors.ramps.working import (
+    Basis,
+    advance_along,
+    aim,
+    draw_on,
+    exclude,
+    include,
+    line_through,
+    log_mass,
+    measure,
+    move_last,
+    shape_length,
+    withdraw,
+)
+from monoreg.protocols import Rng
+
+
+@jit(inline=True)
+def hurdle(log_ratio: float, rng: Rng) -> float:
+    """What the rest of a log ratio must exceed for a proposal to be accepted."""
+    return -rng.standard_exponential() - log_ratio
+
+
+@jit(inline=True)
+def insert(block: Block, basis: Basis, count: int, least: float, rng: Rng) -> float:
+    measure(block, basis, count)
+    aim(basis, count, count, count, 0)
+    for slot in range(count):
+        basis.rest[slot] = basis.shapes[slot, 0].weight
+    basis.rest[count] = 0.0
+    line = line_through(basis, count + 1, 0)
+    log_ratio = log_mass(line)
+    if log_ratio > least:
+        advance_along(basis, count + 1, 0, draw_on(line, rng))
+        include(basis, count, 0)
+        block.control[0].length += shape_length(block)
+    return log_ratio
+
+
+@jit(inline=True)
+def remove(block: Block, basis: Basis, count: int, slot: int, least: float) -> float:
+    """The last shape takes the slot."""
+    withdraw(basis, count, slot)
+    line = line_through(basis, count, 0)
+    is_reachable = line.low == 0.0  # no other height went negative
+    log_ratio = -log_mass(line) if is_reachable else -math.inf
+    if log_ratio > least:
+        advance_along(basis, count, 0, 0.0)
+        exclude(basis, count, slot)
+        move_last(basis, count - 1, slot)
+        block.control[0].length -= shape_length(block)
+    return log_ratio
+
+
+@jit(inline=True)
+def replace(block: Block, basis: Basis, count: int, slot: int, least: float, rng: Rng) -> float:
+    measure(block, basis, count)
+    withdraw(basis, count, slot)
+    aim(basis, count, count, slot, 1)
+    old, new = line_through(basis, count, 0), line_through(basis, count + 1, 1)
+    log_ratio = log_mass(new) - log_mass(old)
+    if log_ratio > least:
+        advance_along(basis, count + 1, 1, draw_on(new, rng))
+        exclude(basis, count, slot)
+        include(basis, count, 1)
+        move_last(basis, count, slot)
+    return log_ratio
+
+
+@jit(inline=True)
+def count_alike(basis: Basis, count: int, axes: int, without: int) -> int:
+    """The number of shapes on exactly these axes."""
+    alike = 0
+    for slot in range(count):
+        alike += slot != without and axes_of(basis.shapes[slot]) == axes
+    return alike
+
+
+@jit(inline=True)
+def shape_rate(basis: Basis, law: Any, count: int, axes: int, without: int) -> float:
+    """The prior's rate for one more shape on these axes, given the others."""
+    expected = law.alpha_shape * set_share(axes, basis.shapes.shape[1] - 1, law.joint_share)
+    return (expected + count_alike(basis, count, axes, without)) / (law.alpha_rate + 1.0)
+
+
+@jit(inline=True)
+def used_axis(shape: Shape, rng: Rng) -> int:
+    while True:
+        axis = random_index(rng, len(shape) - 1)
+        if shape[axis + 1].weight > 0.0:
+            return axis
+
+
+@jit(inline=True)
+def _swap_ramps(one: Any, other: Any) -> None:
+    one.centre, other.centre = other.centre, one.centre
+    one.reach, other.reach = other.reach, one.reach
+    one.curve, other.curve = other.curve, one.curve
+    one.bend, other.bend = other.bend, one.bend
+    one.ranked, other.ranked = other.ranked, one.ranked
+
+
+@jit(inline=True)
+def toggle_axis(basis: Basis, law: Any, count: int, slot: int, axis: int, rng: Rng) -> float:
+    """Add an axis to the candidate, a copy of the shape in `slot`, or take it away. Returns the
+    log of the prior's ratio. Between one axis and two, the ramp in use stays in use."""
+    shape = basis.shapes[count]
+    old = axes_of(shape)
+    new = old ^ (1 << axis)
+    if new == 0:
+        return -math.inf
+    shape[axis + 1].weight = 0.0
+    if (old & new) & ((old & new) - 1) == 0:
+        if new > old:
+            draw_form(shape[0], law, rng)
+        if shape[0].form > EITHER:
+            _swap_ramps(shape[0], shape[1 + used_axis(shape, rng)])
+        if new < old:
+            draw_form(shape[0], law, rng)
+    if new > old:
+        draw_axis(shape[axis + 1], law, rng)
+    return math.log(
+        shape_rate(basis, law, count, new, slot) / shape_rate(basis, law, count, old, slot)
+    )
