@@ -10,6 +10,7 @@ import pandas as pd
 
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.model import Axis, Model, Term
+from monoreg.model.labels import label_of
 from monoreg.model.rows import NO_ROWS, Rows, given_column
 from monoreg.results.layout import labels
 
@@ -87,8 +88,10 @@ def applies(model: Model, term: int, group: Mapping[str, Any]) -> bool:
     if by is None or by not in group:
         return True
     levels = [str(each.level) for each in model.terms if each.label == label]
-    [place] = Rows({}, NO_ROWS, {}).places(given_column([group[by]], by), levels, by)
-    return bool(model.terms[term].level == levels[place])
+    if (level := label_of(group[by])) not in levels:  # it is spelt in another way, or unknown
+        [place] = Rows({}, NO_ROWS, {}).places(given_column([group[by]], by), levels, by)
+        level = levels[place]
+    return model.terms[term].level == level
 
 
 def with_columns(table: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:

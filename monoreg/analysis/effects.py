@@ -123,7 +123,8 @@ def _means(
     """Shape (draws, each column's values, ...), then any categories."""
     shape = tuple(map(len, values.values()))
     allocate((n_draws(quantity.result), *shape), "Ask for fewer values.")
-    grid = np.indices(shape).reshape(len(shape), math.prod(shape))
+    # The levels of `by` come last and vary slowest, so that a tile of rows needs few terms.
+    grid = np.indices(shape).reshape(len(shape), math.prod(shape), order="F")
     varied = {
         column: pd.Series(listed).to_numpy()[picks]
         for (column, listed), picks in zip(values.items(), grid, strict=True)
@@ -132,7 +133,7 @@ def _means(
     rows = population_for(quantity, population, weights, times, settings)
     which = pick_draws(quantity.result).ravel()
     means = rows.reduced(settings, len(settings), tolerance).means(settings, which)
-    return means.reshape(len(which), *shape, *means.shape[2:])
+    return means.reshape(len(which), *shape, *means.shape[2:], order="F")
 
 
 def standardized(

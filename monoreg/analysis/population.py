@@ -30,7 +30,8 @@ FIRST_VALUES = 50_000_000
 """The first subset has this many draws x rows x settings. Up to twice that, all rows are used."""
 _LEAST_SIZE, _PILOT_DRAWS, _PILOT_SETTINGS = 256, 144, 12
 _SAMPLED_ROWS = 2000
-_BATCH_ROWS = 2**17
+_BATCH_ROWS, _BATCH_VALUES = 2**17, 2**22
+"""A design is built for at most so many rows, and rows x columns, at a time."""
 
 Probe = tuple[int, Indices]
 """A setting, by number, and some draws."""
@@ -78,27 +79,38 @@ class Population:
         """The mean under each setting at that setting's own draws, laid end to end."""
         starts = np.cumsum([0, *map(len, groups)])
         out = np.zeros((starts[-1], *self._last_axis))
-        for batch, weights, rows in self._batches(settings):
-            own = slices(len(rows), len(weights))
-            for setting, part in zip(range(batch.start, batch.stop), own, strict=True):
-                for draws, values in in_tiles(self.quantity, rows[part], groups[setting]):
-                    out[starts[setting] :][draws] += np.einsum("dr...,r->d...", values, weights)
+        for setting, weights, rows in self._tiles(settings):
+            for draws, values in in_tiles(self.quantity, rows, groups[setting]):
+                out[starts[setting] :][draws] += np.einsum("dr...,r->d...", values, weights)
         return out
 
     @property
     def _last_axis(self) -> tuple[int, ...]:
         return (len(self.quantity.categories),) if self.quantity.categories else ()
 
+    @property
+    def _batch_rows(self) -> int:
+        return min(_BATCH_ROWS, _BATCH_VALUES // (1 + self.quantity.result.model.design_width))
+
     def _batches(self, settings: pd.DataFrame) -> Iterator[tuple[slice, Array, Rows]]:
         """Some settings, the weights of some rows, and those rows under each setting in turn."""
-        for batch in slices(len(settings), _BATCH_ROWS // len(self.table)):
+        for batch in slices(len(settings), self._batch_rows // len(self.table)):
             count = batch.stop - batch.start
-            for block in slices(len(self.table), _BATCH_ROWS):
+            for block in slices(len(self.table), self._batch_rows):
                 size = block.stop - block.start
                 rows = self._rows(block, settings.iloc[batch])
+                if size <= TILE_ROWS:
+                    yield batch, self.weights[block], rows
+                    continue
                 for part in slices(size, TILE_ROWS):
                     picked = size * np.arange(count)[:, None] + np.arange(part.start, part.stop)
                     yield batch, self.weights[block][part], rows[picked.ravel()]
+
+    def _tiles(self, settings: pd.DataFrame) -> Iterator[tuple[int, Array, Rows]]:
+        """As `_batches`, for one setting at a time."""
+        for batch, weights, rows in self._batches(settings):
+            for setting, part in enumerate(slices(len(rows), len(weights)), batch.start):
+                yield setting, weights, rows[part]
 
     def _rows(self, block: slice, settings: pd.DataFrame) -> Rows:
         size = block.stop - block.start
@@ -127,13 +139,14 @@ class Population:
 
         def misfit(subset: Population, probes: range) -> Array:
             """Each row's distance from the exact mean, in standard deviations: (probes, rows)."""
-            distances = []
-            for probe in probes:
-                setting, which = (pilot + test)[probe]
-                rows = subset._rows(slice(0, len(subset.table)), settings.iloc[[setting]])
-                values = np.moveaxis(self.quantity.values(rows, which), 1, 0)
-                distances.append(((values - exact[probe]) / scales[probe]).reshape(len(rows), -1))
-            return np.concatenate(distances, axis=1).T
+            chosen, groups = zip(*((pilot + test)[probe] for probe in probes), strict=True)
+            distances: list[list[Array]] = [[] for _ in probes]
+            for number, _, rows in subset._tiles(settings.iloc[list(chosen)]):
+                probe = probes[number]
+                values = np.moveaxis(self.quantity.values(rows, groups[number]), 1, 0)
+                distance = (values - exact[probe]) / scales[probe]
+                distances[number].append(distance.reshape(len(rows), -1))
+            return np.concatenate(list(map(np.concatenate, distances)), axis=1).T
 
         while 2 * size < count:
             subset = self._subset(typical, size, rng)
@@ -148,7 +161,7 @@ class Population:
         """The exact means at each probe, and the typical size of each row's values."""
         exact = [np.zeros((len(which), *self._last_axis)) for _, which in probes]
         typical = np.zeros(len(self.table))
-        for block in slices(len(self.table), _BATCH_ROWS):
+        for block in slices(len(self.table), self._batch_rows):
             for setting in {setting for setting, _ in probes}:
                 rows = self._rows(block, settings.iloc[[setting]])
                 own = [number for number, probe in enumerate(probes) if probe[0] == setting]

@@ -22,7 +22,7 @@ from .times import PerRow, with_times
 if TYPE_CHECKING:
     import xarray as xr
 
-_TABLE_VALUES = 2**21
+_TABLE_VALUES, _DESIGN_VALUES = 2**21, 2**24
 
 
 def predict(
@@ -72,12 +72,13 @@ def predict_table(
     table = table_or_study(result.model, new, competing)
     which = pick_draws(result, draws).ravel()
     times = {"at_time": at_time, "start": start, "horizon": horizon}
-    rows = quantity.rows(with_times(result.model, table, **times))
-    parts = []
-    for part in slices(len(table), _TABLE_VALUES // len(which)):
-        values = _room(quantity, len(which), part.stop - part.start)
-        _fill(values, quantity, rows[part], which)
-        parts.append(describe(values.reshape(len(which), -1), level))
+    timed, parts = with_times(result.model, table, **times), []
+    for block in slices(len(table), _DESIGN_VALUES // (1 + result.model.design_width)):
+        rows = quantity.rows(timed.iloc[block])
+        for part in slices(len(rows), _TABLE_VALUES // len(which)):
+            values = _room(quantity, len(which), part.stop - part.start)
+            _fill(values, quantity, rows[part], which)
+            parts.append(describe(values.reshape(len(which), -1), level))
     index = table.index
     if quantity.categories:
         index = pd.MultiIndex.from_product(

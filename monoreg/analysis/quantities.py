@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
@@ -10,7 +11,6 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from monoreg.errors import InputError
-from monoreg.kernel.evaluation import linear_predictor, term_values
 from monoreg.model import Design, Model, Placement
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices
@@ -19,6 +19,7 @@ from monoreg.results.result import Result
 from . import hazards
 from .arrays import TILE_VALUES, parameters, slices
 from .columns import places, term_columns
+from .predictor import add_terms, linear_predictor
 from .times import CLOCK, HORIZON, TIME, is_survival, require_competing, require_on_clocks
 
 Scale = Literal["response", "link", "rate"]
@@ -152,7 +153,7 @@ class Prediction:
     def values(self, rows: Rows, which: Indices) -> Array:
         result = self.result
         if rows.time is None:
-            eta = linear_predictor(result.problem, result.samples, rows.design, which)
+            eta = linear_predictor(result, rows.design, which)
             if self.scale == "link":
                 return eta
             mean = result.model.likelihood.mean(eta, parameters(result, which))
@@ -176,7 +177,7 @@ class Contribution:
     categories: tuple[str, ...] = ()
     cost: int = 1
 
-    @property
+    @cached_property
     def terms(self) -> list[int]:
         terms = enumerate(self.result.model.terms)
         return [index for index, term in terms if self.column in term_columns(term)]
@@ -193,24 +194,24 @@ class Contribution:
     def rows(self, table: pd.DataFrame) -> Rows:
         model = self.result.model
         design = model.design_for(table, extrapolate=self.extrapolate, offsets=False)
-        placements = []
-        for term, placement in zip(model.terms, design.placements, strict=True):
+        placements = list(design.placements)
+        for index, placement in enumerate(design.placements):
+            if not placement.origins:
+                continue
             positions = placement.positions.copy()
             for number, origins in placement.origins.items():
-                axis = term.axes[number]
+                axis = model.terms[index].axes[number]
                 assert axis.clock is not None
                 raw = table.get(CLOCK + axis.column, origins + table[TIME] / axis.clock.per)
                 positions[number] = placement.active * axis.positions(raw.to_numpy(float))
-            placements.append(Placement(positions, placement.active, {}))
+            placements[index] = Placement(positions, placement.active, {})
         return Rows(evolve(design, placements=tuple(placements)))
 
     def values(self, rows: Rows, which: Indices) -> Array:
-        problem, samples = self.result.problem, self.result.samples
+        samples = self.result.samples
         total = np.zeros((len(which), len(rows)))
-        for term in self.terms:
-            positions = rows.design.placements[term].positions
-            total += term_values(problem, term, samples.functions[term].take(which), positions)
-        if self.column in problem.model.covariate_columns:
+        add_terms(total, self.result, rows.design, self.terms, which)
+        if self.column in self.result.model.covariate_columns:
             slopes = samples.coefficients[np.divmod(which, samples.shape[1])][:, 1:]
             total += slopes @ rows.design.covariates
         return total

@@ -101,24 +101,24 @@ class Search:
         may_turn = column in self.result.model.covariate_columns or (
             isinstance(quantity, Prediction) and quantity.competing is not None
         )
-        scan = spread(len(grid), _SCAN if may_turn else 2)
+        scan, groups = spread(len(grid), _SCAN if may_turn else 2), self.groups
 
         def in_group(group: Mapping[str, Any]) -> Array:
             values = {column: labels(self.axis, grid), **group}
             settings = settings_table(quantity, values, len(grid))
             rows = population_for(quantity, population, weights, times, settings)
-            rows = rows.reduced(settings, len(scan) + len(grid).bit_length())
+            rows = rows.reduced(settings, len(groups) * (len(scan) + len(grid).bit_length()))
             coarse = rows.means(settings.iloc[scan], which)
             goal = target(coarse[:, 0])
 
-            def excess(points: Indices, groups: list[Indices]) -> Array:
-                means = rows.mean_at(settings.iloc[points], groups)
-                return sign * (means - goal[np.concatenate(groups)])
+            def excess(points: Indices, draws: list[Indices]) -> Array:
+                means = rows.mean_at(settings.iloc[points], draws)
+                return sign * (means - goal[np.concatenate(draws)])
 
             reached, low, share = _bisect(excess, scan, sign * (coarse - goal[:, None]))
             return self._doses(grid, reached, low, share)
 
-        return [in_group(group) for group in self.groups]
+        return [in_group(group) for group in groups]
 
     def first_rises(self, extrapolate: Extrapolate) -> list[Array]:
         """The end of the stretch on which each draw is flat, as its prior tells."""

@@ -44,8 +44,9 @@ class Mono:
             yield Placement(positions, np.ones(len(rows), bool), origins)
             return
         places = np.broadcast_to(self.by.places(rows), len(rows))
+        idle = Placement(np.zeros_like(positions), np.zeros(len(rows), bool), origins)
         for active in (places == level for level in range(self.n_terms)):
-            yield Placement(positions * active, active, origins)
+            yield Placement(positions * active, active, origins) if active.any() else idle
 
 
 def offset_of(formula: Formula, rows: Rows) -> Array:
@@ -77,9 +78,7 @@ class Encoder:
         if extrapolate not in ("error", "flat"):
             raise InputError(f"extrapolate= must be 'error' or 'flat', not {extrapolate!r}.")
         rows = self._rows(table, values, offsets)
-        refuse_large_design(
-            len(model.centres) + sum(len(term.axes) for term in model.terms), len(rows)
-        )
+        refuse_large_design(model.design_width, len(rows))
 
         def is_stale(columns: Sequence[str]) -> bool:
             return table is not None or any(name in values for name in columns)

@@ -153,20 +153,21 @@ class Design:
     """The right side of a formula, evaluated on some rows."""
 
     placements: tuple[Placement, ...]
-    """One per term."""
+    """One per term. Levels of `by` that have no rows share theirs."""
     covariates: Array
     """Shape (coefficients, rows), centred and scaled. The intercept is not among them."""
     offset: Array
 
     def take(self, rows: slice | Indices) -> Design:
-        placements = tuple(
-            Placement(
+        taken = {
+            each: Placement(
                 np.ascontiguousarray(each.positions[:, rows]),
                 each.active[rows],
                 {axis: origin[rows] for axis, origin in each.origins.items()},
             )
-            for each in self.placements
-        )
+            for each in set(self.placements)
+        }
+        placements = tuple(taken[each] for each in self.placements)
         return Design(placements, np.ascontiguousarray(self.covariates[:, rows]), self.offset[rows])
 
 
@@ -212,6 +213,11 @@ class Model:
     def predictors(self, offsets: bool = True) -> tuple[str, ...]:
         """The columns that new rows need."""
         return self.encoder.formula.predictors(offsets)
+
+    @property
+    def design_width(self) -> int:
+        """The numbers that a design holds for each row."""
+        return len(self.centres) + sum(len(term.axes) for term in self.terms)
 
     @property
     def covariate_columns(self) -> tuple[str, ...]:

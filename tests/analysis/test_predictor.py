@@ -1,0 +1,17 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from monoreg.analysis.predictor import linear_predictor
+from monoreg.kernel import evaluation
+
+from .handmade import handmade
+
+
+@pytest.mark.parametrize("rows", [slice(None), np.repeat(np.arange(9), 3), np.array([4, 4])])
+def test_skipping_other_levels_and_equal_rows_changes_nothing(rows):
+    fit = handmade("cases ~ mono(dose, age, by=sex) + offset(log(years))", likelihood="poisson")
+    design, which = fit.model.design_for(fit.model.data.iloc[rows]), np.array([7, 0, 3])
+    plain = evaluation.linear_predictor(fit.problem, fit.samples, design, which)
+    assert_allclose(linear_predictor(fit, design, which), plain)
+    assert_allclose(linear_predictor(fit, design.take(slice(1, 2)), which), plain[:, 1:2])
