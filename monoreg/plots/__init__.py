@@ -19,6 +19,7 @@ from .surfaces import surfaces
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_DEFAULT_SURFACES = 12
 KINDS: dict[str, Callable[..., list[Panel]]] = {
     "curve": curves,
     "surface": surfaces,
@@ -44,7 +45,8 @@ def plot(
         axis: A column, or several. By default, every axis of the model.
         kind: "curve", "surface", "rise", "trace", "coefficients", "displays" or "changepoints".
             By default: the surface, for a pair of axes; the coefficients, for a model with no
-            axis; or else the curves, and the surface of each term that has two axes.
+            axis; or else the curves, and the surface of each term that has two axes,
+            unless that makes over 12 surfaces.
         ax: matplotlib axes to draw on, one per panel. By default a new figure is made.
         options: Those of the kind, such as `level=0.9`, `scale="effect"` or `horizon=10`.
     """
@@ -52,7 +54,8 @@ def plot(
     if kind is None and not (columns or options) and result.model.terms:
         panels = curves(result, [])
         if any(len(term.axes) == 2 for term in result.model.terms):
-            panels += surfaces(result, [], most_axes=2)
+            maps = surfaces(result, [], most_axes=2)
+            panels += maps if len(maps) <= _DEFAULT_SURFACES else []
         return draw(result, panels, ax)
 
     if kind is None:

@@ -24,7 +24,7 @@ from monoreg.results.result import Result
 
 Panel = Callable[[Axes], None]
 
-MOST_PANELS = 48
+MOST_PANELS = 50
 _SCALES = ("response", "effect")
 _PLAIN = "{x:g}"
 _PANEL_SIZE, _SINGLE_SIZE = (4.6, 3.5), (6.4, 4.2)

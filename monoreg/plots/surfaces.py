@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import combinations
 from typing import Any
 
@@ -49,26 +49,34 @@ def surfaces(
         scale = scale or "effect"
     as_effect, effect = canvas.uses_effect(model, scale, horizon), model.likelihood.effect
 
-    panels: list[Panel] = []
-    for pair in _pairs(model, columns, most_axes):
-        (first, x), (second, y) = (shown_values(model, column, _POINTS) for column in pair)
-        groups, grids = canvas.groups(model, pair), dict(zip(pair, (x, y), strict=True))
+    def grids_of(pair: tuple[str, ...]) -> dict[str, Array]:
+        return {column: shown_values(model, column, _POINTS)[1] for column in pair}
+
+    @cache
+    def maps(pair: tuple[str, ...]) -> tuple[Array, Normalize, str]:
+        """The medians by level of `by`, their common scale of colours, and their name."""
+        grids, groups = grids_of(pair), canvas.groups(model, pair)
         if as_effect:
             name = effect.name
             medians = np.stack([_effect(thinned, grids, group) for group in groups], axis=-1)
         else:
-            values = {pair[0]: labels(first, x).tolist(), pair[1]: labels(second, y).tolist()}
+            values = {c: labels(places(model, c)[0].axis, grids[c]).tolist() for c in pair}
             answer = standardize(thinned, values, horizon=horizon, tolerance=TOLERANCE)
             name = canvas.mean_name(model, answer.name, pair, horizon)
-            medians = np.median(answer, axis=(0, 1)).reshape(len(x), len(y), len(groups))
+            medians = np.median(answer, axis=(0, 1)).reshape(*answer.shape[2:4], len(groups))
         medians = medians.clip(-1e100, 1e100)
         is_wide = 0 < 10 * medians.min() < medians.max()
-        norm = (LogNorm if is_wide else Normalize)(medians.min(), medians.max())
-        panels += [
-            partial(_draw, model, grids, group, medians[..., number], norm, name, data)
-            for number, group in enumerate(groups)
-        ]
-    return panels
+        return medians, (LogNorm if is_wide else Normalize)(medians.min(), medians.max()), name
+
+    def panel(pair: tuple[str, ...], number: int, group: Mapping[str, Any], ax: Axes) -> None:
+        medians, norm, name = maps(pair)
+        _draw(model, grids_of(pair), group, medians[..., number], norm, name, data, ax)
+
+    return [
+        partial(panel, pair, number, group)
+        for pair in _pairs(model, columns, most_axes)
+        for number, group in enumerate(canvas.groups(model, pair))
+    ]
 
 
 def _pairs(model: Model, columns: Sequence[str], most_axes: int) -> list[tuple[str, ...]]:

@@ -172,3 +172,10 @@ def test_a_report_never_replaces_data(counts, tmp_path):
     with pytest.raises(InputError, match="not an HTML file"):
         counts.report(tmp_path / "data.csv")
     assert (tmp_path / "data.csv").read_text() == "dose\n1\n"
+
+
+def test_the_default_plot_leaves_out_many_surfaces(quick, monkeypatch):
+    fit = quick("ill ~ mono(dose, age, by=sex)")
+    with_surfaces = len(fit.plot().axes)
+    monkeypatch.setattr("monoreg.plots._DEFAULT_SURFACES", 1)
+    assert len(fit.plot().axes) == 2 < with_surfaces
