@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,10 +11,12 @@ from monoreg.errors import InputError
 
 from .options import chosen, file_options, read_rows, scenario, scenario_options
 from .outputs import check_destinations, force_option
-from .terminal import echo, echo_json, exit_unless_converged, json_option, records
+from .terminal import echo, exit_unless_converged, json_option, records
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_BATCH = 10_000
 
 
 @click.command()
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     default="response",
     help="'rate' leaves offsets out.  [default: response]",
 )
+@click.option("--draws", type=int, metavar="N", help="Use so many of each chain, to save time.")
 @scenario_options
 @file_options
 @click.option("--out", metavar="FILE", help="Write the CSV to a file.")
@@ -45,15 +49,24 @@ def predict(saved: str, new: str, **options: Any) -> None:
     check_destinations([out], [saved, new, options["competing"]], options["force"])
     fit = load(saved)
     rows = read_rows(new, fit.model.predictors(offsets=options["scale"] != "rate"), options)
-    summary = fit.predict_table(rows, **chosen(options, "scale", "level"), **scenario(options))
+    settings = chosen(options, "scale", "level", "draws") | scenario(options)
+    summary = fit.predict_table(rows, **settings)
     table = _beside(rows, summary)
     if out is not None:
         write_csv(table, out)
     if options["as_json"]:
-        echo_json({"quantity": summary.columns.name, "rows": records(table)})
+        _echo_rows(str(summary.columns.name), table)
     elif out is None:
         echo(csv_text(table).replace("\r\n", "\n").removesuffix("\n"))
     exit_unless_converged(fit)
+
+
+def _echo_rows(quantity: str, table: pd.DataFrame) -> None:
+    """JSON with a row to a line, in batches. All at once, it would take 2 kB for each row."""
+    echo(f'{{"quantity": {json.dumps(quantity)}, "rows": [')
+    for first in range(0, len(table), _BATCH):
+        lines = ",\n".join(map(json.dumps, records(table.iloc[first : first + _BATCH])))
+        echo(lines + ("," if first + _BATCH < len(table) else "\n]}"))
 
 
 def _beside(rows: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -38,8 +39,9 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _plain(cell: Any) -> Any:
-    is_json = cell is None or isinstance(cell, bool | int | str)
-    return cell if is_json or (isinstance(cell, float) and abs(cell) < float("inf")) else str(cell)
+    if isinstance(cell, float):
+        return cell if math.isfinite(cell) else str(cell)
+    return cell if cell is None or isinstance(cell, (int, str)) else str(cell)
 
 
 def exit_unless_converged(fit: Fit) -> None:

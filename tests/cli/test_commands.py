@@ -1,3 +1,4 @@
+import importlib
 import io
 import json
 import signal
@@ -85,6 +86,14 @@ def test_predict_keeps_the_rows_and_adds_the_prediction(study, tmp_path):
     assert pd.read_csv(out).group.iloc[-1] == f"'{HOSTILE}"
     flat = run("predict", study.saved, study.data, "--extrapolate", "flat", "--json")
     assert json.loads(flat.stdout)["rows"][-1]["group"] == HOSTILE
+
+
+def test_predict_prints_json_in_batches_from_fewer_draws(study, monkeypatch):
+    monkeypatch.setattr(importlib.import_module("monoreg.cli.predict"), "_BATCH", 3)
+    printed = run("predict", study.saved, study.data, "--where=site=liver", "--draws=5", "--json")
+    rows = pd.DataFrame(json.loads(printed.stdout)["rows"])
+    expected = study.fit.predict(study.table, draws=5).mean(["chain", "draw"])
+    np.testing.assert_allclose(rows.filter(like="_mean").squeeze(), expected)
 
 
 def test_labels_reach_the_terminal_as_text(study):
