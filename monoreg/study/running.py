@@ -118,9 +118,13 @@ def _finished(
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, transient=True, disable=not shown) as bar:
         task = bar.add_task("Data sets", total=total, completed=total - len(pending))
-        for outcome in outcomes:
-            yield outcome
-            bar.advance(task)
+        try:
+            for outcome in outcomes:
+                yield outcome
+                bar.advance(task)
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # that Ctrl-C cancelled some tasks
+                outcomes.close()
 
 
 def _header(study: Study, resumable: bool) -> journal.Header:

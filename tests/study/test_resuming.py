@@ -52,6 +52,45 @@ def test_a_killed_study_resumes_without_losing_or_repeating(tmp_path):
     xr.testing.assert_identical(study.load(path), study.run(**SETTINGS))
 
 
+STALLING = """
+import os, signal, sys, time
+from monoreg import study
+from monoreg.study.journal import Journal
+from tests.study.test_resuming import SETTINGS, constant
+
+def method(data, task):
+    if data["f"].any():
+        time.sleep(1000)
+    return constant(data, task)
+
+def add_and_tell(*arguments, add=Journal.add):
+    add(*arguments)
+    print("saved", flush=True)
+    time.sleep(float(sys.argv[2]))
+
+Journal.add = add_and_tell
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    study.run(**SETTINGS | {"methods": {"exact": method}, "n_jobs": 2}, path=sys.argv[1])
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
+@pytest.mark.parametrize("saving", ["0", "1000"], ids=["waiting", "saving"])
+def test_ctrl_c_ends_busy_workers_and_keeps_the_file(tmp_path, saving):
+    path = tmp_path / "a.study"
+    command = [sys.executable, "-c", STALLING, path, saving]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    process = subprocess.Popen(command, cwd=Path(__file__).parents[2], **pipes)
+    assert process.stdout.readline() == "saved\n"
+    process.send_signal(signal.SIGINT)
+    errors = process.communicate(timeout=100)[1]  # a live worker would hold the pipes open
+    assert (process.returncode, errors) == (130, "")
+    assert study.load(path).finished.sum() >= 1
+
+
 def test_replicates_can_be_added_and_asking_for_fewer_loses_none(tmp_path):
     calls = []
 
