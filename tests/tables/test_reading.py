@@ -200,3 +200,12 @@ def test_written_labels_are_no_formulas(tmp_path):
     ]
     write_csv(CLEAN, tmp_path / "out.csv")
     pd.testing.assert_frame_equal(read_table(tmp_path / "out.csv"), CLEAN)
+
+
+def test_a_file_past_the_limits_is_refused(read, tmp_path):
+    with pytest.raises(InputError, match="more than 20,000 columns"):
+        read("a," * 20_001 + "\n" + "1," * 20_001)
+    with (tmp_path / "huge").open("wb") as sparse:
+        sparse.truncate(2**31 + 1)
+    with pytest.raises(InputError, match="larger than 2 GB"):
+        read_table(tmp_path / "huge")
