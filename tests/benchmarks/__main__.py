@@ -14,6 +14,7 @@ SECTIONS = {
     "speed": "speed:main",
     "startup": "processes:startup",
     "million": "processes:million",
+    "features": "features:main",
     "births": "behaviour:births",
     "flat": "behaviour:flat_truths",
     "axes": "behaviour:idle_axes",
