@@ -20,7 +20,7 @@ from monoreg.protocols import Array, Indices
 from monoreg.settings import is_finite
 
 from .arrays import TILE_ROWS, allocate, n_draws, slices, spread
-from .columns import with_columns
+from .columns import all_places, is_numeric, with_columns
 from .quantities import Quantity, Rows, in_tiles
 
 TOLERANCE = 0.02
@@ -55,7 +55,12 @@ class Population:
         if not varying:
             group = np.zeros(len(table), dtype=np.int64)
         elif not sample.duplicated().any():  # then pooling would gain little
-            return cls(quantity, table[weights > 0], weights[weights > 0] / weights.sum())
+            kept = np.flatnonzero(weights > 0)
+            axes = (place.axis.column for place in all_places(quantity.result.model))
+            if along := [name for name in axes if name in varying and is_numeric(table[name])]:
+                # Positions in order are ranked many times as fast.
+                kept = kept[np.argsort(table[along[0]].to_numpy()[kept], kind="stable")]
+            return cls(quantity, table.iloc[kept], weights[kept] / weights.sum())
         else:
             group = table.groupby(varying, dropna=False, observed=True).ngroup().to_numpy()
         totals = np.bincount(group, weights)

@@ -159,16 +159,19 @@ class Design:
     offset: Array
 
     def take(self, rows: slice | Indices) -> Design:
+        def columns(matrix: Array) -> Array:
+            return matrix[:, rows].copy() if isinstance(rows, slice) else matrix.take(rows, axis=1)
+
         taken = {
             each: Placement(
-                np.ascontiguousarray(each.positions[:, rows]),
+                columns(each.positions),
                 each.active[rows],
                 {axis: origin[rows] for axis, origin in each.origins.items()},
             )
             for each in set(self.placements)
         }
         placements = tuple(taken[each] for each in self.placements)
-        return Design(placements, np.ascontiguousarray(self.covariates[:, rows]), self.offset[rows])
+        return Design(placements, columns(self.covariates), self.offset[rows])
 
 
 @frozen(eq=False)
