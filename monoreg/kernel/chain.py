@@ -96,7 +96,7 @@ class Chain(ChainView):
 
     def _build_data(self) -> Data:
         rows, fast, problem = self._rows, self._rows.fast, self._problem
-        eta = np.empty(len(rows))
+        eta = np.empty(0 if rows.exact else len(rows))
         log_likelihood = update = 0
         if fast is not None and rows.exact is None and is_compiled(fast.log_likelihood):
             log_likelihood = LOG_LIKELIHOOD.address(fast.log_likelihood)

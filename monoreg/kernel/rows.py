@@ -34,6 +34,8 @@ class Rows:
     """`(draws, coefficients, parameters)` to the log-likelihood, where the rows only sketch it."""
     exact_update: Callable[[Sequence[Array], Array, Array, Rng], Array] | None = None
     """The same arguments and a random source to new parameters, along with `exact`."""
+    exact_cost: float = 0.0
+    """Of a call of `exact`, in rough nanoseconds."""
 
     def __len__(self) -> int:
         return len(self.offset)

@@ -75,7 +75,7 @@ class Sampler:
         # Chains that call Python would only fight over the interpreter's lock.
         self._threads = 1 if calls_python else min(chains, n_jobs or _cores())
         python_cost = calls_python * (_PYTHON_COST + _PYTHON_ROW_COST * len(rows))
-        self._plan = Plan(self.schedule, python_cost)
+        self._plan = Plan(self.schedule, rows.exact_cost or python_cost)
         self._approximator, self._pilot = Approximator(problem, rows), Pilot(problem, rows)
         self._working: Working
         self.thinning, self._warmup = 1, 0
