@@ -30,6 +30,15 @@ def locate(cuts: Array, times: Array) -> tuple[Indices, Array]:
     return piece, times - np.concatenate([[0.0], cuts])[piece]
 
 
+def time_before(edges: Array, times: Array, weights: Array | None = None) -> Array:
+    """For each edge, the sum over rows of weight * max(edge - time, 0)."""
+    weights = np.ones(len(times)) if weights is None else weights
+    cells = np.searchsorted(edges, times)
+    count = np.bincount(cells, weights, len(edges) + 1).cumsum()[:-1]
+    total = np.bincount(cells, weights * (times - edges[0]), len(edges) + 1).cumsum()[:-1]
+    return count * (edges - edges[0]) - total
+
+
 def _accumulated(cuts: Array, hazards: Array) -> Array:
     """The integral from 0 to the start of each piece. `hazards` has shape (..., pieces)."""
     total = np.zeros_like(hazards)

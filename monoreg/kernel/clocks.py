@@ -8,26 +8,25 @@ likelihood, and the exact one divides follow-up afresh at each draw's breakpoint
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 from attrs import evolve
 
-from monoreg.compiled import fast_exp, jit
 from monoreg.model import Model
-from monoreg.protocols import Array, Indices, Response, Rng
-from monoreg.survival import follow_up, integral
+from monoreg.protocols import Array, Indices
+from monoreg.survival import follow_up, time_before
 
-from .followup import Spells, Timeline, expected_events
+from .exact_hazard import ExactHazard, spell_response
+from .followup import Spells, Timeline
 from .problem import Problem
 from .rows import Rows, pooled_rows, sites_of
 
 # A pass over this many rows of a table costs as much as one division of follow-up.
 _TABLE_ROWS_PER_PERSON, _TABLE_ROWS_PER_CALL, _LARGEST_TABLE = 10, 30_000, 400_000
 _SPELLS_AT_ONCE = 200_000
-_MOMENTS_PER_EVENT, _FEWEST_MOMENTS, _MANY_MOMENTS = 20, 2000, 100_000
+_MOMENTS_PER__EVEN_SHARET, _FEWEST_MOMENTS, _MANY_MOMENTS = 20, 2000, 100_000
+_EVEN_SHARE, _MOMENTS_PER_RUN, _NEWTON_STEPS = 0.1, 16, 8
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -38,7 +37,7 @@ def clock_rows(problem: Problem) -> Rows:
     tables = _Tables(model, timeline)
     if (table := tables.complete()) is not None:
         return pooled_rows(evolve(problem, model=tables.as_model(table)))
-    guide, exact = tables.as_model(tables.sampled()), _Exact(problem, timeline)
+    guide, exact = tables.as_model(tables.sampled()), ExactHazard(problem, timeline)
     placed = [
         sites_of(term.domain, placement.positions)
         for term, placement in zip(model.terms, guide.design.placements, strict=True)
@@ -53,6 +52,7 @@ def clock_rows(problem: Problem) -> Rows:
         fast=None,
         exact=exact.log_likelihood,
         exact_update=exact.update_parameters,
+        exact_cost=exact.cost,
     )
 
 
@@ -80,6 +80,14 @@ class _Tables:
         """All of follow-up, or None if that table would be too large to pay."""
         largest = _TABLE_ROWS_PER_CALL + _TABLE_ROWS_PER_PERSON * len(self._kind)
         largest = min(largest, _LARGEST_TABLE)
+        everyone = np.arange(len(self._kind))
+        entered, left = (
+            self._timeline.divide_by_lattice(everyone, times, times, self._cuts).cells
+            for times in (self._start, self._stop)
+        )
+        # A kind has at least as many rows as any one of its people passes edges of one lattice.
+        if pd.Series((left - entered).max(axis=0)).groupby(self._kind).max().sum() > largest:
+            return None
         # Like people come together, so that a batch's rows are mostly new and few.
         waiting, batch, size, parts = np.argsort(self._kind), 100, 0, []
         while len(waiting) and size <= largest:
@@ -98,14 +106,52 @@ class _Tables:
             batch = min(4 * batch, 1 + _SPELLS_AT_ONCE * len(rows) // len(events))
         return parts[0] if size <= largest else None
 
+    def _crude_rates(self) -> Array:
+        """Each row's hazard, by a ridge Poisson regression on its values at t = 0."""
+        design, events = self._model.design, self._model.response.y
+        columns = [*design.covariates, *np.nan_to_num(self._timeline.hands.origins, neginf=0.0)]
+        for term, placement in zip(self._model.terms, design.placements, strict=True):
+            columns += [placement.active, *np.vstack(term.domain.points(placement.positions))]
+        varying = [(each - each.mean()) / each.std() for each in columns if np.ptp(each * 1.0)]
+        predictors, duration = np.array([np.ones(len(events)), *varying]), self._stop - self._start
+        rates = self._weight * (events.sum() + 0.5) / (self._weight @ duration)
+        coefficients, ridge = np.zeros(len(predictors)), np.eye(len(predictors))
+        for _ in range(_NEWTON_STEPS):
+            score = predictors @ (events - rates * duration) - coefficients
+            step = np.linalg.solve(predictors * (rates * duration) @ predictors.T + ridge, score)
+            step *= 2 / max((step @ predictors).max(), 2)
+            coefficients += step
+            rates *= np.exp(step @ predictors)
+        return rates
+
+    def _rake(self, rows: Indices, spells: Spells, time: Array, rates: Array) -> None:
+        """Rescale the moments' `time`, so that each short run of a clock's cells expects as many
+        events at these rates as it does in all of follow-up."""
+        for clock, origins, cells in zip(
+            self._timeline.clocks, self._timeline.hands.origins, spells.cells, strict=False
+        ):
+            covered = np.isfinite(origins)
+            entered, left = (
+                time_before(clock.edges, (origins + times / clock.per)[covered], rates[covered])
+                for times in (self._start, self._stop)
+            )
+            own = covered[rows] & (time > 0)
+            ends = np.unique(np.sort(cells[own])[_MOMENTS_PER_RUN::_MOMENTS_PER_RUN])
+            ends = ends[ends > cells[own].min(initial=len(clock.edges))]
+            due = clock.per * np.diff((entered - left)[[0, *ends, -1]]).clip(min=0)
+            run = ends.searchsorted(cells[own], side="right")
+            time[own] *= due[run] / np.bincount(run, (time * rates[rows])[own])[run]
+
     def sampled(self) -> pd.DataFrame:
-        """Every event, and moments spread evenly over people and along their follow-up."""
+        """Every event, and moments of follow-up, most of them where events are to be expected."""
         events, duration = self._model.response.y, self._stop - self._start
-        wanted = _FEWEST_MOMENTS + _MOMENTS_PER_EVENT * events.sum()
+        wanted = _FEWEST_MOMENTS + _MOMENTS_PER__EVEN_SHARET * events.sum()
         wanted = min(wanted, _MANY_MOMENTS + 4 * events.sum())
-        order = np.lexsort([*self._timeline.hands.origins, self._kind])
-        exposure = (duration * self._weight)[order]
-        due = wanted * (exposure / exposure.sum() + 1 / len(order)) / 2
+        fixed = [axis for _, term in self._timeline.terms for axis in term.rows.values]
+        order = np.lexsort([self._kind, *self._timeline.hands.origins, *fixed])
+        rates = self._crude_rates()
+        expected = (rates * duration)[order]
+        due = wanted * ((1 - _EVEN_SHARE) * expected / expected.sum() + _EVEN_SHARE / len(order))
         passed = np.floor(np.cumsum(due) + 0.5).astype(np.int64)
         counts = np.diff(passed, prepend=0)
         place = np.repeat(np.arange(len(order)), counts)
@@ -118,10 +164,9 @@ class _Tables:
         cases = np.flatnonzero(events)
         rows, moments = np.append(rows, cases), np.append(moments, self._stop[cases])
         spells = self._timeline.divide_by_lattice(rows, moments, moments, self._cuts)
-        is_case = np.arange(len(rows)) >= len(time)
-        return self._tabulate(
-            rows, spells, is_case.astype(float), np.append(time, np.zeros(len(cases)))
-        )
+        is_case, time = np.arange(len(rows)) >= len(time), np.append(time, np.zeros(len(cases)))
+        self._rake(rows, spells, time, rates)
+        return self._tabulate(rows, spells, is_case.astype(float), time)
 
     def as_model(self, table: pd.DataFrame) -> Model:
         """A model without clocks. A row spans its piece of time; an offset sets its exposure."""
@@ -141,7 +186,7 @@ class _Tables:
         width = np.where(exposure > 0, np.diff(ends)[piece], 0.0)
         offset = np.log(np.divide(exposure, width, out=np.ones(len(width)), where=exposure > 0))
         stop = ends[piece + 1]
-        response = _spell_response(
+        response = spell_response(
             self._model.response, table["events"].to_numpy(copy=True), stop - width, stop
         )
         design = evolve(
@@ -151,82 +196,3 @@ class _Tables:
             offset=offset,
         )
         return evolve(self._model, response=response, design=design)
-
-
-def _spell_response(response: Response, events: Array, start: Array, stop: Array) -> Response:
-    return evolve(response, y=events, rows=np.arange(len(events)), entry=start, exit=stop)
-
-
-@jit(vectorise=True)
-def _expected_total(eta: Array, exposure: Array) -> float:
-    total = 0.0
-    for row in range(len(eta)):
-        total += exposure[row] * fast_exp(eta[row])
-    return total
-
-
-class _Exact:
-    """The likelihood with each follow-up divided at the breakpoints of the current draws."""
-
-    def __init__(self, problem: Problem, timeline: Timeline) -> None:
-        model = problem.model
-        self._problem, self._timeline, self._design = problem, timeline, model.design
-        self._start, self._stop = (np.array(times) for times in follow_up(model.response))
-        self._events = model.response.y
-        self._cases = np.flatnonzero(self._events)
-        self._sites = {
-            index: sites_of(model.terms[index].domain, placement.positions)
-            for index, placement in enumerate(self._design.placements)
-            if not placement.origins
-        }
-        # A proposal changes one function, so the others' work is remembered, by their draws' bytes.
-        self._along_clocks = lru_cache(3)(self._integrate)
-        self._fixed_term = lru_cache(3 * len(self._sites))(self._evaluate)
-
-    def _evaluate(self, index: int, draw: bytes) -> Array:
-        program, (sites, site_of) = self._problem.programs[index], self._sites[index]
-        values = np.empty(sites.values.shape[1])
-        program.evaluate(np.frombuffer(draw).copy(), program.settings, sites, values)
-        return (self._problem.unit * (values - values[0])).take(site_of)
-
-    def _fixed_predictor(self, draws: Sequence[Array], coefficients: Array) -> Array:
-        eta = self._design.offset + coefficients[0]
-        eta += np.dot(coefficients[1:], self._design.covariates)
-        for index in self._sites:
-            eta += self._fixed_term(index, draws[index].tobytes())
-        return eta
-
-    def _integrate(self, parameters: bytes, *draws: bytes) -> tuple[float, Array]:
-        """What the clocked terms and the baseline add to the log hazards of the events, and each
-        row's integral of their exponential."""
-        cuts, logs = self._problem.model.likelihood.baseline(np.frombuffer(parameters))
-        spells, (added,) = self._timeline.divide(
-            [np.frombuffer(draw).copy() for draw in draws], self._start, self._stop
-        )
-        last = spells.bounds[1:][self._cases] - 1
-        at_events = added[last].sum() + logs[np.searchsorted(cuts, spells.stop[last])].sum()
-        exposure = integral(cuts, np.exp(logs), spells.start, spells.stop)
-        return at_events, expected_events(spells, added, exposure)
-
-    def log_likelihood(
-        self, draws: Sequence[Array], coefficients: Array, parameters: Array
-    ) -> float:
-        clocked = (draws[term.index].tobytes() for _, term in self._timeline.terms)
-        at_events, exposure = self._along_clocks(parameters.tobytes(), *clocked)
-        eta = self._fixed_predictor(draws, coefficients)
-        return float(at_events + eta[self._cases].sum() - _expected_total(eta, exposure))
-
-    def update_parameters(
-        self, draws: Sequence[Array], coefficients: Array, parameters: Array, rng: Rng
-    ) -> Array:
-        model = self._problem.model
-        if not any(map(len, draws)):  # a chain starts without functions, which count as zero
-            eta = self._design.offset + coefficients[0] + coefficients[1:] @ self._design.covariates
-            return model.likelihood.update_parameters(model.response, eta, parameters, rng)
-        clocked = [draws[term.index] for _, term in self._timeline.terms]
-        spells, (eta,) = self._timeline.divide(clocked, self._start, self._stop)
-        eta += self._fixed_predictor(draws, coefficients)[spells.row]
-        events = np.zeros_like(eta)
-        events[spells.bounds[1:] - 1] = self._events
-        response = _spell_response(model.response, events, spells.start, spells.stop)
-        return model.likelihood.update_parameters(response, eta, parameters, rng)

@@ -43,7 +43,7 @@ class Steps(NamedTuple):
     """A lattice cell from the stretch before each edge, and one from after the last."""
 
 
-def _blank_steps(hands: int, cells: int) -> Steps:
+def blank_steps(hands: int, cells: int) -> Steps:
     shape = hands, cells
     return Steps(np.empty(hands, np.int64), np.empty(shape), np.empty(shape, np.int64))
 
@@ -61,7 +61,7 @@ class Spells(NamedTuple):
 
 
 @jit
-def _snap(breakpoints: Array, positions: Array, lattice: Array, steps: Steps, hand: int) -> None:
+def snap(breakpoints: Array, positions: Array, lattice: Array, steps: Steps, hand: int) -> None:
     """Find the edges between cells whose positions lie on two sides of a breakpoint."""
     count, passed = 0, 0
     steps.cells[hand, 0] = 0
@@ -197,7 +197,7 @@ class ClockedTerm:
                     "prior='changepoints' for this term, or 'increments' if it has one axis."
                 )
             breakpoints = np.array(breakpoints, dtype=float)
-            _snap(breakpoints, clock.positions, clock.edges, steps, self.hand_of_axis[axis])
+            snap(breakpoints, clock.positions, clock.edges, steps, self.hand_of_axis[axis])
 
     def add_to(self, out: Array, draw: Array, spells: Spells) -> None:
         """Add the term's value on each spell."""
@@ -230,12 +230,12 @@ class Timeline:
             np.array([clock.per for clock in clocks], dtype=float),
             np.array([_ROUNDING * np.abs(clock.edges).max() * clock.per for clock in clocks]),
         )
-        self._clocks = clocks
+        self.clocks = clocks
         self._most_cells = max((term.n_cells for _, term in self.terms), default=0)
 
     def require_breakpoints(self) -> None:
         """Refuse a prior that cannot have a clock axis."""
-        steps = _blank_steps(len(self._clocks), self._most_cells)
+        steps = blank_steps(len(self.clocks), self._most_cells)
         for _, term in self.terms:
             term.find_steps(term.prior.sample(term.domain, np.random.default_rng(0)), steps)
 
@@ -243,7 +243,7 @@ class Timeline:
         """The spells under one draw of each of `terms`, and what the terms add to each model's
         log hazard on them, in the shape (models, spells). A row with start = stop has one spell,
         in the cell that holds that time."""
-        steps = _blank_steps(len(self._clocks), self._most_cells)
+        steps = blank_steps(len(self.clocks), self._most_cells)
         for (_, term), draw in zip(self.terms, draws, strict=True):
             term.find_steps(draw, steps)
         spells = _split(self.hands, steps, start, stop)
@@ -255,8 +255,8 @@ class Timeline:
     def divide_by_lattice(self, rows: Indices, start: Array, stop: Array, cuts: Array) -> Spells:
         """Spells of these rows that end at every edge of every lattice, and at the times `cuts`.
         The last row of `cells` counts the pieces between the cuts."""
-        edges = [*(clock.edges[1:-1] for clock in self._clocks), cuts]
-        steps = _blank_steps(len(edges), max(map(len, edges)) + 1)
+        edges = [*(clock.edges[1:-1] for clock in self.clocks), cuts]
+        steps = blank_steps(len(edges), max(map(len, edges)) + 1)
         steps.cells[:] = np.arange(steps.cells.shape[1])
         for hand, inner in enumerate(edges):
             steps.counts[hand], steps.edges[hand, : len(inner)] = len(inner), inner

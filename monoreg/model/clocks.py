@@ -12,6 +12,7 @@ import numpy as np
 
 from monoreg.errors import InputError
 from monoreg.protocols import Array, Response
+from monoreg.survival import time_before
 
 from . import limits
 from .axes import FittedAxis, direction_of, span_of
@@ -41,7 +42,7 @@ def fit_clock(spec: AxisSpec, rows: Rows, response: Response) -> FittedAxis:
             "Remove the axis."
         )
     ends = edges[1:].copy()
-    mass = np.diff(_time_before(edges, start) - _time_before(edges, stop)).clip(min=0)
+    mass = np.diff(time_before(edges, start) - time_before(edges, stop)).clip(min=0)
     rising = mid_ranks(mass) if "rank" in spec.wrappers else (ends - ends[0]) / (ends[-1] - ends[0])
     direction = direction_of(spec)
     positions = 1 - rising if direction == "decreasing" else rising
@@ -80,14 +81,6 @@ def _regular_edges(low: float, high: float, unit: float) -> Array:
     cells = math.floor((high - low) / step + 1e-6)
     # A hair above the lattice, so that rounding error cannot carry an exit into the next cell.
     return np.concatenate([[low], low + step * (np.arange(1, cells) + 1e-7), [high]])
-
-
-def _time_before(edges: Array, times: Array) -> Array:
-    """For each edge, the sum over rows of max(edge - time, 0)."""
-    cells = np.searchsorted(edges, times)
-    count = np.bincount(cells, minlength=len(edges) + 1).cumsum()[:-1]
-    total = np.bincount(cells, times - edges[0], len(edges) + 1).cumsum()[:-1]
-    return count * (edges - edges[0]) - total
 
 
 def _refuse_mixed_units(spec: AxisSpec, origin: Array, high: float, longest: float) -> None:
