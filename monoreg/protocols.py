@@ -103,6 +103,9 @@ class FastPath:
     poisson_form: Callable[[Array, Array, Array, Rng], tuple[Array, Array]] | None = None
     """`(statistics, parameters, eta, rng)` to events d and exposure w, such that the
     log-likelihood is sum(d eta - w exp(eta)) given any latent variables that it draws."""
+    moves: Callable[[Array, Array], Sequence[Move]] | None = None
+    """`(statistics, covariates)` of the pooled rows to "exact" moves of the coefficients, which run
+    beside their other moves. They may take the parameters along."""
 
 
 @runtime_checkable
@@ -367,6 +370,15 @@ class ChainView(Protocol):
 
     coefficients: Array
     """The intercept, then the standardised covariates' coefficients. Assign to change them."""
+    coefficient_sd: float
+    """Of the normal prior of a standardised covariate's coefficient."""
+
+    parameters: Array
+    statistics: Array
+    """The fast path's own moves may rewrite these two, and must then assign `coefficients`."""
+
+    def predictor(self) -> Array:
+        """The linear predictor of each pooled row."""
 
     def log_density(self, coefficients: Array) -> float:
         """The log posterior at these coefficients and the rest of the state, up to a constant."""

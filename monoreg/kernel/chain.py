@@ -28,7 +28,7 @@ class Chain(ChainView):
         self, problem: Problem, rows: Rows, schedule: Schedule, rng: Rng, stop: Indices
     ) -> None:
         self.rng, self.intercept_prior = rng, problem.intercept
-        self.unit = problem.link_scale.unit
+        self.unit, self.coefficient_sd = problem.link_scale.unit, problem.coefficient_sd
         self._problem, self._rows, self._schedule, self._stop = problem, rows, schedule, stop
         self._callbacks = Callbacks()
         self.status = np.zeros(1, STATUS)
@@ -240,6 +240,9 @@ class Chain(ChainView):
     def coefficients(self, values: Array) -> None:
         self._coefficients[:] = values
         self.status[0].stale = 1
+
+    def predictor(self) -> Array:
+        return self._predictor(self._coefficients)
 
     def log_density(self, coefficients: Array) -> float:
         coefficients, chain = np.array(coefficients, float), self._shelved[1]

@@ -64,6 +64,9 @@ def schedule_moves(problem: Problem, rows: Rows, choices: Any = None) -> Schedul
         )
         for part in problem.parts
     )
+    if rows.fast is not None and rows.fast.moves is not None:
+        own = _scheduled(rows.fast.moves(rows.fast.statistics, rows.covariates))
+        schedule = (*schedule[:-1], (*schedule[-1], *own))
     has_form = rows.fast is not None and rows.fast.poisson_form and rows.exact is None
     offered = {"poisson_form"} if (has_form or problem.prior_only) and problem.unit == 1 else set()
     for entry in (entry for moves in schedule for entry in moves):
