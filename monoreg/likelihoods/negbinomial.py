@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from attrs import evolve, field, frozen
 
-from monoreg.compiled import jit, softplus
+from monoreg.compiled import accept, jit, softplus
 from monoreg.protocols import Array, FastPath, Response, Rng
 from monoreg.settings import positive
 
@@ -16,6 +16,9 @@ from .poisson import Counts, draw_counts
 from .slicing import slice_sampler
 
 TOTAL, ROWS = 0, 1
+# The grid pays from this many rows on, and is too coarse for counts above this.
+_MANY_ROWS, _HUGE_COUNT = 1000, 1e7
+_LOWEST_NODE, _NODE_STEP, _NODES = -24.0, 1 / 64, 4096
 
 
 class _Conditional(NamedTuple):
@@ -62,13 +65,41 @@ def _log_conditional(log_dispersion: float, given: _Conditional) -> float:
 _slice_log_dispersion = slice_sampler(_log_conditional)
 
 
-@jit
+@jit(allocates=True)
+def _on_grid(statistics: Array, eta: Array) -> tuple[Array, Array]:
+    """Statistics at a grid of predictors that stand in for the rows. Each row is shared among its
+    three nearest nodes, with the weights of quadratic interpolation."""
+    sums, first, last = np.zeros((2, _NODES)), _NODES, 0
+    for row in range(len(eta)):
+        place = min(max((eta[row] - _LOWEST_NODE) / _NODE_STEP, 1.0), _NODES - 2.0)
+        node = np.uint32(place + 0.5)
+        first, last, gap = min(first, node - 1), max(last, node + 2), place - node
+        below, above = 0.5 * gap * (gap - 1.0), 0.5 * gap * (gap + 1.0)
+        for kind in (TOTAL, ROWS):
+            sums[kind, np.uint32(node - 1)] += statistics[kind, row] * below
+            sums[kind, node] += statistics[kind, row] * (1.0 - below - above)
+            sums[kind, np.uint32(node + 1)] += statistics[kind, row] * above
+    return sums[:, first:last].copy(), _LOWEST_NODE + _NODE_STEP * np.arange(first, last)
+
+
+@jit(allocates=True)
 def _redraw_dispersion(
     statistics: Array, constants: Array, parameters: Array, eta: Array, rng: Rng
 ) -> None:
-    middle = 1 + len(constants) // 2
-    given = _Conditional(statistics, eta, constants[0], constants[1:middle], constants[middle:])
-    parameters[0] = math.exp(_slice_log_dispersion(math.log(parameters[0]), 2.0, given, rng))
+    """A slice step. With many rows it runs on a grid of predictors, and the rows then accept it
+    or not, as the kernel's do a stretch of moves."""
+    middle, start = 1 + len(constants) // 2, math.log(parameters[0])
+    prior_and_counts = constants[0], constants[1:middle], constants[middle:]
+    given = _Conditional(statistics, eta, *prior_and_counts)
+    if len(eta) < _MANY_ROWS or (given.counts > _HUGE_COUNT).any():
+        parameters[0] = math.exp(_slice_log_dispersion(start, 2.0, given, rng))
+        return
+    on_grid, nodes = _on_grid(statistics, eta)
+    sketch = _Conditional(on_grid, nodes, *prior_and_counts)
+    end = _slice_log_dispersion(start, 2.0, sketch, rng)
+    change = _log_conditional(end, given) - _log_conditional(start, given)
+    if accept(rng, change - _log_conditional(end, sketch) + _log_conditional(start, sketch)):
+        parameters[0] = math.exp(end)
 
 
 @frozen
