@@ -7,6 +7,7 @@ each piece's share of the events. That makes them nearly uncorrelated with the i
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,11 @@ from monoreg.compiled import jit, random_index
 from monoreg.protocols import Array, FastPath, Rng
 from monoreg.survival import locate
 
-from .poisson import EXPOSURE, events_and_exposure, poisson_form
+from .pieces import exposure_by_piece, rewrite_exposure
+from .poisson import events_and_exposure, poisson_form
+from .ridges import find_ridges
 from .slicing import slice_sampler
 
-# After the events and the exposure: the rows' total weight, their weighted time into the pieces
-# of entry and exit, and as labels those two pieces.
-WEIGHT, INTO_FIRST, INTO_LAST, FIRST, LAST = range(2, 7)
 _MOST_PIECES, _FEWEST_EVENTS = 50, 10
 
 
@@ -86,45 +86,13 @@ def _redraw_multipliers(
 
 
 @jit(allocates=True)
-def _exposure_by_piece(statistics: Array, widths: Array, eta: Array) -> Array:
-    """Each piece's time at risk, weighted by exp(eta), in one pass over the rows."""
-    exposure, leaving = np.zeros(len(widths)), np.zeros(len(widths))
-    for row in range(len(eta)):
-        risk = math.exp(eta[row])
-        first, last = int(statistics[FIRST, row]), int(statistics[LAST, row])
-        exposure[first] -= risk * statistics[INTO_FIRST, row]
-        exposure[last] += risk * statistics[INTO_LAST, row]
-        leaving[first] -= risk * statistics[WEIGHT, row]
-        leaving[last] += risk * statistics[WEIGHT, row]
-    staying = 0.0
-    for piece in range(len(widths) - 1, -1, -1):
-        exposure[piece] = max(exposure[piece] + staying * widths[piece], 0.0)
-        staying += leaving[piece]
-    return exposure
-
-
-@jit(allocates=True)
-def _rewrite_exposure(statistics: Array, widths: Array, multipliers: Array) -> None:
-    before = np.zeros(len(widths))
-    for piece in range(1, len(widths)):
-        before[piece] = before[piece - 1] + multipliers[piece - 1] * widths[piece - 1]
-    for row in range(statistics.shape[1]):
-        first, last = int(statistics[FIRST, row]), int(statistics[LAST, row])
-        statistics[EXPOSURE, row] = (
-            (before[last] - before[first]) * statistics[WEIGHT, row]
-            + multipliers[last] * statistics[INTO_LAST, row]
-            - multipliers[first] * statistics[INTO_FIRST, row]
-        )
-
-
-@jit(allocates=True)
 def _update(statistics: Array, constants: Array, parameters: Array, eta: Array, rng: Rng) -> None:
     pieces = len(parameters)
     widths, events = constants[:pieces], constants[pieces : 2 * pieces]
     shares, spread = constants[2 * pieces : 3 * pieces], constants[-1]
-    exposure = _exposure_by_piece(statistics, widths, eta)
+    exposure = exposure_by_piece(statistics, widths, eta)
     _redraw_multipliers(parameters, events, exposure, shares, spread, rng)
-    _rewrite_exposure(statistics, widths, parameters)
+    rewrite_exposure(statistics, widths, parameters)
 
 
 def free_path(
@@ -147,4 +115,5 @@ def free_path(
         update=_update,
         constants=np.concatenate([widths, events, shares, [spread]]),
         poisson_form=poisson_form,
+        moves=partial(find_ridges, widths, shares, spread),
     )

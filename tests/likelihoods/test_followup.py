@@ -9,7 +9,7 @@ from attrs import evolve
 import monoreg
 from monoreg.analysis import hazards
 from monoreg.intercepts import Normal
-from monoreg.kernel import clocks
+from monoreg.kernel import clocks, cumulative
 from monoreg.kernel.evaluation import anchored_values
 from monoreg.kernel.samples import Samples
 from monoreg.likelihoods import Hazard
@@ -23,6 +23,8 @@ MODELS = [
     ("mono(dec(clock(age)), x) + z + offset(z / 2)", FREE, None),
     ("mono(rank(clock(age)), free(clock()))", None, None),
     ("mono(clock(age, per=2), by=g) + mono(free(clock()), x)", None, None),
+    ("mono(dec(clock(age, per=2)), by=g) + z", None, None),
+    ("mono(x, free(rank(clock(age))), dec(z))", None, None),
 ]
 
 
@@ -64,6 +66,33 @@ def test_the_samplers_likelihood(model, largest_table, monkeypatch):
         states = zip(zip(*samples.functions, strict=True), coefficients, strict=True)
         found = [rows.exact(draws, one, np.empty(0)) for draws, one in states]
     np.testing.assert_allclose(found, log_likelihood_by_hand(problem, samples).sum(axis=1))
+
+
+@pytest.mark.parametrize("most_boxes", [0, 10**5])
+@pytest.mark.parametrize("digits", [0, None])
+def test_one_clock_beside_a_grid_of_any_size(most_boxes, digits, monkeypatch):
+    monkeypatch.setattr(clocks, "_LARGEST_TABLE", 0)
+    monkeypatch.setattr(cumulative, "_MOST_BOXES", most_boxes)
+    result = prior_result(*MODELS[-1], seed=1, digits=digits)
+    problem, samples = result.problem, result.samples
+    exact = clocks.clock_rows(problem).exact
+    states = zip(samples.functions[0], samples.coefficients[0], strict=True)
+    found = [exact([draw], one, np.empty(0)) for draw, one in states]
+    np.testing.assert_allclose(found, log_likelihood_by_hand(problem, samples).sum(axis=1))
+
+
+def test_the_guide_expects_the_events_of_all_follow_up_at_each_age(monkeypatch):
+    problem = monoreg.prepare("Surv(entry, exit, event) ~ mono(clock(age)) + x", people(1, 2000))
+    expected = []
+    for largest_table in (0, 10**6):
+        monkeypatch.setattr(clocks, "_LARGEST_TABLE", largest_table)
+        rows = clocks.clock_rows(problem)
+        time = rows.likelihood.weights(rows.response, np.zeros(len(rows.response.y)))
+        time = time * np.exp(rows.offset) if rows.fast is None else rows.fast.statistics[1]
+        position = rows.sites[0].values[0, rows.site_of[0]]
+        rate = 0.03 * np.exp(2 * position + 0.3 * rows.covariates[0])
+        expected.append(np.histogram(position, 100, (0, 1), weights=time * rate)[0])
+    assert np.sum((expected[0] - expected[1]) ** 2 / expected[1]) < 0.4
 
 
 @pytest.mark.parametrize("pair", [(0, 0), (0, 3), (2, 4)])

@@ -120,6 +120,22 @@ def test_flchain_baseline_matches_breslow(flchain):
     assert (np.abs(baseline.mean(DRAWS) - breslow.to_numpy()[:, 0]) < baseline.std(DRAWS)).all()
 
 
+def test_age_as_both_time_scale_and_covariate_mixes_and_matches_cox_regression(flchain):
+    data = flchain[0].assign(exit=lambda rows: rows.age + rows.futime.clip(lower=1) / 365.25)
+    data = data.assign(male=1 * (data.sex == "M"), born=-data.age)
+    data = data[["age", "exit", "death", "male", "born"]].query("age >= 70")
+    vague = Hazard(cuts=np.arange(71, 99, 0.5), spread=20)
+    result = fit("Surv(age, exit, death) ~ born + male", data, likelihood=vague)
+    assert result.statistics.thinning <= 2
+    assert result.diagnostics.ess > 400
+    cox = CoxPHFitter().fit(data, "exit", "death", entry_col="age")
+    beta = result.posterior["beta"]
+    for name, error in cox.standard_errors_.items():
+        draws = beta.sel(coef=name)
+        assert draws.mean() == pytest.approx(cox.params_[name], abs=error / 2)
+        assert draws.std() == pytest.approx(error, rel=0.15)
+
+
 def test_the_unit_of_time_changes_no_conclusion():
     cohort = people(6, 300, digits=1)
     in_days = cohort.assign(entry=365.25 * cohort.entry, exit=365.25 * cohort.exit)

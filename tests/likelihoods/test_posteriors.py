@@ -9,12 +9,12 @@ from attrs import evolve
 from scipy import special, stats
 
 import monoreg
-from monoreg.intercepts import Normal
+from monoreg.intercepts import LogGamma, Normal
 from monoreg.kernel import clocks
 from monoreg.kernel.evaluation import linear_predictor, term_values
 from monoreg.kernel.samples import Samples
-from monoreg.likelihoods import Bernoulli, Gaussian, Hazard, NegativeBinomial
-from monoreg.protocols import Draws
+from monoreg.likelihoods import Bernoulli, Gaussian, Hazard, NegativeBinomial, ridges
+from monoreg.protocols import Draws, Response
 
 from .helpers import distance, log_likelihood_by_hand, mean_and_error, weighted_mean_and_error
 
@@ -31,6 +31,7 @@ DATA = pd.DataFrame(
         "entry": [0, 0, 0.5, 0, 0, 1, 0, 0.5, 0, 0],
         "exit": [2, 1.5, 2, 1, 0.5, 1.5, 0.5, 1, 1, 0.5],
         "age": [0, 0.5, 0, 1, 1, 0, 0.5, 1, 0, 1],
+        "late": [2, 2, 2, 1, 0, 2, 0, 1, 1, 0],
     }
 )
 PROPOSALS, FUNCTIONS, SPREAD, SHARES = 60_000, 10_000, 0.6, (0.2, 0.5, 0.3)
@@ -165,3 +166,38 @@ def test_hazard_posterior(likelihood, axis, largest_table, monkeypatch):
     with np.errstate(over="ignore"):
         log_weights = log_likelihood_by_hand(problem, prior).sum(axis=1)
     assert disagreement(problem, prior, log_weights, 1000) < 4.5
+
+
+@pytest.mark.parametrize("intercept", [Normal(0, 0.5), LogGamma(60, 80)], ids=["normal", "gamma"])
+def test_a_ridge_of_the_baseline_keeps_the_posterior(intercept, monkeypatch):
+    monkeypatch.setattr(ridges, "_LEAST_RATIO", 0.0)
+    problem = prepare("Surv(entry, exit, yes) ~ mono(x) + late", FREE)
+    problem, prior = evolve(problem, intercept=intercept), proposals("x", multipliers)
+    rng = np.random.default_rng(4)
+    prior.coefficients[0, :, 0] = [intercept.sample(rng) for _ in range(PROPOSALS)]
+    with np.errstate(over="ignore"):
+        log_weights = log_likelihood_by_hand(problem, prior).sum(axis=1)
+    assert disagreement(problem, prior, log_weights) < 4.5
+
+
+@pytest.mark.parametrize(("mean", "dispersion"), [(0.3, 2), (3, 1e-9), (1e4, 1e-4), (1e9, 0.1)])
+def test_the_dispersion_of_many_rows_matches_quadrature(mean, dispersion):
+    rng = np.random.default_rng(5)
+    eta = np.log(mean) + rng.normal(0, 0.5, 1500)
+    counts = rng.poisson(np.exp(eta) * rng.gamma(1 / dispersion, dispersion, len(eta)))
+    response = Response("value", "count", counts.astype(float), np.arange(len(eta)))
+    fast = NegativeBinomial().fast_path(response, np.zeros_like(eta))
+    parameters, logs = np.ones(1), []
+    for _ in range(2050):
+        fast.update(fast.statistics, fast.constants, parameters, eta, rng)
+        logs.append(np.log(parameters[0]))
+    logs = np.array(logs[50:])
+
+    grid = logs.mean() + logs.std() * np.linspace(-7, 7, 281)
+    size = np.exp(-grid[:, None])
+    density = stats.nbinom.logpmf(counts, size, size / (size + np.exp(eta))).sum(axis=1)
+    weights = special.softmax(density + grid / 2 - np.exp(grid / 2))
+    centre = weights @ grid
+    found = mean_and_error(np.dstack([logs, np.abs(logs - centre)]))
+    assert distance(found, ([centre, weights @ np.abs(grid - centre)], 0)) < 4.5
+    assert np.mean(np.diff(logs) != 0) > 0.95
