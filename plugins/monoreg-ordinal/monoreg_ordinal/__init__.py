@@ -9,7 +9,7 @@ from attrs.validators import optional
 
 import monoreg
 from monoreg.errors import InputError
-from monoreg.protocols import Array, Effect, Likelihood, LinkScale, Response, Rng
+from monoreg.protocols import Array, Effect, Indices, Likelihood, LinkScale, Response, Rng
 from monoreg.settings import as_tuple, positive
 
 MONOREG_PROTOCOL = 1
@@ -20,14 +20,13 @@ def _softplus(x: Array) -> Array:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
-def _log_probability(below: Array, above: Array, eta: Array) -> Array:
-    """Of a logistic variable around eta lying between two cuts, accurate in both tails."""
-    return np.log(-np.expm1(below - above)) - _softplus(below - eta) - _softplus(eta - above)
-
-
-def _bounds(cuts: Array) -> Array:
+def _log_probability(cuts: Array, level: Indices, eta: Array) -> Array:
+    """Of a logistic variable around eta lying between a level's cuts, accurate in both tails."""
     edge = np.full((*cuts.shape[:-1], 1), np.inf)
-    return np.concatenate([-edge, cuts, edge], axis=-1)
+    below, above = np.append(-edge, cuts, axis=-1), np.append(cuts, edge, axis=-1)
+    width = np.log(-np.expm1(below - above))
+    width, below, above = (per_level.take(level, axis=-1) for per_level in (width, below, above))
+    return width - _softplus(below - eta) - _softplus(eta - above)
 
 
 @frozen
@@ -82,12 +81,11 @@ class Ordinal(Likelihood):
         return LinkScale(float(np.log((1 - below) / below) @ self.centring - offset.mean()))
 
     def log_density(self, response: Response, eta: Array, parameters: Array) -> Array:
-        bounds, level = _bounds(parameters), response.y.astype(int)
-        return _log_probability(bounds[..., level], bounds[..., level + 1], eta)
+        return _log_probability(parameters, response.y.astype(int), eta)
 
     def mean(self, eta: Array, parameters: Array) -> Array:
-        bounds = _bounds(parameters)[..., None, :]
-        return np.exp(_log_probability(bounds[..., :-1], bounds[..., 1:], eta[..., None]))
+        levels = np.arange(parameters.shape[-1] + 1)
+        return np.exp(_log_probability(parameters[..., None, :], levels, eta[..., None]))
 
     def simulate(self, response: Response, eta: Array, parameters: Array, rng: Rng) -> Response:
         return evolve(response, y=np.searchsorted(parameters, rng.logistic(eta)).astype(float))
