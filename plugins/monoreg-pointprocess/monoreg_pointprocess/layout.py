@@ -31,21 +31,25 @@ def level_at(point: Array, table: Array) -> float:
     return level
 
 
-@jit
+@jit(allocates=True)
 def evaluate(draw: Array, settings: Array, points: Points, out: Array) -> None:
     n_axes = len(points.values)
     table = as_matrix(draw, len(draw) // (n_axes + 1), n_axes + 1)
+    raised = np.empty(len(out))
     for site in range(len(out)):
         out[site] = 0.0
     for row in range(len(table)):
         point, mark = table[row], table[row, MARK]
         if level_at(point, table) > mark:  # most points are hidden
             continue
+        # The sites are the innermost loop, so that it vectorises.
+        raised.fill(mark)
+        for axis in range(n_axes):
+            location, positions = point[axis], points.values[axis]
+            for site in range(len(out)):
+                raised[site] *= location <= positions[site]
         for site in range(len(out)):
-            reached = True
-            for axis in range(n_axes):
-                reached &= point[axis] <= points.values[axis, site]
-            out[site] = max(out[site], mark * reached)
+            out[site] = max(out[site], raised[site])
 
 
 @jit

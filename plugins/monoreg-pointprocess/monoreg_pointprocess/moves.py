@@ -115,22 +115,36 @@ def _change_marks(block: Block, rng: Rng) -> float:
     mean_mark = as_records(block.settings, SETTINGS)[0].mean_mark
     change = mean_mark * (_resolution(block) / mean_mark) ** min(2 * rng.random(), 1.0)
     change *= rng.standard_normal()
-    moved, lowest = _add_to_marks(table[:count], chosen, alone, change)
-    if lowest > 0 and _settle(block, count, -moved * change / mean_mark, rng):
+    floor = 0.0 if alone else _highest_hidden(table[:count], table[chosen])
+    if table[chosen, MARK] + change <= floor:
+        return REJECTED
+    moved = _add_to_marks(table[:count], chosen, alone, change)
+    if _settle(block, count, -moved * change / mean_mark, rng):
         return ACCEPTED
     _add_to_marks(table[:count], chosen, alone, -change)
     return REJECTED
 
 
 @jit
-def _add_to_marks(table: Array, chosen: int, alone: bool, change: float) -> tuple[int, float]:
-    """For one point, or for all those at or above it. Returns how many, and their lowest mark."""
-    moved, lowest = 0, math.inf
+def _highest_hidden(table: Array, point: Array) -> float:
+    """The highest mark among the points that this one hides, or 0."""
+    highest = 0.0
     for row in range(len(table)):
-        if row == chosen or (not alone and is_below(table[chosen], table[row])):
+        if highest < table[row, MARK] < point[MARK] and is_below(point, table[row]):
+            highest = table[row, MARK]
+    return highest
+
+
+@jit
+def _add_to_marks(table: Array, chosen: int, alone: bool, change: float) -> int:
+    """For one point, or also for all those above it that it does not hide. Returns how many."""
+    moved, mark = 0, table[chosen, MARK]
+    for row in range(len(table)):
+        follows = not alone and table[row, MARK] > mark and is_below(table[chosen], table[row])
+        if row == chosen or follows:
             table[row, MARK] += change
-            moved, lowest = moved + 1, min(lowest, table[row, MARK])
-    return moved, lowest
+            moved += 1
+    return moved
 
 
 class _PointMove(Move):
@@ -166,6 +180,9 @@ class PointShift(_PointMove):
 
 @frozen
 class PointMarks(_PointMove):
-    """A random walk of one mark, alone or with all those above it. The ratio is their prior's."""
+    """A random walk of one mark, alone or with all those above it that it does not hide. It must
+    then go on hiding the others, so that the reverse step moves the same marks. The ratio is their
+    prior's.
+    """
 
     step = _change_marks

@@ -88,7 +88,7 @@ class PointProcess(FunctionPrior):
             settings=np.array([self.shape, self._rate, self.mean_mark], float),
             begin=layout.begin,
             scratch=layout.scratch_length,
-            coarsen=True,
+            coarsen=domain.n_axes > 1,  # merging blurs a step, and a curve has few enough points
         )
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str, float]]:
