@@ -21,6 +21,7 @@ from .poisson import events_and_exposure, poisson_form
 from .ridges import find_ridges
 from .slicing import slice_sampler
 
+_ROWS_PER_ROUND, _MOST_ROUNDS = 5000, 4
 _MOST_PIECES, _FEWEST_EVENTS = 50, 10
 
 
@@ -91,7 +92,9 @@ def _update(statistics: Array, constants: Array, parameters: Array, eta: Array, 
     widths, events = constants[:pieces], constants[pieces : 2 * pieces]
     shares, spread = constants[2 * pieces : 3 * pieces], constants[-1]
     exposure = exposure_by_piece(statistics, widths, eta)
-    _redraw_multipliers(parameters, events, exposure, shares, spread, rng)
+    # A round leaves a correlation of about 0.3, and costs little beside a pass over many rows.
+    for _ in range(min(1 + len(eta) // _ROWS_PER_ROUND, _MOST_ROUNDS)):
+        _redraw_multipliers(parameters, events, exposure, shares, spread, rng)
     rewrite_exposure(statistics, widths, parameters)
 
 
