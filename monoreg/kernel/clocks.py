@@ -2,7 +2,7 @@
 
 Where follow-up, cut at every edge of the lattices, pools into a small table of events and
 exposure, that table is the data. Otherwise a table of sampled moments shapes the working
-likelihood, and the exact one divides follow-up afresh at each draw's breakpoints.
+likelihood, and the exact one is computed from the people themselves.
 """
 
 from __future__ import annotations
