@@ -97,6 +97,8 @@ class FastPath:
     """Shape (labels, rows). Rows pool only if these agree; they follow the statistics unsummed."""
     update: Callable[..., None] | None = None
     """`(statistics, constants, parameters, eta, rng)`: redraws parameters and latent variables."""
+    update_cost: float = 0.0
+    """Rough nanoseconds per row, if `update` costs enough to matter in planning a sweep."""
     constants: Array = field(factory=_nothing)
     marginal: Callable[..., None] | None = None
     """Like `log_likelihood` with the latent variables integrated out, if it has any."""

@@ -25,11 +25,11 @@ class Plan:
     """Per function, a long stretch on the working likelihood and, as often as that is refused,
     short ones on a flatter and on a flat one. Likewise for the coefficients."""
 
-    def __init__(self, schedule: Schedule, python_cost: float) -> None:
+    def __init__(self, schedule: Schedule, python_cost: float, update_cost: float = 0.0) -> None:
         is_working = [any(entry.move.stage == "working" for entry in moves) for moves in schedule]
         self.terms = [term for term, working in enumerate(is_working[:-1]) if working]
         self._moves_coefficients = is_working[-1]
-        self._python_cost = python_cost
+        self._python_cost, self._update_cost = python_cost, update_cost
         self._length = dict.fromkeys(self.terms, _FIRST_LENGTH)
         self._refusals = dict.fromkeys([*self.terms, -1], 0.2)
         self._step = 1.0
@@ -94,7 +94,7 @@ class Plan:
         gain = kept * renewed / (2 - kept * renewed)
         short = 2 * _short_rate(1 - share)
         cost = (1 + short) * self._pass_cost(working) + lengths * self._move_cost(working, term)
-        return int(lengths[np.argmax(gain / cost)])
+        return int(lengths[np.argmax(gain / (cost + self._update_cost))])
 
     # Costs are rough nanoseconds.
 
@@ -109,7 +109,7 @@ class Plan:
         return 380 + n_points * (0.9 + 0.05 * len(working.centre))
 
     def sweep_cost(self, working: Working) -> float:
-        cost = self._pass_cost(working)
+        cost = self._pass_cost(working) + self._update_cost
         for stretch in self.stretches():
             moves = stretch.length and stretch.length * self._move_cost(working, stretch.term)
             cost += stretch.rate * (self._pass_cost(working) + moves)

@@ -56,7 +56,8 @@ class Sampler:
         self._ensemble = Ensemble(problem, rows, self.schedule, rngs, n_jobs, report)
         self.chains = self._ensemble.chains
         python_cost = self.chains[0].calls_python * (_PYTHON_COST + _PYTHON_ROW_COST * len(rows))
-        self._plan = Plan(self.schedule, rows.exact_cost or python_cost)
+        update_cost = rows.fast.update_cost * len(rows) if rows.fast else 0.0
+        self._plan = Plan(self.schedule, rows.exact_cost or python_cost, update_cost)
         self._approximator, self._pilot = Approximator(problem, rows), Pilot(problem, rows)
         self._working: Working
         self.thinning, self._warmup = 1, 0

@@ -116,6 +116,7 @@ def free_path(
         events_and_exposure,
         labels=np.array([first, last], dtype=float),
         update=_update,
+        update_cost=6.0,
         constants=np.concatenate([widths, events, shares, [spread]]),
         poisson_form=poisson_form,
         moves=partial(find_ridges, widths, shares, spread),

@@ -139,5 +139,6 @@ class NegativeBinomial(Counts):
             _log_likelihood,
             offset if offset.any() else None,
             update=_redraw_dispersion,
+            update_cost=8.0,
             constants=np.concatenate([[self.variation], counts, frequencies]),
         )
