@@ -55,7 +55,7 @@ def _integrate(paths: _Paths, steps: Steps, clock: int, logs: Array, out: Array)
     places, stride, along = np.empty(steps.cells.shape, np.uint32), 1, 1
     for axis in range(len(places)):
         step = 0
-        for cell in range(places.shape[1]):
+        for cell in range(len(places[axis])):
             step += step < steps.counts[axis] and steps.cells[axis, step + 1] == cell
             places[axis, cell] = step * stride
         along = stride if axis == clock else along

@@ -71,9 +71,9 @@ def _on_grid(statistics: Array, eta: Array) -> tuple[Array, Array]:
     three nearest nodes, with the weights of quadratic interpolation."""
     sums, first, last = np.zeros((2, _NODES)), _NODES, 0
     for row in range(len(eta)):
-        place = min(max((eta[row] - _LOWEST_NODE) / _NODE_STEP, 1.0), _NODES - 2.0)
+        place = min(max(1.0, (eta[row] - _LOWEST_NODE) / _NODE_STEP), _NODES - 2.0)
         node = np.uint32(place + 0.5)
-        first, last, gap = min(first, node - 1), max(last, node + 2), place - node
+        first, last, gap = min(first, int(node) - 1), max(last, int(node) + 2), place - node
         below, above = 0.5 * gap * (gap - 1.0), 0.5 * gap * (gap + 1.0)
         for kind in (TOTAL, ROWS):
             sums[kind, np.uint32(node - 1)] += statistics[kind, row] * below
