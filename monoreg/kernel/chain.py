@@ -28,7 +28,7 @@ class Chain(ChainView):
         self, problem: Problem, rows: Rows, schedule: Schedule, rng: Rng, stop: Indices
     ) -> None:
         self.rng, self.intercept_prior = rng, problem.intercept
-        self.unit = problem.link_scale.unit
+        self.unit, self.coefficient_sd = problem.link_scale.unit, problem.coefficient_sd
         self._problem, self._rows, self._schedule, self._stop = problem, rows, schedule, stop
         self._callbacks = Callbacks()
         self.status = np.zeros(1, STATUS)
@@ -96,7 +96,7 @@ class Chain(ChainView):
 
     def _build_data(self) -> Data:
         rows, fast, problem = self._rows, self._rows.fast, self._problem
-        eta = aligned_zeros(len(rows))
+        eta = aligned_zeros(0 if rows.exact else len(rows))
         log_likelihood = update = 0
         if fast is not None and rows.exact is None and is_compiled(fast.log_likelihood):
             log_likelihood = LOG_LIKELIHOOD.address(fast.log_likelihood)
@@ -240,6 +240,9 @@ class Chain(ChainView):
     def coefficients(self, values: Array) -> None:
         self._coefficients[:] = values
         self.status[0].stale = 1
+
+    def predictor(self) -> Array:
+        return self._predictor(self._coefficients)
 
     def log_density(self, coefficients: Array) -> float:
         coefficients, chain = np.array(coefficients, float), self._shelved[1]
