@@ -55,7 +55,7 @@ def run_to_end(
         if draws or fit.diagnostics.converged or sampler.sweeps + count * sampler.thinning > cap():
             return fit
         if chains * count < _MOST_DRAWS and not fit.diagnostics.rhat > _HOPELESS_RHAT:
-            kept = extended(count)
+            kept = extended(count // (1 + sampler.is_costly))
         else:
             # What was drawn becomes warm-up, for a run at least twice as long.
             spent = count * sampler.thinning

@@ -15,6 +15,7 @@ SECTIONS = {
     "startup": "processes:startup",
     "million": "processes:million",
     "features": "features:main",
+    "fits": "fits:main",
     "births": "behaviour:births",
     "flat": "behaviour:flat_truths",
     "axes": "behaviour:idle_axes",
@@ -53,7 +54,12 @@ def parse(arguments=None):
         help="the folder for the peers' results, or set MONOREG_BENCH_CACHE",
     )
     add("--jobs", type=int, default=2, help="processes for the replicated sections")
-    add("--workloads", nargs="+", default=[""], help="speed: those that contain one of these words")
+    add(
+        "--workloads",
+        nargs="+",
+        default=[""],
+        help="speed, fits: those that contain one of these words",
+    )
     add("--repeats", type=int, default=5, help="speed: fits of which to take the median")
     add("--replicates", type=int, help="flat, axes, dunson: data sets per setting")
     add("--seeds", type=int, default=50, help="accuracy: data sets per truth")
