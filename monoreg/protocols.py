@@ -90,7 +90,8 @@ class FastPath:
     statistics: Array
     """Shape (statistics, rows). Each chain gets a pooled copy, which `update` may rewrite."""
     log_likelihood: Callable[..., None]
-    """`(statistics, parameters, eta, out)`: one value per row, up to terms that are free of eta."""
+    """`(statistics, parameters, eta, out)`: one value per row, up to terms that are free of eta.
+    It gets the rows in batches."""
     offset: Array | None = None
     """What the statistics have not absorbed of the offset. The kernel adds it to eta."""
     labels: Array | None = None

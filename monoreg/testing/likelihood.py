@@ -9,7 +9,7 @@ from monoreg.api.fitting import sample
 from monoreg.kernel.chain import Chain
 from monoreg.kernel.evaluation import anchored_values, linear_predictor
 from monoreg.kernel.problem import Problem
-from monoreg.kernel.rows import pooled_rows
+from monoreg.kernel.rows import Rows, pooled_rows
 from monoreg.kernel.samples import Samples
 from monoreg.kernel.schedule import schedule_moves
 from monoreg.protocols import Array, Effect, Likelihood, Response, Rng
@@ -225,6 +225,17 @@ def _check_mean(states: _States, name: str) -> None:
     )
 
 
+def _check_batches(rows: Rows, chain: Chain, name: str) -> None:
+    eta, later = chain.predictor(), slice(len(rows) // 2, None)
+    whole = rows.log_terms(chain.statistics, chain.parameters, eta)
+    batch = rows.log_terms(chain.statistics[:, later].copy(), chain.parameters, eta[later])
+    require(
+        np.allclose(batch, whole[later]),
+        f"The fast path of {name} gives a row another value in a batch of rows. "
+        "A row's value must depend on its own statistics and eta alone.",
+    )
+
+
 def _check_statistics(states: _States, name: str, rng: Rng) -> None:
     """On pooled rows, the fast path must give the log density's differences between predictors."""
     for index in states.ordinary(20):
@@ -243,6 +254,7 @@ def _check_statistics(states: _States, name: str, rng: Rng) -> None:
             )
             eta = linear_predictor(problem, other, problem.model.design)[0]
             slow.append(states.likelihood.log_density(rows.response, eta, chain.parameters).sum())
+        _check_batches(rows, chain, name)
         gap = np.ptp(np.subtract(fast, slow))
         require(
             gap <= 1e-7 * (1 + np.abs(slow).max()),

@@ -214,6 +214,18 @@ class OffsetTwice(Poisson):
         return evolve(super().fast_path(response, offset), offset=offset)
 
 
+@caught(check_toy_likelihood, "The fast path of NeedsAllRows gives a row another value")
+class NeedsAllRows(Poisson):
+    def fast_path(self, response, offset):
+        fast = super().fast_path(response, offset)
+
+        def in_the_first_row(statistics, parameters, eta, out):
+            fast.log_likelihood(statistics, parameters, eta, out)
+            out[0], out[1:] = out.sum(), 0.0
+
+        return evolve(fast, log_likelihood=in_the_first_row)
+
+
 @caught(partial(check_likelihood, replicates=8000), "Gibbs on the Poisson form of WrongForm")
 class WrongForm(Bernoulli):
     def fast_path(self, response, offset):
