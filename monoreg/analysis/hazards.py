@@ -14,13 +14,12 @@ from numpy.typing import ArrayLike
 
 from monoreg.compiled import fast_exp, jit
 from monoreg.errors import InputError
+from monoreg.kernel.evaluation import linear_predictor
 from monoreg.kernel.followup import Spells, Timeline, expected_events, without_clocks
 from monoreg.model import Design
 from monoreg.protocols import Array, Indices, Rng
 from monoreg.results.result import Result
 from monoreg.survival import Censoring, follow_up, integral, time_to_reach
-
-from .predictor import linear_predictor
 
 Which = slice | Indices
 _EVERY = slice(None)
@@ -42,7 +41,7 @@ class _Cause(NamedTuple):
     @classmethod
     def of(cls, result: Result, design: Design, which: Which) -> _Cause:
         draws = np.arange(np.prod(result.samples.shape))[which]
-        eta = linear_predictor(result, without_clocks(design), draws)
+        eta = linear_predictor(result.problem, result.samples, without_clocks(design), draws)
         return cls(result, design, draws, eta, *_baseline(result, draws))
 
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from monoreg.errors import InputError
+from monoreg.kernel.evaluation import linear_predictor
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 
 from . import hazards
 from .arrays import allocate, labelled, parameters, pick_draws, row_labels, slices
-from .predictor import linear_predictor
 from .times import is_survival
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def log_likelihood(result: Result, *, draws: int | None = None) -> xr.DataArray:
         if is_survival(model):
             out[part] = hazards.pointwise_log_likelihood(result, which)
         else:
-            eta = linear_predictor(result, model.design, which)
+            eta = linear_predictor(result.problem, result.samples, model.design, which)
             out[part] = model.likelihood.log_density(model.response, eta, parameters(result, which))
     return labelled(out, picked, {"obs": row_labels(model.data.index)}, "log_likelihood")
 
@@ -63,6 +63,6 @@ def _replicate(result: Result, which: Indices, rng: np.random.Generator) -> Arra
     model = result.model
     if is_survival(model):
         return np.array(hazards.simulate(result, which, rng))
-    eta = linear_predictor(result, model.design, which)
+    eta = linear_predictor(result.problem, result.samples, model.design, which)
     pairs = zip(eta, parameters(result, which), strict=True)
     return np.array([[model.likelihood.simulate(model.response, *pair, rng).y for pair in pairs]])

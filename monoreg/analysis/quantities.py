@@ -11,6 +11,7 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from monoreg.errors import InputError
+from monoreg.kernel.evaluation import add_terms, linear_predictor
 from monoreg.model import Design, Model, Placement
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices
@@ -19,7 +20,6 @@ from monoreg.results.result import Result
 from . import hazards
 from .arrays import TILE_VALUES, parameters, slices
 from .columns import places, term_columns
-from .predictor import add_terms, linear_predictor
 from .times import CLOCK, HORIZON, TIME, is_survival, require_competing, require_on_clocks
 
 Scale = Literal["response", "link", "rate"]
@@ -153,7 +153,7 @@ class Prediction:
     def values(self, rows: Rows, which: Indices) -> Array:
         result = self.result
         if rows.time is None:
-            eta = linear_predictor(result, rows.design, which)
+            eta = linear_predictor(result.problem, result.samples, rows.design, which)
             if self.scale == "link":
                 return eta
             mean = result.model.likelihood.mean(eta, parameters(result, which))
@@ -210,7 +210,7 @@ class Contribution:
     def values(self, rows: Rows, which: Indices) -> Array:
         samples = self.result.samples
         total = np.zeros((len(which), len(rows)))
-        add_terms(total, self.result, rows.design, self.terms, which)
+        add_terms(total, self.result.problem, self.result.samples, rows.design, self.terms, which)
         if self.column in self.result.model.covariate_columns:
             slopes = samples.coefficients[np.divmod(which, samples.shape[1])][:, 1:]
             total += slopes @ rows.design.covariates

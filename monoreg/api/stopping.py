@@ -30,10 +30,11 @@ def run_to_end(
         affordable = int(_BUDGET_NANOSECONDS / (chains * sampler.sweep_cost))
         return max_sweeps or min(max(affordable, _LOWEST_CAP), _HIGHEST_CAP)
 
-    def first_batch() -> list[Samples]:
+    def first_batch(least_sweeps: int = 0) -> list[Samples]:
         in_all = _FIRST_COSTLY_DRAWS if sampler.is_costly else _FIRST_DRAWS
         count = draws or max(in_all // chains, 250)
-        sampler.thinning = max(1, min(sampler.thinning, (cap() - sampler.sweeps) // count))
+        thinning = max(sampler.thinning, least_sweeps // count)
+        sampler.thinning = max(1, min(thinning, (cap() - sampler.sweeps) // count))
         return sampler.sample(count)
 
     def extended(count: int) -> list[Samples]:
@@ -60,5 +61,4 @@ def run_to_end(
             # What was drawn becomes warm-up, for a run at least twice as long.
             spent = count * sampler.thinning
             sampler.tune(lambda: min(sampler.sweeps + spent, cap() // 2))  # noqa: B023
-            sampler.thinning = max(sampler.thinning, 2 * spent * chains // _FIRST_DRAWS)
-            kept = first_batch()
+            kept = first_batch(2 * spent)

@@ -25,7 +25,7 @@ from .rows import Rows, pooled_rows, sites_of
 # A pass over this many rows of a table costs as much as one division of follow-up.
 _TABLE_ROWS_PER_PERSON, _TABLE_ROWS_PER_CALL, _LARGEST_TABLE = 10, 30_000, 400_000
 _SPELLS_AT_ONCE = 200_000
-_MOMENTS_PER__EVEN_SHARET, _FEWEST_MOMENTS, _MANY_MOMENTS = 20, 2000, 100_000
+_MOMENTS_PER_EVENT, _FEWEST_MOMENTS, _MANY_MOMENTS = 20, 2000, 100_000
 _EVEN_SHARE, _MOMENTS_PER_RUN, _NEWTON_STEPS = 0.1, 16, 8
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -145,7 +145,7 @@ class _Tables:
     def sampled(self) -> pd.DataFrame:
         """Every event, and moments of follow-up, most of them where events are to be expected."""
         events, duration = self._model.response.y, self._stop - self._start
-        wanted = _FEWEST_MOMENTS + _MOMENTS_PER__EVEN_SHARET * events.sum()
+        wanted = _FEWEST_MOMENTS + _MOMENTS_PER_EVENT * events.sum()
         wanted = min(wanted, _MANY_MOMENTS + 4 * events.sum())
         fixed = [axis for _, term in self._timeline.terms for axis in term.rows.values]
         order = np.lexsort([self._kind, *self._timeline.hands.origins, *fixed])

@@ -17,10 +17,10 @@ from attrs import frozen
 from monoreg.analysis import hazards
 from monoreg.analysis.arrays import n_draws, parameters, slices, spread
 from monoreg.analysis.columns import places
-from monoreg.analysis.predictor import linear_predictor
 from monoreg.analysis.quantities import has_exposure
 from monoreg.analysis.summary.curves import is_adjusted
 from monoreg.analysis.times import is_survival
+from monoreg.kernel.evaluation import linear_predictor
 from monoreg.protocols import Array
 from monoreg.results.result import Result
 from monoreg.survival import follow_up
@@ -49,7 +49,7 @@ class Observed:
                 times = follow_up(model.response)
                 means = hazards.cumulative_hazard(result, model.design, *times, which[part])
             else:
-                eta = linear_predictor(result, model.design, which[part])
+                eta = linear_predictor(result.problem, result.samples, model.design, which[part])
                 means = model.likelihood.mean(eta, parameters(result, which[part]))
             total += means.sum(axis=0).reshape(total.shape)
         if model.response.trials is not None:

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from monoreg.analysis.predictor import linear_predictor
-from monoreg.kernel import evaluation
+from monoreg.kernel.evaluation import linear_predictor, term_values
 
 from .handmade import handmade
 
@@ -12,6 +11,13 @@ from .handmade import handmade
 def test_skipping_other_levels_and_equal_rows_changes_nothing(rows):
     fit = handmade("cases ~ mono(dose, age, by=sex) + offset(log(years))", likelihood="poisson")
     design, which = fit.model.design_for(fit.model.data.iloc[rows]), np.array([7, 0, 3])
-    plain = evaluation.linear_predictor(fit.problem, fit.samples, design, which)
-    assert_allclose(linear_predictor(fit, design, which), plain)
-    assert_allclose(linear_predictor(fit, design.take(slice(1, 2)), which), plain[:, 1:2])
+    coefficients = fit.samples.coefficients.reshape(-1, 1 + len(design.covariates))[which]
+    plain = coefficients[:, :1] + coefficients[:, 1:] @ design.covariates + design.offset
+    for term, draws in enumerate(fit.samples.functions):
+        plain += term_values(
+            fit.problem, term, draws.take(which), design.placements[term].positions
+        )
+    assert_allclose(linear_predictor(fit.problem, fit.samples, design, which), plain)
+    assert_allclose(
+        linear_predictor(fit.problem, fit.samples, design.take(slice(1, 2)), which), plain[:, 1:2]
+    )

@@ -60,7 +60,7 @@ def summaries(problem, samples):
         ("mono(x) + z", "ramps", 12),
         ("mono(x) + z", "ramps", 160),  # enough points to be merged
         ("mono(x, w)", "ramps", 160),
-        ("mono(x, w, z)", Ramps(prob_null=0.2, height=(6, 2), joint_share=0.4), 160),
+        ("mono(x, w, z)", Ramps(prob_null=0.2, height=(20, 4), joint_share=0.4), 160),
         ("mono(x) + mono(w) + z", {"x": "ramps", "w": "increments"}, 160),
         ("mono(x, by=g)", Increments(rate="bonferroni", guess=np.sqrt), 30),
     ],

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monoreg.kernel.evaluation import term_values
+from monoreg.kernel.evaluation import linear_predictor, term_values
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 from monoreg.survival import follow_up
@@ -22,7 +22,6 @@ from monoreg.survival import follow_up
 from .. import hazards
 from ..arrays import n_draws, parameters, slices, spread
 from ..columns import Place, all_places
-from ..predictor import linear_predictor
 from ..times import is_survival
 
 _DRAWS, _BINS, _BLOCK, _PERIODS = 16, 8, 2**14, 6
@@ -91,7 +90,9 @@ def _scores(result: Result) -> _Scores:
     model, which = result.model, spread(n_draws(result), _DRAWS)
     count, step = len(model.data), 1e-3
     blocks = (model.design.take(part) for part in slices(count, _BLOCK))
-    eta = np.concatenate([linear_predictor(result, b, which).mean(axis=0) for b in blocks])
+    eta = np.concatenate(
+        [linear_predictor(result.problem, result.samples, b, which).mean(axis=0) for b in blocks]
+    )
     own = np.median(parameters(result, which), axis=0)
     below, at, above = (
         model.likelihood.log_density(model.response, eta + move * result.problem.unit, own)

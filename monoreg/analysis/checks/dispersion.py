@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import evolve
 
+from monoreg.kernel.evaluation import linear_predictor
 from monoreg.results.result import Result
 
 from ..arrays import n_draws, parameters
-from ..predictor import linear_predictor
 from ..quantities import has_exposure
 from ..times import is_survival
 
@@ -34,7 +34,7 @@ def overdispersion(result: Result) -> Iterator[str]:
     if response.trials is not None:
         response = evolve(response, trials=trials[rows])
     which = np.linspace(0, n_draws(result) - 1, _DRAWS).astype(np.int64)
-    eta = linear_predictor(result, model.design.take(rows), which)
+    eta = linear_predictor(result.problem, result.samples, model.design.take(rows), which)
     own = parameters(result, which)
     means = trials[rows] * likelihood.mean(eta, own)
     pairs = list(zip(eta, own, strict=True))

@@ -49,7 +49,7 @@ def _vary_ramp(ramp: Any, law: Any, size: float, rng: Rng) -> float:
     elif pick < 0.43:
         draw_curve(ramp, law, rng)
         ramp.ranked = rng.random() < law.ranked_share
-    elif pick < 0.55 and ramp.curve != STRAIGHT and ramp.reach > 0.0:
+    elif pick < 0.55 and ramp.curve != STRAIGHT:
         ramp.bend = _nearby_bend(ramp.bend, law, size, rng)
     else:
         # One end moves, or the other, or both together.

@@ -23,6 +23,9 @@ _SPARE_SHAPES = 64
 _share = settings.must_be(
     "from 0 to 1", lambda value: settings.is_finite(value) and 0 <= value <= 1
 )
+_bend_sd = settings.must_be(
+    "above 0 and at most 10", lambda value: settings.is_positive(value) and value <= 10
+)
 
 
 @frozen
@@ -56,7 +59,7 @@ class Ramps(FunctionPrior):
     bent_share: float = field(default=0.4, validator=_share)
     sigmoid_share: float = field(default=0.15, validator=_share)
     ledge_share: float = field(default=0.1, validator=_share)
-    bend_sd: float = field(default=1.5, validator=settings.positive)
+    bend_sd: float = field(default=1.5, validator=_bend_sd)
     ranked_share: float = field(default=0.3, validator=_share)
     joint_share: float = field(default=0.1, validator=settings.probability)
 

@@ -1,11 +1,13 @@
-"""What `Ramps` says of its draws, against their values and against its closed forms."""
+"""What `Ramps` says of its draws, against their values and closed forms, and its proposals."""
 
 import numpy as np
 import pytest
 
+from monoreg.compiled import jit
 from monoreg.kernel.evaluation import anchored_values
+from monoreg.moves.ramps.reshape import _vary_ramp
 from monoreg.priors import Ramps
-from monoreg.priors.ramps import layout
+from monoreg.priors.ramps import layout, shapes
 from monoreg.protocols import Domain, Draws
 
 KNOTS = np.linspace(0, 1, 11)
@@ -50,3 +52,22 @@ def test_draws_that_are_called_additive_are(draws):
     assert (ramps[::3]["form"] == layout.WARPED_MEAN).sum() > 20
     crossed = np.diff(np.diff(on_grid(additive, KNOTS, KNOTS), axis=1), axis=2)
     assert np.abs(crossed).max() < 1e-9
+
+
+@jit
+def crossings(ramps, settings, count, rng):
+    """How often one proposal from the prior turns a step into a ramp, and a ramp into a step."""
+    ramp, law, widened, narrowed = ramps[0], shapes.law_of(settings), 0, 0
+    for _ in range(count):
+        shapes.draw_ramp(ramp, law, rng)
+        was_step = ramp.reach <= 0
+        if _vary_ramp(ramp, law, 1.0, rng) == 0:
+            widened += was_step and ramp.reach > 0
+            narrowed += not was_step and ramp.reach <= 0
+    return widened, narrowed
+
+
+def test_steps_and_ramps_turn_into_each_other_equally_often():
+    settings, rng = Ramps().program(DOMAIN).settings, np.random.default_rng(1)
+    widened, narrowed = crossings(np.zeros(1, layout.RAMP), settings, 10_000_000, rng)
+    assert abs(widened - narrowed) < 4 * np.sqrt(widened + narrowed)
