@@ -11,9 +11,6 @@ from monoreg.protocols import Draws
 
 from .helpers import estimate, is_flat
 
-# Splits and merges decide nearly alone how the axes are grouped.
-SPLITS = {"ramps_split_merge": 9, "ramps_birth_death": 1, "ramps_scale": 1}
-
 
 def weak_data(rows, seed):
     """Little information, for the importance weights' sake, however many rows hold it."""
@@ -98,7 +95,6 @@ def test_matches_importance_sampling(terms, prior, rows):
         ("mono(x)", Increments(), ["gibbs"]),
         ("mono(x)", Ramps(), None),
         ("mono(x, w, dec(z))", Ramps(prob_null=0.2, joint_share=0.8), None),
-        ("mono(x, w, z)", Ramps(prob_null=0.2, joint_share=0.3), SPLITS),
     ],
 )
 def test_with_the_likelihood_off_the_closed_forms_return(term, prior, moves):
@@ -110,7 +106,7 @@ def test_with_the_likelihood_off_the_closed_forms_return(term, prior, moves):
         intercept=LogGamma(2, 3),
         moves=moves,
         prior_only=True,
-        draws=1000 if moves == ["gibbs"] else 8000,
+        draws=1000 if moves else 8000,
         seed=1,
     )
     domain, resolved = fit.model.terms[0].domain, fit.problem.priors[0]

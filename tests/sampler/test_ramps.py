@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 
+import monoreg
 from monoreg.compiled import jit
 from monoreg.kernel.evaluation import anchored_values
 from monoreg.moves.ramps.reshape import _vary_ramp
 from monoreg.priors import Ramps
 from monoreg.priors.ramps import layout, shapes
 from monoreg.protocols import Domain, Draws
+
+from .helpers import estimate
 
 KNOTS = np.linspace(0, 1, 11)
 DOMAIN = Domain(("x", "w"), (True, True), (False, False), (KNOTS, KNOTS), (KNOTS**0.5, KNOTS))
@@ -71,3 +74,25 @@ def test_steps_and_ramps_turn_into_each_other_equally_often():
     settings, rng = Ramps().program(DOMAIN).settings, np.random.default_rng(1)
     widened, narrowed = crossings(np.zeros(1, layout.RAMP), settings, 10_000_000, rng)
     assert abs(widened - narrowed) < 4 * np.sqrt(widened + narrowed)
+
+
+def test_splits_and_merges_keep_the_share_of_shapes_on_each_number_of_axes():
+    rng = np.random.default_rng(1)
+    prior = Ramps(prob_null=0.05, alpha_shape=10, joint_share=0.6)
+    fit = monoreg.fit(
+        "y ~ mono(a, b, c)",
+        {name: rng.poisson(5, 20) for name in "yabc"},
+        likelihood="poisson",
+        prior=prior,
+        moves={"ramps_split_merge": 9, "ramps_birth_death": 1, "ramps_scale": 1},
+        prior_only=True,
+        draws=10_000,
+        seed=1,
+    )
+    owner, ramps = fit.samples.functions[0].items(layout.HEADER_LENGTH, layout.RAMP)
+    orders = np.count_nonzero(ramps.reshape(-1, 4)[:, 1:]["weight"], axis=1)
+    in_all = 10 * (0.05**-0.1 - 1)  # alpha_shape over b_alpha
+    for order, share in enumerate([0.4, 0.4, 0.2], start=1):
+        counts = np.bincount(owner[::4], orders == order, 40_000)
+        mean, error = estimate(counts.reshape(fit.samples.shape))
+        assert abs(mean - share * in_all) < 4 * error
