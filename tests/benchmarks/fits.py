@@ -1,4 +1,7 @@
-"""CPU seconds until converged, for each likelihood and prior, on data that nothing was tuned to."""
+"""CPU seconds until converged, for each likelihood and prior, on data that nothing was tuned to.
+
+Terms of several axes get the default prior alone.
+"""
 
 import itertools
 import time
@@ -65,20 +68,17 @@ def simulate(likelihood, size):
 def seconds(likelihood, prior, size):
     formula, data = simulate(likelihood, size)
     start = time.process_time()
-    try:
-        fit = monoreg.fit(formula, data, likelihood=likelihood, prior=prior, seed=1, progress=False)
-    except monoreg.InputError:
-        return "refused"
+    fit = monoreg.fit(formula, data, likelihood=likelihood, prior=prior, seed=1, progress=False)
     mark = "" if fit.diagnostics.converged else " (not converged)"
     return f"{time.process_time() - start:.2f}{mark}"
 
 
 def main(options):
-    pairs = list(itertools.product(LIKELIHOODS, PRIORS))
-    for likelihood, prior in pairs:
+    for likelihood, prior in itertools.product(LIKELIHOODS, PRIORS):
         seconds(likelihood, prior, SIZES[0])  # loads the compiled code
     for size in SIZES:
         if any(word in str(size) for word in options.workloads):
             heading(f"CPU seconds until converged: {size}")
-            table = pd.Series({pair: seconds(*pair, size) for pair in pairs}).unstack(sort=False)
-            print(table.to_string(), flush=True)
+            pairs = itertools.product(PRIORS if size.axes == 1 else PRIORS[:1], LIKELIHOODS)
+            times = {(prior, law): seconds(law, prior, size) for prior, law in pairs}
+            print(pd.Series(times).unstack(sort=False).to_string(), flush=True)

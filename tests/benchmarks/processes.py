@@ -48,7 +48,7 @@ def startup(options):
 
 
 def million(options):
-    heading("A million rows with 5 covariates, until converged")
+    heading("A million rows with 5 covariates, until converged, on three seeds")
     for family in ("poisson", "bernoulli"):
         small, large = (in_new_process(family, rows) for rows in (100_000, 1_000_000))
         wall = large["wall"] if large["converged"] else np.nan
@@ -73,17 +73,23 @@ def large_fit(family, rows):
     settings = {"likelihood": family, "seed": 1, "progress": False}
     monoreg.fit(formula, {name: column[:1000] for name, column in data.items()}, **settings)
 
+    measured = [timed_fit(formula, data, settings | {"seed": seed}) for seed in (1, 2, 3)]
+    wall, cpu, ess, converged = np.array(measured).T
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {
+        "wall": wall.max(),
+        "cpu": cpu.mean(),
+        "gigabytes": peak * (1 if sys.platform == "darwin" else 1024) / 1e9,
+        "ess": ess.mean(),
+        "converged": bool(converged.all()),
+    }
+
+
+def timed_fit(formula, data, settings):
     wall, cpu = time.perf_counter(), time.process_time()
     fit = monoreg.fit(formula, data, **settings)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {
-        "wall": wall,
-        "cpu": cpu,
-        "gigabytes": peak * (1 if sys.platform == "darwin" else 1024) / 1e9,
-        "ess": float(least_ess(fit)),
-        "converged": fit.diagnostics.converged,
-    }
+    return wall, cpu, least_ess(fit), fit.diagnostics.converged
 
 
 if __name__ == "__main__":
