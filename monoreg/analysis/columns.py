@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from monoreg.errors import InputError, listing, suggestion
+from monoreg.formula.labels import label_of
+from monoreg.formula.rows import NO_ROWS, Rows, given_column
 from monoreg.model import Axis, Model, Term
-from monoreg.model.labels import label_of
-from monoreg.model.rows import NO_ROWS, Rows, given_column
 from monoreg.results.layout import labels
 
 _CHECKED_VALUES = 20

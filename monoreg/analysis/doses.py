@@ -10,8 +10,8 @@ import numpy as np
 from attrs import evolve
 
 from monoreg.errors import InputError, listing
+from monoreg.formula.labels import label_of
 from monoreg.model import Model
-from monoreg.model.labels import label_of
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array
 from monoreg.results.result import Result

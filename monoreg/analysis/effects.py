@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from monoreg.errors import InputError
+from monoreg.formula.labels import label_of
 from monoreg.model import Model
-from monoreg.model.labels import label_of
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array
 from monoreg.results.result import Result

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from monoreg.kernel.problem import Problem
+from monoreg.model.problem import Problem
 from monoreg.printable import printable
 from monoreg.protocols import Draws, Mask
 from monoreg.results.diagnostics import mcse

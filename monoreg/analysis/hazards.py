@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 
 from monoreg.compiled import fast_exp, jit
 from monoreg.errors import InputError
-from monoreg.kernel.evaluation import linear_predictor
-from monoreg.kernel.followup import Spells, Timeline, expected_events, without_clocks
 from monoreg.model import Design
+from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array, Indices, Rng
 from monoreg.results.result import Result
-from monoreg.survival import Censoring, follow_up, integral, time_to_reach
+from monoreg.survival.followup import Spells, Timeline, expected_events, without_clocks
+from monoreg.survival.times import Censoring, follow_up, integral, time_to_reach
 
 Which = slice | Indices
 _EVERY = slice(None)

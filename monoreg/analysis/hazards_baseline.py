@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from monoreg.errors import InputError
 from monoreg.results.result import Result
-from monoreg.survival import follow_up, integral
+from monoreg.survival.times import follow_up, integral
 
 from .arrays import labelled
 from .hazards import require_followed

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from monoreg.errors import InputError
-from monoreg.kernel.evaluation import linear_predictor
+from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 

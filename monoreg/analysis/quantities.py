@@ -11,8 +11,8 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from monoreg.errors import InputError
-from monoreg.kernel.evaluation import add_terms, linear_predictor
 from monoreg.model import Design, Model, Placement
+from monoreg.model.predictor import add_terms, linear_predictor
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result

@@ -11,9 +11,9 @@ import numpy as np
 
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.intercepts import Normal
-from monoreg.kernel.problem import Problem
 from monoreg.kernel.sampler import Sampler
 from monoreg.model import Model, Term, build_model
+from monoreg.model.problem import Problem
 from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood, Response
 from monoreg.registry import registry
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from monoreg.kernel.sampler import Sampler
-from monoreg.kernel.samples import Samples
+from monoreg.model.samples import Samples
 from monoreg.results.diagnostics import MAX_MCSE, flat_error
 
 from .fit import Fit

@@ -8,15 +8,15 @@ import numpy as np
 
 from monoreg.compiled import Block, is_compiled
 from monoreg.compiled.pointers import EVALUATE, LOG_LIKELIHOOD, STEP, UPDATE
+from monoreg.model.predictor import anchored_values
+from monoreg.model.problem import Problem
+from monoreg.model.samples import Samples
 from monoreg.protocols import Array, ChainView, Draws, Indices, Part, Points, Rng
 
 from . import buffers, sweep
 from .callbacks import Callbacks
-from .evaluation import anchored_values
 from .posterior import log_prior_change
-from .problem import Problem
 from .rows import Rows
-from .samples import Samples
 from .schedule import Schedule
 from .shelves import Shelf
 from .state import BATCH, MOVE, STATUS, Data, Function, Records, State

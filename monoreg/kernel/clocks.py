@@ -14,12 +14,12 @@ import pandas as pd
 from attrs import evolve
 
 from monoreg.model import Model
+from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Indices
-from monoreg.survival import follow_up, time_before
+from monoreg.survival.followup import Spells, Timeline
+from monoreg.survival.times import follow_up, time_before
 
 from .exact_hazard import ExactHazard, spell_response
-from .followup import Spells, Timeline
-from .problem import Problem
 from .rows import Rows, pooled_rows, sites_of
 
 # A pass over this many rows of a table costs as much as one division of follow-up.

@@ -10,12 +10,12 @@ from contextlib import contextmanager
 import numpy as np
 
 from monoreg.errors import InputError
+from monoreg.model.problem import Problem
+from monoreg.model.samples import Samples
 from monoreg.protocols import Rng
 
 from .chain import Chain
-from .problem import Problem
 from .rows import Rows
-from .samples import Samples
 from .schedule import Schedule
 
 Report = Callable[[str, float | None], None]

@@ -9,12 +9,12 @@ import numpy as np
 from attrs import evolve
 
 from monoreg.compiled import fast_exp, jit
+from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Response, Rng
-from monoreg.survival import follow_up, integral
+from monoreg.survival.cumulative import cumulative_hazards
+from monoreg.survival.followup import Timeline, expected_events
+from monoreg.survival.times import follow_up, integral
 
-from .cumulative import cumulative_hazards
-from .followup import Timeline, expected_events
-from .problem import Problem
 from .rows import sites_of
 
 # In rough nanoseconds: per call, and per row by each of the two methods.

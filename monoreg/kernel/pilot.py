@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from monoreg.model.predictor import anchored_values
+from monoreg.model.problem import Problem
+from monoreg.model.samples import Samples
 from monoreg.protocols import Array, Points
 
-from .evaluation import anchored_values
-from .problem import Problem
 from .rows import Rows
-from .samples import Samples
 from .working import Cloud
 
 _CLOUD_STATES, _FEWEST_STATES, _CLOUD_VALUES = 32, 8, 4_000_000

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .samples import Samples
+from monoreg.model.samples import Samples
+
 from .schedule import Schedule
 from .state import STRETCH, Records
 from .working import Working

@@ -10,9 +10,8 @@ import pandas as pd
 from attrs import evolve, frozen
 from numpy.typing import NDArray
 
+from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Domain, FastPath, Indices, Likelihood, Points, Response, Rng
-
-from .problem import Problem
 
 # Past this share of distinct rows, pooling is not worth its time.
 _MOSTLY_DISTINCT = 0.9

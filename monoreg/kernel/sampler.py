@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from monoreg.model.problem import Problem
+from monoreg.model.samples import RunStatistics, Samples
 from monoreg.protocols import Draws, Rng
 
 from .ensemble import Ensemble, Report
 from .pilot import Pilot
 from .plan import Plan
-from .problem import Problem
 from .rows import Rows, pooled_rows
-from .samples import RunStatistics, Samples
 from .schedule import schedule_moves
 from .working import Approximator, Working
 

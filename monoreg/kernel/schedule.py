@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from monoreg.errors import InputError, listing
+from monoreg.model.problem import Problem
 from monoreg.protocols import Move, Part
 from monoreg.registry import registry
 from monoreg.settings import is_positive
 
-from .problem import Problem
 from .rows import Rows
 
 

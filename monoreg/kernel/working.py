@@ -18,10 +18,10 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
+from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Indices, Points
 
 from .coarsening import Coarsener, Partition
-from .problem import Problem
 from .rows import Rows
 from .state import UNCOUPLED, Coupling
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from monoreg.compiled import jit, random_index
 from monoreg.protocols import Array, FastPath, Rng
-from monoreg.survival import locate
+from monoreg.survival.times import locate
 
 from .pieces import exposure_by_piece, rewrite_exposure
 from .poisson import events_and_exposure, poisson_form

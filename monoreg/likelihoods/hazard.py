@@ -12,7 +12,7 @@ from attrs.validators import optional
 from monoreg.errors import InputError
 from monoreg.protocols import Array, Effect, FastPath, Likelihood, LinkScale, Response, Rng
 from monoreg.settings import is_positive, must_be, one_of, positive
-from monoreg.survival import Censoring, follow_up, integral, time_to_reach
+from monoreg.survival.times import Censoring, follow_up, integral, time_to_reach
 
 from .baseline import default_cuts, free_path
 from .poisson import crude_log_rate, events_and_exposure, exp_or_infinity, poisson_form

@@ -1,9 +1,10 @@
 """Formula and table to checked arrays, axes and terms."""
 
+from monoreg.formula.parsing import parse_formula
+from monoreg.formula.rows import as_frame
+from monoreg.formula.selection import Condition
+
 from .build import build_model
-from .formula import parse_formula
-from .rows import as_frame
-from .selection import Condition
 from .structures import Axis, Clock, Design, Model, Placement, Term
 
 __all__ = [

@@ -8,16 +8,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from monoreg.errors import InputError, listing
+from monoreg.formula import limits
+from monoreg.formula.bands import band_order
+from monoreg.formula.expressions import Expression
+from monoreg.formula.factors import refuse_misspellings, truth_levels
+from monoreg.formula.labels import Labels
+from monoreg.formula.parsing import AxisSpec
+from monoreg.formula.rows import Column, Rows
 from monoreg.protocols import Array
 
-from . import limits
-from .bands import band_order
-from .expressions import Expression
-from .factors import refuse_misspellings, truth_levels
-from .formula import AxisSpec
 from .knots import binned, distinct, knot_ranks, mid_ranks
-from .labels import Labels
-from .rows import Column, Rows
 from .structures import Axis, Transform
 
 

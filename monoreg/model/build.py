@@ -7,18 +7,18 @@ from collections.abc import Callable
 import numpy as np
 
 from monoreg.errors import InputError
+from monoreg.formula import limits
+from monoreg.formula.factors import Factor
+from monoreg.formula.parsing import MonoSpec, parse_formula
+from monoreg.formula.rows import Rows
 from monoreg.protocols import Array, Domain, Likelihood, Response
 
-from . import limits
 from .axes import FittedAxis, fit_axis
 from .clocks import fit_clock
 from .covariates import Covariates, refuse_collinear, standardize
 from .encoder import Encoder, Mono, offset_of, refuse_large_design
-from .factors import Factor
-from .formula import MonoSpec, parse_formula
 from .gaps import formula_rows
 from .outcomes import response_of
-from .rows import Rows
 from .structures import Design, Model, Placement, Term
 
 

@@ -11,14 +11,14 @@ import math
 import numpy as np
 
 from monoreg.errors import InputError
+from monoreg.formula import limits
+from monoreg.formula.parsing import AxisSpec
+from monoreg.formula.rows import Rows
 from monoreg.protocols import Array, Response
-from monoreg.survival import time_before
+from monoreg.survival.times import time_before
 
-from . import limits
 from .axes import FittedAxis, direction_of, span_of
-from .formula import AxisSpec
 from .knots import bins_of, knot_ranks, mid_ranks
-from .rows import Rows
 from .structures import Axis, Clock
 
 

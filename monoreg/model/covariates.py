@@ -11,12 +11,11 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from monoreg.errors import InputError, listing
+from monoreg.formula import limits
+from monoreg.formula.factors import Factor
+from monoreg.formula.parsing import Formula
+from monoreg.formula.rows import Rows
 from monoreg.protocols import Array
-
-from . import limits
-from .factors import Factor
-from .formula import Formula
-from .rows import Rows
 
 Block = tuple[tuple[Factor, bool], ...]
 """Factors to multiply, each with whether it leaves out its reference level."""

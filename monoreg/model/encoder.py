@@ -9,14 +9,14 @@ import numpy as np
 from attrs import frozen
 
 from monoreg.errors import InputError, suggestion
+from monoreg.formula import limits
+from monoreg.formula.factors import Factor
+from monoreg.formula.parsing import AxisSpec, Formula, MonoSpec
+from monoreg.formula.rows import Rows, column_names, given_column, new_rows
 from monoreg.protocols import Array
 
-from . import limits
 from .covariates import Covariates
-from .factors import Factor
-from .formula import AxisSpec, Formula, MonoSpec
 from .outcomes import times
-from .rows import Rows, column_names, given_column, new_rows
 from .structures import Axis, Design, Extrapolate, Model, Placement
 
 

@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from monoreg.errors import InputError
+from monoreg.formula.labels import Labels
+from monoreg.formula.parsing import Formula
+from monoreg.formula.rows import Column, Rows, gaps_in, read_rows
+from monoreg.formula.syntax import spelled
 from monoreg.protocols import Array, Mask
-
-from .formula import Formula
-from .labels import Labels
-from .rows import Column, Rows, gaps_in, read_rows
-from .syntax import spelled
 
 _MOST_UNKNOWN = 1 / 3
 """The share of rows from which gaps among event codes are more likely a code of their own."""

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from monoreg.formula import limits
 from monoreg.protocols import Array, Indices
-
-from . import limits
 
 _PLAIN_SHARE = 0.01
 

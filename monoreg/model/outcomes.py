@@ -6,15 +6,14 @@ import ast
 
 import numpy as np
 
+from monoreg.formula import limits
+from monoreg.formula.bands import band_order
+from monoreg.formula.expressions import Expression
+from monoreg.formula.factors import truth_levels
+from monoreg.formula.labels import Labels
+from monoreg.formula.parsing import Formula
+from monoreg.formula.rows import Rows
 from monoreg.protocols import Array, Response
-
-from . import limits
-from .bands import band_order
-from .expressions import Expression
-from .factors import truth_levels
-from .formula import Formula
-from .labels import Labels
-from .rows import Rows
 
 
 def response_of(formula: Formula, rows: Rows) -> Response:

@@ -10,10 +10,18 @@ import pandas as pd
 from attrs import frozen
 from numpy.typing import ArrayLike
 
-from monoreg.protocols import Array, Domain, Indices, Likelihood, Mask, Response
-
-from .expressions import Expression
-from .rows import NO_ROWS, Rows, given_column
+from monoreg.formula.expressions import Expression
+from monoreg.formula.rows import NO_ROWS, Rows, given_column
+from monoreg.protocols import (
+    Array,
+    Domain,
+    GaussianTerm,
+    Indices,
+    Likelihood,
+    Mask,
+    Response,
+    Slots,
+)
 
 if TYPE_CHECKING:
     from .encoder import Encoder
@@ -146,6 +154,8 @@ class Placement:
     """False for rows of another `by` level."""
     origins: dict[int, Array]
     """For each clock axis, by number, each row's raw value at t = 0."""
+    times: Array | None = None
+    """What the function is multiplied by in each row. None stands for 1."""
 
 
 @frozen(eq=False)
@@ -157,6 +167,8 @@ class Design:
     covariates: Array
     """Shape (coefficients, rows), centred and scaled. The intercept is not among them."""
     offset: Array
+    effects: tuple[Slots, ...] = ()
+    """One per Gaussian term."""
 
     def take(self, rows: slice | Indices) -> Design:
         def columns(matrix: Array) -> Array:
@@ -167,11 +179,13 @@ class Design:
                 columns(each.positions),
                 each.active[rows],
                 {axis: origin[rows] for axis, origin in each.origins.items()},
+                None if each.times is None else each.times[rows],
             )
             for each in set(self.placements)
         }
         placements = tuple(taken[each] for each in self.placements)
-        return Design(placements, columns(self.covariates), self.offset[rows])
+        effects = tuple(slots.take(rows) for slots in self.effects)
+        return Design(placements, columns(self.covariates), self.offset[rows], effects)
 
 
 @frozen(eq=False)
@@ -193,6 +207,7 @@ class Model:
     design: Design
     """The training rows. Their positions are among the domains' knots."""
     encoder: Encoder
+    gaussian_terms: tuple[GaussianTerm, ...] = ()
 
     def design_for(
         self,

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from monoreg.hookspecs import hookimpl
-
-from .changepoints import GridBirthDeath, GridLevels, GridScale, GridShift
-from .coefficients import Coefficients
-from .increments import (
+from monoreg.priors.changepoints.moves import GridBirthDeath, GridLevels, GridScale, GridShift
+from monoreg.priors.increments.moves import (
     Gibbs,
     IncrementsBirthDeath,
     IncrementsHyper,
     IncrementsLevel,
     IncrementsShift,
 )
-from .ramps import RampsBirthDeath, RampsHeights, RampsReshape, RampsScale, RampsSplitMerge
+from monoreg.priors.ramps.moves import (
+    RampsBirthDeath,
+    RampsHeights,
+    RampsReshape,
+    RampsScale,
+    RampsSplitMerge,
+)
+
+from .coefficients import Coefficients
 
 MONOREG_PROTOCOL = 1
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from monoreg.analysis.intervals import describe
 from monoreg.errors import InputError
-from monoreg.kernel.evaluation import term_values
+from monoreg.model.predictor import term_values
 from monoreg.protocols import Array
 from monoreg.results import layout
 from monoreg.results.diagnostics import watched_positions

@@ -20,10 +20,10 @@ from monoreg.analysis.columns import places
 from monoreg.analysis.quantities import has_exposure
 from monoreg.analysis.summary.curves import is_adjusted
 from monoreg.analysis.times import is_survival
-from monoreg.kernel.evaluation import linear_predictor
+from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array
 from monoreg.results.result import Result
-from monoreg.survival import follow_up
+from monoreg.survival.times import follow_up
 
 from .canvas import rows_in
 

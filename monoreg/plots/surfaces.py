@@ -16,8 +16,8 @@ from monoreg.analysis.columns import applies, places
 from monoreg.analysis.effects import standardize
 from monoreg.analysis.summary.curves import TOLERANCE, axis_columns, shown_values
 from monoreg.errors import InputError
-from monoreg.kernel.evaluation import term_values
 from monoreg.model import Model
+from monoreg.model.predictor import term_values
 from monoreg.protocols import Array
 from monoreg.results.layout import labels
 from monoreg.results.result import Result

@@ -16,10 +16,10 @@ from attrs import frozen
 from numpy.typing import ArrayLike
 
 from monoreg.errors import listing
-from monoreg.kernel.evaluation import term_values
-from monoreg.kernel.problem import Problem
-from monoreg.kernel.samples import Samples
 from monoreg.model import Model
+from monoreg.model.predictor import term_values
+from monoreg.model.problem import Problem
+from monoreg.model.samples import Samples
 from monoreg.protocols import Array, Mask
 
 MAX_RHAT = 1.01

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from monoreg.errors import InputError
-from monoreg.kernel.evaluation import term_values
 from monoreg.model import Axis
+from monoreg.model.predictor import term_values
 from monoreg.protocols import Array
 
 from .diagnostics import flat_axes, watched_positions

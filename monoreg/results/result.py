@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import Self
 
-import numpy as np
 from attrs import evolve, frozen
 
-from monoreg.kernel.problem import Problem
-from monoreg.kernel.samples import RunStatistics, Samples
 from monoreg.model import Model
+from monoreg.model.problem import Problem
+from monoreg.model.samples import RunStatistics, Samples
 
 from .diagnostics import Diagnostics, diagnose
 
@@ -34,13 +34,5 @@ class Result:
 
     def thinned(self, draws: int) -> Self:
         """The same fit with about `draws` evenly spaced draws in all, if it has more."""
-        samples, (chains, kept) = self.samples, self.samples.shape
-        if (step := chains * kept // draws) <= 1:
-            return self
-        which = np.arange(chains * kept).reshape(chains, kept)[:, ::step].ravel()
-        fewer = Samples(
-            samples.coefficients[:, ::step].copy(),
-            samples.parameters[:, ::step].copy(),
-            tuple(function.take(which) for function in samples.functions),
-        )
-        return evolve(self, samples=fewer)
+        step = math.prod(self.samples.shape) // draws
+        return self if step <= 1 else evolve(self, samples=self.samples.every(step))

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from monoreg import __version__
 from monoreg.errors import InputError
-from monoreg.kernel.evaluation import linear_predictor, term_values
-from monoreg.kernel.problem import Problem
-from monoreg.kernel.samples import RunStatistics, Samples
 from monoreg.model import Model, build_model
+from monoreg.model.predictor import linear_predictor, term_values
+from monoreg.model.problem import Problem
+from monoreg.model.samples import RunStatistics, Samples
 from monoreg.protocols import Draws
 
 from . import container, records

@@ -15,7 +15,7 @@ from monoreg.analysis import hazards
 from monoreg.analysis.arrays import n_draws, slices, spread
 from monoreg.api.fitting import fit
 from monoreg.errors import InputError, suggestion
-from monoreg.kernel.evaluation import linear_predictor
+from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array, Indices
 from monoreg.registry import Kind, registry
 from monoreg.results.diagnostics import flat_axes

@@ -14,10 +14,10 @@ import numpy as np
 from monoreg.compiled import Block, is_compiled, jit
 from monoreg.compiled.block import CONTROL
 from monoreg.compiled.pointers import STEP, call_step
-from monoreg.kernel.evaluation import anchored_values
-from monoreg.kernel.problem import Problem
 from monoreg.kernel.rows import pooled_rows
 from monoreg.kernel.schedule import Scheduled
+from monoreg.model.predictor import anchored_values
+from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Draws, Indices, Part, Points, Rng
 
 from .contracts import require_seeded

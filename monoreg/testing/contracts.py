@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from monoreg.api.fit import Fit, load
 from monoreg.errors import InputError
-from monoreg.kernel.evaluation import linear_predictor
+from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Rng
 from monoreg.registry import PROTOCOLS, Entry, Kind, registry
 from monoreg.settings import is_count

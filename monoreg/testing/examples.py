@@ -11,7 +11,7 @@ from attrs import evolve
 from monoreg.api.fitting import prepare
 from monoreg.errors import InputError
 from monoreg.intercepts import Normal
-from monoreg.kernel.problem import Problem
+from monoreg.model.problem import Problem
 from monoreg.priors import Increments
 from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood
 

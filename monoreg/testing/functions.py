@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from monoreg.kernel.evaluation import anchored_values
-from monoreg.kernel.problem import Problem
+from monoreg.model.predictor import anchored_values
+from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Domain, Draws, FunctionPrior, Program, Rng
 
 from .evidence import require

@@ -10,13 +10,13 @@ from attrs import evolve
 
 from monoreg.errors import InputError
 from monoreg.kernel.chain import Chain
-from monoreg.kernel.evaluation import linear_predictor
 from monoreg.kernel.plan import Plan
-from monoreg.kernel.problem import Problem
 from monoreg.kernel.rows import pooled_rows
-from monoreg.kernel.samples import Samples
 from monoreg.kernel.schedule import Schedule
 from monoreg.kernel.working import Approximator, Cloud
+from monoreg.model.predictor import linear_predictor
+from monoreg.model.problem import Problem
+from monoreg.model.samples import Samples
 from monoreg.protocols import Array, Likelihood, Response, Rng
 
 from .contracts import require_seeded

@@ -7,11 +7,11 @@ from attrs import evolve
 
 from monoreg.api.fitting import sample
 from monoreg.kernel.chain import Chain
-from monoreg.kernel.evaluation import anchored_values, linear_predictor
-from monoreg.kernel.problem import Problem
 from monoreg.kernel.rows import Rows, pooled_rows
-from monoreg.kernel.samples import Samples
 from monoreg.kernel.schedule import schedule_moves
+from monoreg.model.predictor import anchored_values, linear_predictor
+from monoreg.model.problem import Problem
+from monoreg.model.samples import Samples
 from monoreg.protocols import Array, Effect, Likelihood, Response, Rng
 
 from .contracts import component, require_round_trip, require_seeded

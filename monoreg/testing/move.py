@@ -8,9 +8,9 @@ import numpy as np
 
 from monoreg.api.fitting import sample
 from monoreg.errors import InputError
-from monoreg.kernel.problem import Problem
 from monoreg.kernel.rows import pooled_rows
 from monoreg.kernel.schedule import Scheduled, schedule_moves
+from monoreg.model.problem import Problem
 from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood, Move, Part, Rng
 from monoreg.registry import registry
 

@@ -10,9 +10,9 @@ from attrs import evolve
 
 from monoreg.api.fit import Fit
 from monoreg.api.fitting import sample
-from monoreg.kernel.problem import Problem
 from monoreg.kernel.rows import pooled_rows
 from monoreg.kernel.schedule import schedule_moves
+from monoreg.model.problem import Problem
 from monoreg.protocols import Draws, FunctionPrior, Mask, Points, Ranges, Rng
 from monoreg.results.diagnostics import mcse
 

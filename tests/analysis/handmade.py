@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from monoreg.api.fit import Fit
 from monoreg.api.fitting import prepare
-from monoreg.kernel.samples import RunStatistics, Samples
+from monoreg.model.samples import RunStatistics, Samples
 from monoreg.protocols import Draws, Effect, FunctionPrior, Likelihood, LinkScale, Program
 
 

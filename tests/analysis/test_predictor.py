@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from monoreg.kernel.evaluation import linear_predictor, term_values
+from monoreg.model.predictor import linear_predictor, term_values
 
 from .handmade import handmade
 

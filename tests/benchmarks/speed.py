@@ -14,8 +14,8 @@ from arviz_stats.base import array_stats
 from attrs import frozen
 
 import monoreg
-from monoreg.kernel.evaluation import linear_predictor
 from monoreg.likelihoods import Hazard
+from monoreg.model.predictor import linear_predictor
 from monoreg.study.scenarios import SURFACES, cohort, curve, surface
 
 from . import nuts

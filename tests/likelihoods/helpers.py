@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from monoreg.kernel.evaluation import term_values
+from monoreg.model.predictor import term_values
 
 
 def mean_and_error(values):

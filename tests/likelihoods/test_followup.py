@@ -9,10 +9,11 @@ from attrs import evolve
 import monoreg
 from monoreg.analysis import hazards
 from monoreg.intercepts import Normal
-from monoreg.kernel import clocks, cumulative
-from monoreg.kernel.evaluation import anchored_values
-from monoreg.kernel.samples import Samples
+from monoreg.kernel import clocks
 from monoreg.likelihoods import Hazard
+from monoreg.model.predictor import anchored_values
+from monoreg.model.samples import Samples
+from monoreg.survival import cumulative
 
 from .helpers import log_hazard_by_hand, log_likelihood_by_hand, people, split_by_hand
 

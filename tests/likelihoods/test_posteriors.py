@@ -11,9 +11,9 @@ from scipy import special, stats
 import monoreg
 from monoreg.intercepts import LogGamma, Normal
 from monoreg.kernel import clocks
-from monoreg.kernel.evaluation import linear_predictor, term_values
-from monoreg.kernel.samples import Samples
 from monoreg.likelihoods import Bernoulli, Gaussian, Hazard, NegativeBinomial, ridges
+from monoreg.model.predictor import linear_predictor, term_values
+from monoreg.model.samples import Samples
 from monoreg.protocols import Draws, Response
 
 from .helpers import distance, log_likelihood_by_hand, mean_and_error, weighted_mean_and_error

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monoreg import InputError
-from monoreg.model.bands import band_order
+from monoreg.formula.bands import band_order
 
 
 def axis_of(model):

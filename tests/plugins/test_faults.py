@@ -12,9 +12,9 @@ import monoreg
 from monoreg.compiled import ACCEPTED, jit
 from monoreg.likelihoods import Bernoulli, Poisson
 from monoreg.moves import Gibbs
-from monoreg.moves.increments.gibbs import positive_poisson
-from monoreg.moves.increments.hyper import draw_alpha
 from monoreg.priors import Ramps
+from monoreg.priors.increments.moves.gibbs import positive_poisson
+from monoreg.priors.increments.moves.hyper import draw_alpha
 from monoreg.protocols import Move
 from monoreg.testing import CheckFailure, check_likelihood, check_move, check_prior
 from tests.plugins.toys import BirthDeath, Gamma, Redraw, Staircase, Stretch

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from arviz_stats.base import array_stats
 
-from monoreg.kernel.samples import Samples
+from monoreg.model.samples import Samples
 from monoreg.protocols import Draws
 from monoreg.results.diagnostics import diagnose, mcse, rhat_and_ess, watched_positions
 

@@ -13,7 +13,7 @@ import xarray as xr
 
 import monoreg
 from monoreg import InputError, PluginError
-from monoreg.kernel.problem import Problem
+from monoreg.model.problem import Problem
 from monoreg.priors import Increments, LogGamma
 from monoreg.results import container, records
 from monoreg.results.result import Result

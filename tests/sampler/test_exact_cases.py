@@ -12,8 +12,8 @@ from attrs import frozen
 import monoreg
 from monoreg.likelihoods import Bernoulli
 from monoreg.moves import Gibbs
-from monoreg.moves.increments.gibbs import positive_poisson
 from monoreg.priors import LogGamma
+from monoreg.priors.increments.moves.gibbs import positive_poisson
 
 from .exact_posterior import exact_posterior
 from .helpers import estimate, is_flat

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import monoreg
-from monoreg.kernel.evaluation import linear_predictor
-from monoreg.kernel.samples import Samples
+from monoreg.model.predictor import linear_predictor
+from monoreg.model.samples import Samples
 from monoreg.priors import Increments, LogGamma, Normal, Ramps
 from monoreg.protocols import Draws
 

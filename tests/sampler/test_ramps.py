@@ -5,10 +5,10 @@ import pytest
 
 import monoreg
 from monoreg.compiled import jit
-from monoreg.kernel.evaluation import anchored_values
-from monoreg.moves.ramps.reshape import _vary_ramp
+from monoreg.model.predictor import anchored_values
 from monoreg.priors import Ramps
 from monoreg.priors.ramps import layout, shapes
+from monoreg.priors.ramps.moves.reshape import _vary_ramp
 from monoreg.protocols import Domain, Draws
 
 from .helpers import estimate

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monoreg.kernel.evaluation import linear_predictor, term_values
+from monoreg.model.predictor import linear_predictor, term_values
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
-from monoreg.survival import follow_up
+from monoreg.survival.times import follow_up
 
 from .. import hazards
 from ..arrays import n_draws, parameters, slices, spread

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import evolve
 
-from monoreg.kernel.evaluation import linear_predictor
+from monoreg.model.predictor import linear_predictor
 from monoreg.results.result import Result
 
 from ..arrays import n_draws, parameters

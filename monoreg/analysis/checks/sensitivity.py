@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monoreg.kernel.evaluation import term_values
+from monoreg.model.predictor import term_values
 from monoreg.protocols import Array, Draws
 from monoreg.results.result import Result
 

@@ -17,7 +17,7 @@ from monoreg.registry import registry
 from monoreg.results.grids import written_terms
 from monoreg.results.layout import coefficients
 from monoreg.results.result import Result
-from monoreg.survival import follow_up
+from monoreg.survival.times import follow_up
 
 from ..checks import check
 from ..columns import all_places

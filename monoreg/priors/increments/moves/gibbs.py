@@ -12,10 +12,10 @@ from attrs import frozen
 
 from monoreg.compiled import ACCEPTED, jit
 from monoreg.intercepts import LogGamma
-from monoreg.moves.base import PriorMove
 from monoreg.priors.increments import Increments
 from monoreg.priors.increments.jumps import draw_jump, jump_log_normaliser
 from monoreg.priors.increments.layout import HYPER_LENGTH, Steps, jump_shape, pack, unpack
+from monoreg.priors.moves import PriorMove
 from monoreg.protocols import Array, ChainView, Part, Rng
 
 from .hyper import draw_alpha, update_slope_and_precision

@@ -54,6 +54,7 @@ class _Runs(NamedTuple):
     rows: Indices
     """Those away from the origin."""
     point_of: Indices
+    multiplier: Array
 
 
 _known_runs: WeakKeyDictionary[Placement, _Runs | None] = WeakKeyDictionary()
@@ -68,6 +69,8 @@ def linear_predictor(
     eta += coefficients[:, :1]
     eta += design.offset
     add_terms(eta, problem, samples, design, range(len(design.placements)), which)
+    for slots, effects in zip(design.effects, samples.effects, strict=True):
+        eta += slots.apply(effects.reshape(-1, effects.shape[-1])[which])
     return eta
 
 
@@ -85,25 +88,27 @@ def add_terms(
     for term in terms:
         placement = design.placements[term]
         if placement not in _known_runs:
-            _known_runs[placement] = _runs(problem.model.terms[term].domain, placement.positions)
+            _known_runs[placement] = _runs(problem.model.terms[term].domain, placement)
         if runs := _known_runs[placement]:
             draws = samples.functions[term].take(which)
             values = anchored_values(problem.programs[term], draws, runs.points)
-            _add(out, runs.rows, runs.point_of, values, problem.unit)
+            _add(out, runs.rows, runs.point_of, values, problem.unit * runs.multiplier)
 
 
-def _runs(domain: Domain, positions: Array) -> _Runs | None:
+def _runs(domain: Domain, placement: Placement) -> _Runs | None:
+    positions = placement.positions
     if not len(rows := np.flatnonzero(positions.any(axis=0))):
         return None
     placed = np.column_stack([np.zeros(len(positions)), positions.take(rows, axis=1)])
     is_new = (placed[:, 1:] != placed[:, :-1]).any(axis=0)
     points = domain.points(placed.compress(np.append(True, is_new), axis=1))
-    return _Runs(points, rows, np.cumsum(is_new))
+    multiplier = np.ones(len(rows)) if placement.times is None else placement.times[rows]
+    return _Runs(points, rows, np.cumsum(is_new), multiplier)
 
 
 @jit
-def _add(out: Array, rows: Indices, point_of: Indices, values: Array, unit: float) -> None:
+def _add(out: Array, rows: Indices, point_of: Indices, values: Array, factors: Array) -> None:
     for draw in range(len(out)):
         total, own = out[draw], values[draw]
         for at in range(len(rows)):
-            total[np.uint64(rows[at])] += unit * own[np.uint64(point_of[at])]
+            total[np.uint64(rows[at])] += factors[at] * own[np.uint64(point_of[at])]

@@ -13,7 +13,7 @@ from monoreg.compiled import (
     jit,
     random_index,
 )
-from monoreg.moves.base import PriorMove
+from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
 from monoreg.priors.ramps.shapes import axes_of, draw_axes, draw_on_axes, law_of, set_share
 from monoreg.priors.ramps.working import (

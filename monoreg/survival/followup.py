@@ -16,9 +16,8 @@ from attrs import evolve
 from monoreg.compiled import fast_exp, jit
 from monoreg.errors import InputError
 from monoreg.model import Clock, Design, Placement
+from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Indices, Mask, Points
-
-from .problem import Problem
 
 # Times this close to an edge, relative to the clock's values, lie on it.
 _ROUNDING = 1e-12

@@ -16,7 +16,6 @@ from monoreg.compiled import (
     jit,
     random_index,
 )
-from monoreg.moves.base import PriorMove
 from monoreg.priors.changepoints import ChangePoints
 from monoreg.priors.changepoints.grid import (
     LOADINGS,
@@ -30,6 +29,7 @@ from monoreg.priors.changepoints.grid import (
 )
 from monoreg.priors.changepoints.layout import FILTER, REJECT, is_monotone
 from monoreg.priors.changepoints.workspace import CURRENT, open_grid, publish
+from monoreg.priors.moves import PriorMove
 from monoreg.protocols import Rng
 
 from .redrawing import PSEUDO_COUNT

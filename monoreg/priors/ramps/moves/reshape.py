@@ -14,7 +14,7 @@ from monoreg.compiled import (
     jit,
     random_index,
 )
-from monoreg.moves.base import PriorMove
+from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
 from monoreg.priors.ramps.layout import EITHER, MEAN, STRAIGHT, WARPED_MEAN, Shape
 from monoreg.priors.ramps.shapes import (

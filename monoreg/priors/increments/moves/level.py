@@ -5,10 +5,10 @@ import math
 from attrs import frozen
 
 from monoreg.compiled import REJECTED, SKIPPED, Block, draw_truncated, jit, random_index
-from monoreg.moves.base import PriorMove
 from monoreg.priors.increments import Increments
 from monoreg.priors.increments.layout import log_prior_of_rises, unpack
 from monoreg.priors.increments.working import along, event_count
+from monoreg.priors.moves import PriorMove
 from monoreg.protocols import Rng
 
 from .surgery import back_up, settle

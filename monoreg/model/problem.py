@@ -8,7 +8,16 @@ import numpy as np
 from attrs import frozen
 
 from monoreg.model import Model
-from monoreg.protocols import Draws, FunctionPrior, InterceptPrior, LinkScale, Part, Program, Rng
+from monoreg.protocols import (
+    Array,
+    Draws,
+    FunctionPrior,
+    InterceptPrior,
+    LinkScale,
+    Part,
+    Program,
+    Rng,
+)
 
 from .samples import Samples
 
@@ -22,8 +31,18 @@ class Problem:
     unit: float
     """A term adds unit * (f(x) - f(0)) to the linear predictor."""
     coefficient_sd: float
-    """Of the normal prior on each standardised covariate's coefficient."""
+    """The standardised coefficients are normal about 0, with the covariance
+    coefficient_sd^2 * inverse(coefficient_penalty)."""
     prior_only: bool = False
+
+    @cached_property
+    def coefficient_penalty(self) -> Array:
+        return np.eye(len(self.model.coefficient_names))
+
+    @cached_property
+    def coefficient_root(self) -> Array:
+        """Upper triangular. It makes the coefficients' prior independent."""
+        return np.linalg.cholesky(self.coefficient_penalty).T.astype(float)
 
     @cached_property
     def link_scale(self) -> LinkScale:
@@ -47,8 +66,13 @@ class Problem:
         """One independent draw of everything, as one chain of one draw."""
         beta = rng.normal(0, self.coefficient_sd, len(self.model.coefficient_names))
         pairs = zip(self.priors, self.model.terms, strict=True)
+        gaussian = [term.sample(self.link_scale.unit, rng) for term in self.model.gaussian_terms]
         return Samples(
-            np.r_[self.intercept.sample(rng), beta][None, None],
+            np.r_[self.intercept.sample(rng), np.linalg.solve(self.coefficient_root, beta)][
+                None, None
+            ],
             self.model.likelihood.sample_parameters(rng)[None, None],
             tuple(Draws.of([prior.sample(term.domain, rng)]) for prior, term in pairs),
+            tuple(effects.astype(np.float32)[None, None] for effects, _ in gaussian),
+            tuple(spreads[None, None] for _, spreads in gaussian),
         )

@@ -3,7 +3,7 @@ from __future__ import annotations
 from attrs import frozen
 
 from monoreg.compiled import ACCEPTED, Block, jit
-from monoreg.moves.base import PriorMove
+from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
 from monoreg.priors.ramps.layout import HEADER_LENGTH
 from monoreg.priors.ramps.shapes import law_of

@@ -5,10 +5,10 @@ import math
 from attrs import frozen
 
 from monoreg.compiled import SKIPPED, Block, jit, random_index, reflect
-from monoreg.moves.base import PriorMove
 from monoreg.priors.increments import Increments
 from monoreg.priors.increments.layout import unpack
 from monoreg.priors.increments.working import event_count
+from monoreg.priors.moves import PriorMove
 from monoreg.protocols import Rng
 
 from .surgery import back_up, insert, remove, settle

@@ -9,7 +9,7 @@ from monoreg.errors import InputError
 from . import limits
 
 if TYPE_CHECKING:
-    from .formula import Formula
+    from .parsing import Formula
 
 
 def check_roles(formula: Formula) -> None:

@@ -5,10 +5,10 @@ import math
 from attrs import frozen
 
 from monoreg.compiled import ACCEPTED, REJECTED, Block, accept, jit
-from monoreg.moves.base import PriorMove
 from monoreg.priors.increments import Increments
 from monoreg.priors.increments.layout import Steps, log_prior_of_rises, unpack
 from monoreg.priors.increments.working import event_count
+from monoreg.priors.moves import PriorMove
 from monoreg.protocols import Rng
 
 _SMALLEST = 1e-300

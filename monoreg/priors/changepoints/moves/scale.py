@@ -7,10 +7,10 @@ import math
 from attrs import frozen
 
 from monoreg.compiled import ACCEPTED, REJECTED, SKIPPED, Block, accept, jit
-from monoreg.moves.base import PriorMove
 from monoreg.priors.changepoints import ChangePoints
 from monoreg.priors.changepoints.grid import SCORE, rescale
 from monoreg.priors.changepoints.workspace import CURRENT, open_grid, publish
+from monoreg.priors.moves import PriorMove
 from monoreg.protocols import Rng
 
 

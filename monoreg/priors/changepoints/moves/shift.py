@@ -7,11 +7,11 @@ import math
 from attrs import frozen
 
 from monoreg.compiled import ACCEPTED, REJECTED, SKIPPED, Block, accept, jit, reflect
-from monoreg.moves.base import PriorMove
 from monoreg.priors.changepoints import ChangePoints
 from monoreg.priors.changepoints.grid import log_likelihood, project
 from monoreg.priors.changepoints.layout import first_cut
 from monoreg.priors.changepoints.workspace import CURRENT, open_grid, place_of, renumber
+from monoreg.priors.moves import PriorMove
 from monoreg.protocols import Rng
 
 from .cuts import hand_over, pick_cut, take_back

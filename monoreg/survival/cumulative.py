@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from monoreg.compiled import jit
 from monoreg.model import Model
 from monoreg.protocols import Array, Indices, Points
-from monoreg.survival import follow_up
 
 from .followup import ClockedTerm, Steps, Timeline, blank_steps, snap
+from .times import follow_up
 
 # Past this many boxes, dividing follow-up costs less.
 _MOST_BOXES = 100_000

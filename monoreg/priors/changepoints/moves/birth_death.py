@@ -8,7 +8,6 @@ import numpy as np
 from attrs import frozen
 
 from monoreg.compiled import ACCEPTED, REJECTED, SKIPPED, Block, accept, jit, random_index
-from monoreg.moves.base import PriorMove
 from monoreg.priors.changepoints import ChangePoints
 from monoreg.priors.changepoints.grid import Grid, assess, sum_of
 from monoreg.priors.changepoints.layout import PROPOSE, first_cut, pool_entry
@@ -22,6 +21,7 @@ from monoreg.priors.changepoints.workspace import (
     renumber,
     restore,
 )
+from monoreg.priors.moves import PriorMove
 from monoreg.protocols import Array, Rng
 
 from .cuts import (

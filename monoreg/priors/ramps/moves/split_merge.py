@@ -5,7 +5,7 @@ import math
 from attrs import frozen
 
 from monoreg.compiled import ACCEPTED, REJECTED, SKIPPED, Block, copy_into, jit, random_index
-from monoreg.moves.base import PriorMove
+from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
 from monoreg.priors.ramps.shapes import axes_of, draw_on_axes, law_of, order_of
 from monoreg.priors.ramps.working import basis_of, begin, shape_count

@@ -3,7 +3,7 @@ from __future__ import annotations
 from attrs import frozen
 
 from monoreg.compiled import ACCEPTED, SKIPPED, Block, jit, random_index, small_dot
-from monoreg.moves.base import PriorMove
+from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
 from monoreg.priors.ramps.working import (
     Basis,

@@ -1,0 +1,1 @@
+"""Formula text to a tree of terms, and the allow-listed evaluator of its expressions."""

@@ -1,0 +1,39 @@
+"""What a likelihood, a function prior and a move are.
+
+Components are frozen attrs classes that inherit from one of the protocols here. Their fields
+are their settings, and must be JSON values or arrays once resolved, so that a fit can be saved.
+Methods with a body are optional. Mutable state belongs to the chain.
+"""
+
+from .arrays import Array, Indices, Mask, Ranges, Rng
+from .likelihood import Effect, FastPath, Likelihood, LinkScale, Response
+from .move import ChainView, Move, Part
+from .prior import Domain, Draws, FunctionPrior, InterceptPrior, Points, Program
+from .term import GaussianTerm, Slots
+
+PROTOCOL_VERSION = 1
+
+__all__ = [
+    "PROTOCOL_VERSION",
+    "Array",
+    "ChainView",
+    "Domain",
+    "Draws",
+    "Effect",
+    "FastPath",
+    "FunctionPrior",
+    "GaussianTerm",
+    "Indices",
+    "InterceptPrior",
+    "Likelihood",
+    "LinkScale",
+    "Mask",
+    "Move",
+    "Part",
+    "Points",
+    "Program",
+    "Ranges",
+    "Response",
+    "Rng",
+    "Slots",
+]

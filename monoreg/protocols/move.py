@@ -1,0 +1,81 @@
+"""What a move is."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import ClassVar, Literal, Protocol, runtime_checkable
+
+from attrs import frozen
+
+from .arrays import Array, Rng
+from .prior import Domain, FunctionPrior, InterceptPrior, Points
+
+
+@frozen(eq=False)
+class Part:
+    """A part of the model that moves can update: one function, or the coefficients."""
+
+    name: str
+    prior: FunctionPrior | None = None
+    """None for the coefficients, which include the intercept."""
+    domain: Domain | None = None
+
+
+class ChainView(Protocol):
+    """One chain's state, as an "exact" move sees it."""
+
+    rng: Rng
+    intercept_prior: InterceptPrior
+    unit: float
+    """The size of a large effect on the link scale."""
+
+    coefficients: Array
+    """The intercept, then the standardised covariates' coefficients. Assign to change them."""
+    coefficient_sd: float
+    """Of the normal prior of a standardised covariate's coefficient."""
+
+    parameters: Array
+    statistics: Array
+    """The fast path's own moves may rewrite these two, and must then assign `coefficients`."""
+
+    def predictor(self) -> Array:
+        """The linear predictor of each pooled row."""
+
+    def log_density(self, coefficients: Array) -> float:
+        """The log posterior at these coefficients and the rest of the state, up to a constant."""
+
+    def draw(self, part: Part) -> Array:
+        """A copy of a function's current draw."""
+
+    def set_draw(self, part: Part, draw: Array) -> None: ...
+
+    def log_likelihood(self) -> float: ...
+
+    def poisson_form(self, part: Part) -> tuple[Points, Array, Array]:
+        """A function's points, with the events and the expected events at each, as of now."""
+
+
+@runtime_checkable
+class Move(Protocol):
+    """An update of one part of the model. Its `stage` says what it must preserve.
+
+    "working": `step(block, rng)` is reversible for the prior times the Gaussian working
+    likelihood in `block`. The kernel runs a stretch of such steps, then accepts or undoes it by
+    the exact likelihood.
+    "prior": `step(block, rng)` keeps the prior and leaves the function's values alone.
+    "exact": `step(chain, part)` keeps the posterior. It is plain Python, run once per sweep.
+
+    A step returns 1 if it accepted a proposal, 0 if it rejected one, and -1 if it made none.
+    """
+
+    stage: ClassVar[Literal["working", "prior", "exact"]]
+    needs: ClassVar[frozenset[str]] = frozenset()
+    """What else the move needs from the state. The kernel can offer "poisson_form"."""
+
+    @abstractmethod
+    def applies_to(self, part: Part) -> bool: ...
+
+    @abstractmethod
+    def stepper(self, part: Part) -> Callable[..., float]:
+        """The function `step`, compiled or plain."""

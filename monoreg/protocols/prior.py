@@ -1,0 +1,196 @@
+"""What a function's prior is, and the intercept's."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    NamedTuple,
+    Protocol,
+    Self,
+    runtime_checkable,
+)
+
+import numpy as np
+from attrs import Factory, field, frozen
+from numpy.typing import ArrayLike, NDArray
+
+from .arrays import Array, Indices, Mask, Ranges, Rng, nothing
+
+if TYPE_CHECKING:
+    from .move import Move
+
+
+@runtime_checkable
+class InterceptPrior(Protocol):
+    """The prior of the linear predictor at the low-risk end of every axis, at mean covariates."""
+
+    @abstractmethod
+    def sample(self, rng: Rng) -> float: ...
+
+    @abstractmethod
+    def natural_parameters(self) -> tuple[float, float, float]:
+        """(a, b, c) in the log density a x - b exp(x) - c x^2 / 2."""
+
+    def default_moves(self) -> Sequence[tuple[str | Move, float]]:
+        """For the intercept and the covariates' coefficients."""
+        return [("coefficients", 1.0)]
+
+
+class Points(NamedTuple):
+    """Points of a domain on two scales, each of shape (axes, points) and within [0, 1]."""
+
+    values: Array
+    ranks: Array
+
+
+@frozen(eq=False)
+class Domain:
+    """The unit cube on which one function lives. Monotone axes are turned to be increasing."""
+
+    names: tuple[str, ...]
+    monotone: tuple[bool, ...]
+    clocks: tuple[bool, ...]
+    knots: tuple[Array, ...]
+    """Per axis, the increasing positions at which the function is fitted, from 0 to 1."""
+    ranks: tuple[Array, ...]
+    """Per axis, the weighted rank of each knot, strictly increasing from 0 to 1."""
+    raw: tuple[Array, ...] = field(default=Factory(lambda self: self.knots, takes_self=True))
+    """Per axis, each knot in the user's units."""
+
+    @property
+    def n_axes(self) -> int:
+        return len(self.names)
+
+    def rank(self, axis: int, positions: ArrayLike) -> Array:
+        return np.interp(np.asarray(positions, float), self.knots[axis], self.ranks[axis])
+
+    def points(self, positions: ArrayLike) -> Points:
+        """Positions of shape (axes, points), ready for `Program.evaluate`."""
+        values = np.array(positions, dtype=float, order="C", ndmin=2)
+        return Points(values, np.array([self.rank(*pair) for pair in enumerate(values)]))
+
+
+@frozen(eq=False)
+class Draws:
+    """Draws of a function, each a flat array of its own length, laid end to end."""
+
+    values: Array
+    offsets: Indices
+    """Draw i is `values[offsets[i] : offsets[i + 1]]`."""
+
+    @classmethod
+    def of(cls, draws: Sequence[Array]) -> Draws:
+        return cls(np.concatenate(draws), np.cumsum([0, *map(len, draws)]))
+
+    @classmethod
+    def join(cls, parts: Sequence[Draws]) -> Draws:
+        values = [part.values[part.offsets[0] : part.offsets[-1]] for part in parts]
+        lengths = np.concatenate([[0], *(part.lengths for part in parts)])
+        return cls(np.concatenate(values), np.cumsum(lengths))
+
+    @property
+    def lengths(self) -> Indices:
+        return np.diff(self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> Array:
+        return self.values[self.offsets[index] : self.offsets[index + 1]]
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[index] for index in range(len(self)))
+
+    def headers(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """The record with which each draw begins."""
+        return self.values[self.offsets[:-1, None] + np.arange(dtype.itemsize // 8)].view(dtype)[
+            :, 0
+        ]
+
+    def items(self, skip: int, dtype: np.dtype[Any]) -> tuple[Indices, NDArray[Any]]:
+        """The records that follow the first `skip` numbers of each draw, and the draw of each."""
+        in_item = np.zeros(len(self.values), bool)
+        in_item[self.offsets[0] : self.offsets[-1]] = True
+        in_item[self.offsets[:-1, None] + np.arange(skip)] = False
+        counts = (self.lengths - skip) // (dtype.itemsize // 8)
+        return np.repeat(np.arange(len(self)), counts), self.values[in_item].view(dtype)
+
+    def take(self, which: slice | Indices) -> Draws:
+        lengths = self.lengths[which]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        shift = np.repeat(self.offsets[:-1][which] - offsets[:-1], lengths)
+        return Draws(self.values[np.arange(offsets[-1]) + shift], offsets)
+
+
+@frozen(eq=False)
+class Program:
+    """What the kernel runs for one prior on one domain. Functions may be compiled or plain."""
+
+    evaluate: Callable[[Array, Array, Points, Array], None]
+    """`(draw, settings, points, out)`: the function at the points, up to a constant."""
+    capacity: int
+    """The length of the longest draw."""
+    settings: Array = field(factory=nothing)
+    begin: Callable[..., float] | None = None
+    """`(block, rng)`: fills `block.scratch` for the moves that follow."""
+    scratch: Callable[[int, int], int] = lambda points, loadings: 0
+    """The length of `block.scratch`, given the numbers of working points and loadings."""
+    coarsen: bool = False
+    """Whether a move's cost grows with the points, so that the kernel should merge similar ones.
+    If not, the points of a function of one axis are its knots."""
+    admits: Callable[..., float] | None = None
+    """`(block, rng)`: zero for a state that must not be recorded."""
+
+
+@runtime_checkable
+class FunctionPrior(Protocol):
+    """A law of functions on a `Domain`, in units of `LinkScale.unit`.
+
+    A draw is a flat float array in a layout of the prior's choosing, hyperparameters included.
+    The model uses f(x) - f(0), so a draw's constant does not matter.
+    """
+
+    @abstractmethod
+    def sample(self, domain: Domain, rng: Rng) -> Array:
+        """An independent draw."""
+
+    @abstractmethod
+    def program(self, domain: Domain) -> Program: ...
+
+    @abstractmethod
+    def is_flat(self, domain: Domain, draws: Draws, ranges: Ranges) -> Mask:
+        """Per draw, whether f is constant along each axis over its range, whatever the others."""
+
+    @abstractmethod
+    def default_moves(self, domain: Domain) -> Sequence[tuple[str | Move, float]]:
+        """Moves, by name or as instances, each with its weight."""
+
+    def resolve(self, domain: Domain) -> Self:
+        """Refuse a domain that the prior cannot serve, and fix defaults that depend on it."""
+        return self
+
+    def prob_flat(self, domain: Domain, ranges: Ranges) -> float | None:
+        """The prior probability of `is_flat`. None has it estimated from `sample`."""
+        return None
+
+    def interacts(self, domain: Domain, draws: Draws, pair: tuple[int, int]) -> Mask | None:
+        """Per draw, whether f is not additive in two axes. None if the prior cannot say."""
+        return None
+
+    def prob_interaction(self, domain: Domain, pair: tuple[int, int]) -> float | None:
+        """The prior probability of `interacts`. None has it estimated from `sample`."""
+        return None
+
+    def breakpoints(self, domain: Domain, draw: Array, axis: int) -> Array | None:
+        """Sorted positions b such that f is constant along the axis on each [b_i, b_i+1).
+
+        None for a prior that is not piecewise constant, which then cannot have a clock axis.
+        """
+        return None
+
+    def hyperparameters(self, domain: Domain, draws: Draws) -> Mapping[str, NDArray[Any]]:
+        """Numbers to report in the posterior, one per draw."""
+        return {}

@@ -1,0 +1,1 @@
+"""Everything about time: follow-up, clocks, and the likelihood along them."""
