@@ -15,10 +15,10 @@ from monoreg.protocols import Array, ChainView, Draws, Indices, Part, Points, Rn
 
 from . import buffers, sweep
 from .callbacks import Callbacks
+from .pinned import Pinned
 from .posterior import log_prior_change
 from .rows import Rows
 from .schedule import Schedule
-from .shelves import Shelf
 from .state import BATCH, MOVE, STATUS, Data, Function, Records, State
 from .working import Working, aligned_zeros
 
@@ -142,7 +142,7 @@ class Chain(ChainView):
             kept_parameters=self._kept_parameters,
             stop=self._stop,
         )
-        self._shelved = Shelf(self._functions, buffers.EXAMPLE), Shelf([state], state)
+        self._pinned = Pinned(self._functions, buffers.EXAMPLE), Pinned([state], state)
         self.status[0].stale, self.status[0].corrected = 1, corrected
         for _, _, record in self._tallies:
             record.tried = record.accepted = 0
@@ -169,7 +169,7 @@ class Chain(ChainView):
         while not batches or (draws > 0 and status.sweeps < limit and not self._stop[0]):
             wanted = min(draws, buffers.DRAWS_PER_CALL)
             with np.errstate(all="ignore"):  # a proposal may overflow; it is then rejected
-                sweep.advance(*self._shelved, self.rng, wanted, thinning, limit)
+                sweep.advance(*self._pinned, self.rng, wanted, thinning, limit)
             batches.append(self._collect(status.kept))
             draws -= int(status.kept)
         return batches[0] if len(batches) == 1 else Samples.end_to_end(batches)
@@ -245,7 +245,7 @@ class Chain(ChainView):
         return self._predictor(self._coefficients)
 
     def log_density(self, coefficients: Array) -> float:
-        coefficients, chain = np.array(coefficients, float), self._shelved[1]
+        coefficients, chain = np.array(coefficients, float), self._pinned[1]
         log_prior = log_prior_change(chain, chain[0].coefficients.centre, coefficients)
         return log_prior + self._log_likelihood_at(self._predictor(coefficients), coefficients)
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from monoreg.compiled import Block, record
 from monoreg.protocols import Array, Indices, Points
 
-from .shelves import Shelf
+from .pinned import Pinned
 
 Records = NDArray[Any]
 
@@ -137,6 +137,6 @@ class State(NamedTuple):
     """Another thread sets its one entry to end the run."""
 
 
-Functions = Shelf[Function]
-Chain = Shelf[State]
+Functions = Pinned[Function]
+Chain = Pinned[State]
 """Holds one."""

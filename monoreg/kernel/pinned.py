@@ -18,29 +18,29 @@ from monoreg.compiled import jit
 Item = TypeVar("Item")
 
 
-class _ShelfType(types.CPointer):
+class _PinnedType(types.CPointer):
     """A pointer that Python can pass."""
 
 
-@register_model(_ShelfType)
-class _ShelfModel(models.PointerModel):
+@register_model(_PinnedType)
+class _PinnedModel(models.PointerModel):
     pass
 
 
-@unbox(_ShelfType)
-def _unbox(kind: Any, shelf: Any, unboxer: Any) -> Any:
-    address = unboxer.pyapi.object_getattr_string(shelf, "address")
+@unbox(_PinnedType)
+def _unbox(kind: Any, pinned: Any, unboxer: Any) -> Any:
+    address = unboxer.pyapi.object_getattr_string(pinned, "address")
     pointer = unboxer.pyapi.long_as_voidptr(address)
     unboxer.pyapi.decref(address)
     return NativeValue(unboxer.builder.bitcast(pointer, unboxer.context.get_value_type(kind)))
 
 
 @jit
-def _store(shelf: Any, index: int, item: Any) -> None:
-    shelf[index] = item
+def _store(pinned: Any, index: int, item: Any) -> None:
+    pinned[index] = item
 
 
-class Shelf(Generic[Item]):
+class Pinned(Generic[Item]):
     """Tuples of one type. Compiled code indexes it as Python does."""
 
     _types: ClassVar[dict[type, tuple[Any, int]]] = {}
@@ -52,7 +52,7 @@ class Shelf(Generic[Item]):
         if type(example) not in self._types:
             item, context = numba.typeof(example), cpu_target.target_context
             size = context.get_abi_sizeof(context.get_data_type(item))
-            self._types[type(example)] = _ShelfType(item), size
+            self._types[type(example)] = _PinnedType(item), size
         self._numba_type_, size = self._types[type(example)]
         self._memory = np.zeros((len(items), size), np.uint8)
         self.address = self._memory.ctypes.data
