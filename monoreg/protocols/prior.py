@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import (
     TYPE_CHECKING,
     Any,
+    ClassVar,
     NamedTuple,
     Protocol,
     Self,
@@ -17,6 +19,7 @@ import numpy as np
 from attrs import Factory, field, frozen
 from numpy.typing import ArrayLike, NDArray
 
+from . import stored
 from .arrays import Array, Indices, Mask, Ranges, Rng, nothing
 
 if TYPE_CHECKING:
@@ -91,6 +94,32 @@ class Draws:
         lengths = np.concatenate([[0], *(part.lengths for part in parts)])
         return cls(np.concatenate(values), np.cumsum(lengths))
 
+    @classmethod
+    def assemble(cls, headers: Array, counts: Indices, items: Array) -> Draws:
+        """Draw i is row i of `headers`, then the next `counts[i]` rows of `items`."""
+        skip, width = headers.shape[1], math.prod(items.shape[1:])
+        offsets = np.concatenate([[0], np.cumsum(skip + width * counts)])
+        in_header = np.zeros(offsets[-1], bool)
+        in_header[offsets[:-1, None] + np.arange(skip)] = True
+        values = np.empty(offsets[-1])
+        values[in_header], values[~in_header] = headers.ravel(), items.ravel()
+        return cls(values, offsets)
+
+    @classmethod
+    def from_stored(cls, arrays: stored.Arrays) -> Draws:
+        """From the arrays "values" and "offsets" of a file, with the offsets checked."""
+        values = stored.floats(arrays, "values", (None,))
+        offsets = stored.counts(arrays, "offsets", (None,), len(values))
+        stored.require(len(offsets) and np.diff(offsets) >= 0, "the offsets are out of order")
+        return cls(values, offsets)
+
+    def split(self, skip: int, width: int) -> tuple[Array, Indices, Array]:
+        """The reverse of `assemble`, for headers of `skip` numbers and items of `width`."""
+        counts, rest = np.divmod(self.lengths - skip, width)
+        stored.require((counts >= 0) & (rest == 0), "a draw has an impossible length")
+        headers = self.values[self.offsets[:-1, None] + np.arange(skip)]
+        return headers, counts, self.items(skip, np.dtype(float))[1].reshape(-1, width)
+
     @property
     def lengths(self) -> Indices:
         return np.diff(self.offsets)
@@ -153,6 +182,9 @@ class FunctionPrior(Protocol):
     The model uses f(x) - f(0), so a draw's constant does not matter.
     """
 
+    stored_version: ClassVar[int] = 1
+    """The version of the arrays that `store` gives. Version 1 is the draws as they are."""
+
     @abstractmethod
     def sample(self, domain: Domain, rng: Rng) -> Array:
         """An independent draw."""
@@ -194,3 +226,20 @@ class FunctionPrior(Protocol):
     def hyperparameters(self, domain: Domain, draws: Draws) -> Mapping[str, NDArray[Any]]:
         """Numbers to report in the posterior, one per draw."""
         return {}
+
+    def store(self, domain: Domain, draws: Draws) -> dict[str, NDArray[Any]]:
+        """The draws as named arrays of numbers, for a file."""
+        return {"values": draws.values, "offsets": draws.offsets}
+
+    def restore(self, domain: Domain, arrays: stored.Arrays, version: int) -> Draws:
+        """The draws from what any version of `store` gave. Raises InputError for arrays that
+        compiled code could not safely read."""
+        stored.require_version(self, version)
+        draws = Draws.from_stored(arrays)
+        stored.require(draws.lengths <= self.program(domain).capacity, "a draw is too long")
+        if not np.isfinite(draws.values).all():
+            # Some layouts hold infinities, or integers whose bits read as NaN.
+            rng = np.random.default_rng(0)
+            own = np.concatenate([self.sample(domain, rng) for _ in range(200)])
+            stored.require(not np.isfinite(own).all(), "a value is not finite")
+        return draws

@@ -14,9 +14,20 @@ from numpy.typing import NDArray
 
 from monoreg import settings
 from monoreg.errors import InputError
-from monoreg.protocols import Array, Domain, Draws, FunctionPrior, Mask, Move, Program, Ranges, Rng
+from monoreg.protocols import (
+    Array,
+    Domain,
+    Draws,
+    FunctionPrior,
+    Mask,
+    Move,
+    Program,
+    Ranges,
+    Rng,
+    stored,
+)
 
-from . import layout, workspace
+from . import layout, storage, workspace
 from .counts import ConditionedCounts, PooledCounts, most_cells, negative_binomial_pool, prob_no_cut
 from .orders import random_ranks
 
@@ -50,6 +61,8 @@ class ChangePoints(FunctionPrior):
 
     K change points are shared out among the axes with equal chances. Any axis may be free.
     """
+
+    stored_version = 2
 
     prob_null: float = field(default=0.5, validator=settings.probability)
     """p(K = 0) in the default pool, a negative binomial with shape 0.5."""
@@ -156,6 +169,13 @@ class ChangePoints(FunctionPrior):
             scratch=partial(workspace.scratch_length, packed),
             admits=workspace.admits_monotone if self.monotonicity == "filter" else None,
         )
+
+    def store(self, domain: Domain, draws: Draws) -> dict[str, Any]:
+        return storage.store(domain, draws)
+
+    def restore(self, domain: Domain, arrays: stored.Arrays, version: int) -> Draws:
+        stored.require_version(self, version)
+        return storage.restore(domain, arrays, version, len(self._counts(domain).pool) - 1)
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str | Move, float]]:
         return [

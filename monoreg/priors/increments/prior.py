@@ -13,9 +13,19 @@ from attrs import cmp_using, evolve, field, frozen
 from monoreg import settings
 from monoreg.errors import InputError
 from monoreg.priors import equations
-from monoreg.protocols import Array, Domain, Draws, FunctionPrior, Mask, Program, Ranges, Rng
+from monoreg.protocols import (
+    Array,
+    Domain,
+    Draws,
+    FunctionPrior,
+    Mask,
+    Program,
+    Ranges,
+    Rng,
+    stored,
+)
 
-from . import layout, working
+from . import layout, storage, working
 from .jumps import draw_jump
 
 MOST_EVENTS = 20_000
@@ -37,6 +47,8 @@ class Increments(FunctionPrior):
         guess: f_0 in place of the line: a function of an array of the axis's raw values, on the
             link scale. A resolved prior holds its values at the knots.
     """
+
+    stored_version = 2
 
     prob_null: float = field(default=0.5, validator=settings.probability)
     alpha_shape: float = field(default=0.5, validator=settings.positive)
@@ -139,6 +151,13 @@ class Increments(FunctionPrior):
             begin=working.begin,
             scratch=partial(working.scratch_length, capacity),
         )
+
+    def store(self, domain: Domain, draws: Draws) -> dict[str, Any]:
+        return storage.store(domain, draws)
+
+    def restore(self, domain: Domain, arrays: stored.Arrays, version: int) -> Draws:
+        stored.require_version(self, version)
+        return storage.restore(domain, arrays, version, self._capacity)
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str, float]]:
         return [

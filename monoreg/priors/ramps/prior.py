@@ -13,9 +13,19 @@ from attrs import field, frozen
 from monoreg import settings
 from monoreg.errors import InputError
 from monoreg.priors import equations
-from monoreg.protocols import Array, Domain, Draws, FunctionPrior, Mask, Program, Ranges, Rng
+from monoreg.protocols import (
+    Array,
+    Domain,
+    Draws,
+    FunctionPrior,
+    Mask,
+    Program,
+    Ranges,
+    Rng,
+    stored,
+)
 
-from . import hypotheses, layout, shapes, working
+from . import hypotheses, layout, shapes, storage, working
 
 MOST_SHAPES = 1000
 _SPARE_SHAPES = 64
@@ -48,6 +58,8 @@ class Ramps(FunctionPrior):
         joint_share: The share of shapes that use several axes. The default makes an
             interaction about as likely as not, given that both axes matter.
     """
+
+    stored_version = 2
 
     prob_null: float = field(default=0.5, validator=settings.probability)
     alpha_shape: float = field(default=1.0, validator=settings.positive)
@@ -140,6 +152,13 @@ class Ramps(FunctionPrior):
             scratch=partial(working.scratch_length, self._slots),
             coarsen=True,
         )
+
+    def store(self, domain: Domain, draws: Draws) -> dict[str, Any]:
+        return storage.store(domain, draws)
+
+    def restore(self, domain: Domain, arrays: stored.Arrays, version: int) -> Draws:
+        stored.require_version(self, version)
+        return storage.restore(domain, arrays, version, self._slots)
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str, float]]:
         return [

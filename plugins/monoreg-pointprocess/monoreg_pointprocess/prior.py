@@ -2,17 +2,27 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from attrs import field, frozen
 from numpy.typing import ArrayLike
 
 from monoreg.errors import InputError
-from monoreg.protocols import Array, Domain, Draws, FunctionPrior, Mask, Program, Ranges, Rng
+from monoreg.protocols import (
+    Array,
+    Domain,
+    Draws,
+    FunctionPrior,
+    Mask,
+    Program,
+    Ranges,
+    Rng,
+    stored,
+)
 from monoreg.settings import positive, probability
 
-from . import layout
+from . import layout, storage
 
 MOST_AXES, MOST_POINTS = 8, 10_000
 
@@ -30,6 +40,8 @@ class PointProcess(FunctionPrior):
         shape: The sum of the gamma priors' shapes. Smaller values allow more points.
         mean_mark: The mean of a mark, on the link scale.
     """
+
+    stored_version = 2
 
     prob_null: float = field(default=0.5, validator=probability)
     shape: float = field(default=0.25, validator=positive)
@@ -90,6 +102,13 @@ class PointProcess(FunctionPrior):
             scratch=layout.scratch_length,
             coarsen=domain.n_axes > 1,  # merging blurs a step, and a curve has few enough points
         )
+
+    def store(self, domain: Domain, draws: Draws) -> dict[str, Any]:
+        return storage.store(domain, draws)
+
+    def restore(self, domain: Domain, arrays: stored.Arrays, version: int) -> Draws:
+        stored.require_version(self, version)
+        return storage.restore(domain, arrays, version, self._most_points)
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str, float]]:
         return [("point_birth_death", 0.45), ("point_shift", 0.25), ("point_marks", 0.3)]
