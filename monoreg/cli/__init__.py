@@ -30,6 +30,8 @@ class _Commands(click.Group):
         except InputError as error:
             command = self.commands[str(ctx.invoked_subcommand)]
             message, status = f"Error: {_with_flags(str(error), command)}", BAD_INPUT
+        except OSError as error:
+            message, status = f"Error: {error}.", 1
         except MemoryError:
             message, status = "Error: Out of memory. Use fewer rows, columns or draws.", 1
         except KeyboardInterrupt:

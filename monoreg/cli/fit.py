@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from .options import Options, chosen, file_options, read_rows
-from .outputs import check_destinations, check_pictures, picture_options
+from .outputs import check_destinations, check_pictures, independently, picture_options, writing
 from .questions import check_questions, question_options
 from .show import present
 from .terminal import json_option
@@ -69,9 +69,7 @@ def fit(data: str, formula: str, **options: Any) -> None:
     from monoreg.api import fitting
 
     result = fitting.fit(formula, table, **_settings(options))
-    if options["out"] is not None:
-        result.save(options["out"])
-    present(result, options)
+    independently(*writing(options, out=result.save), lambda: present(result, options))
 
 
 def _settings(options: Options) -> dict[str, Any]:

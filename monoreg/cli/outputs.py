@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,11 @@ import click
 
 from monoreg.errors import InputError, suggestion
 
-from .options import Options, together
+from .options import Options, chosen, together
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from monoreg.api.fit import Fit
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -68,12 +71,36 @@ def check_pictures(options: Options) -> None:
             raise InputError(f"No kind of plot is called {kind!r}. {suggestion(kind, KINDS)}")
 
 
-def write_pictures(fit: Fit, options: Options) -> None:
-    from monoreg.results.files import replacing
+def independently(*steps: Callable[[], object]) -> None:
+    """Take every step even if some fail, so that one bad output costs no other. Then fail."""
+    failures = []
+    for step in steps:
+        try:
+            step()
+        except Exception as error:
+            failures.append(error)
+    # An exit status for work that was done must not hide a failure.
+    errors = [each for each in failures if not isinstance(each, click.exceptions.Exit)] or failures
+    if len(errors) > 1 and all(isinstance(each, InputError) for each in errors):
+        raise InputError(" ".join(map(str, errors)))
+    if errors:
+        raise errors[0]
 
-    if options["report"] is not None:
-        fit.report(options["report"])
-    if options["plot"] is not None:
-        figure = fit.plot(list(options["plot_axis"]) or None, options["plot_kind"])
-        with replacing(options["plot"]) as draft:
-            figure.savefig(draft, format=Path(options["plot"]).suffix[1:].lower(), dpi=150)
+
+def writing(options: Options, **writers: Callable[[str], object]) -> list[Callable[[], object]]:
+    """The steps that write those of the named options' files that the user asked for."""
+    return [partial(writers[name], path) for name, path in chosen(options, *writers).items()]
+
+
+def write_pictures(fit: Fit, options: Options) -> None:
+    def plot(path: str) -> None:
+        write_figure(fit.plot(list(options["plot_axis"]) or None, options["plot_kind"]), path)
+
+    independently(*writing(options, report=fit.report, plot=plot))
+
+
+def write_figure(figure: Figure, path: str) -> None:
+    from monoreg.results.files import buffered
+
+    with buffered(path) as content:
+        figure.savefig(content, format=Path(path).suffix[1:].lower(), dpi=150)

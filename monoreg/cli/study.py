@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +15,14 @@ import click
 from monoreg.errors import InputError
 
 from .options import Options, chosen
-from .outputs import check_destinations, check_pictures, force_option
+from .outputs import (
+    check_destinations,
+    check_pictures,
+    force_option,
+    independently,
+    write_figure,
+    writing,
+)
 from .terminal import echo, echo_json, json_option, records
 
 if TYPE_CHECKING:
@@ -41,7 +50,15 @@ def study(file: str, **options: Any) -> None:
     is_design = Path(file).suffix.lower() == ".toml"
     path = (options["path"] or str(Path(file).with_suffix(".study"))) if is_design else file
     outputs = [options[name] for name in ("out", "csv", "plot")]
-    check_destinations(outputs, [file, path], options["force"])
+    opened = _files_read()
+
+    def check_outputs() -> None:
+        modules = [
+            getattr(each, "__dict__", {}).get("__file__") for each in [*sys.modules.values()]
+        ]
+        check_destinations(outputs, [file, path, *opened, *modules], options["force"])
+
+    check_outputs()
     if any(output and Path(output).resolve() == Path(path).resolve() for output in outputs):
         raise InputError(f"{path} is where the replicates are saved. Write to another file.")
     check_pictures(dict.fromkeys(("report", "plot_kind", "plot_axis")) | options)
@@ -49,6 +66,7 @@ def study(file: str, **options: Any) -> None:
 
     if is_design:
         settings = studies.read(file) | chosen(options, "replicates", "alpha", "n_jobs")
+        check_outputs()
         with _cluster(options["scheduler"]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* fits failed")  # the table counts them
             results = studies.run(**settings, path=path)
@@ -57,12 +75,11 @@ def study(file: str, **options: Any) -> None:
     else:
         results = studies.load(file, **chosen(options, "alpha"))
 
-    if options["as_json"]:
-        tables = {"table": studies.table(results, measures), "failures": studies.failures(results)}
-        echo_json(results.attrs | {key: records(t.reset_index()) for key, t in tables.items()})
-    else:
-        echo(studies.text(results, measures))
-    _write(results, measures, options)
+    def write() -> None:
+        check_outputs()  # simulating may have read further files
+        independently(*_writing(results, measures, options))
+
+    independently(lambda: _print(results, measures, options["as_json"]), write)
     if ((results.failed == results.finished) & (results.failed > 0)).any():
         raise InputError("Some method failed on every data set of a scenario.")
 
@@ -86,17 +103,45 @@ def _cluster(address: str | None) -> Iterator[None]:
         yield
 
 
-def _write(results: xr.Dataset, measures: list[str] | None, options: Options) -> None:
+def _files_read() -> set[str]:
+    """A set that gains each file that this process opens to read from now on. Nothing else tells
+    which files a study's own code depends on."""
+    paths = set()
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            path, _, flags = arguments
+            if not (isinstance(path, int) or flags & (os.O_WRONLY | os.O_RDWR)):
+                paths.add(os.path.abspath(os.fsdecode(path)))
+
+    sys.addaudithook(note)
+    return paths
+
+
+def _print(results: xr.Dataset, measures: list[str] | None, as_json: bool) -> None:
     from monoreg import study as studies
-    from monoreg.results.files import replacing
+
+    if as_json:
+        tables = {"table": studies.table(results, measures), "failures": studies.failures(results)}
+        echo_json(results.attrs | {key: records(t.reset_index()) for key, t in tables.items()})
+    else:
+        echo(studies.text(results, measures))
+
+
+def _writing(
+    results: xr.Dataset, measures: list[str] | None, options: Options
+) -> list[Callable[[], object]]:
+    from monoreg import study as studies
+    from monoreg.results.files import buffered
     from monoreg.tables import write_csv
 
-    if options["out"] is not None:
-        with replacing(options["out"]) as draft:
-            results.to_netcdf(draft, engine="netcdf4")
-    if options["csv"] is not None:
-        write_csv(studies.table(results, measures), options["csv"])
-    if options["plot"] is not None:
-        figure = studies.plot(results, measures)
-        with replacing(options["plot"]) as draft:
-            figure.savefig(draft, format=Path(options["plot"]).suffix[1:].lower(), dpi=150)
+    def dataset(path: str) -> None:
+        with buffered(path) as content:
+            results.to_netcdf(content, engine="h5netcdf")
+
+    return writing(
+        options,
+        out=dataset,
+        csv=lambda path: write_csv(studies.table(results, measures), path),
+        plot=lambda path: write_figure(studies.plot(results, measures), path),
+    )

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from monoreg.errors import InputError
 from monoreg.printable import printable
 
 if TYPE_CHECKING:
@@ -23,9 +25,16 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 
 def echo(text: str, err: bool = False) -> None:
     """Print lines. Control characters, and any that the terminal lacks, appear as escapes."""
-    encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
+    stream = sys.stderr if err else sys.stdout
+    encoding = getattr(stream, "encoding", None) or "utf-8"
     safe = "\n".join(map(printable, text.split("\n")))
-    click.echo(safe.encode(encoding, "backslashreplace").decode(encoding), err=err)
+    try:
+        click.echo(safe.encode(encoding, "backslashreplace").decode(encoding), err=err)
+    except OSError as error:
+        # Or Python would try again as it exits, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not (err or isinstance(error, BrokenPipeError)):  # a reader such as head has enough
+            raise InputError(f"Cannot print the output: {error.strerror or error}.") from error
 
 
 def echo_json(content: Any) -> None:

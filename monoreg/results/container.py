@@ -1,18 +1,22 @@
 """The file around a saved fit: netCDF4, followed by a line with the SHA-256 of all before it.
 
-The checksum is tested before netCDF sees a byte, since a damaged file can hang that library.
+The checksum is tested before HDF5 sees a byte, since a damaged file can hang that library.
 Every format, present and future, keeps that line and the attribute `monoreg_format`.
+
+The bytes are made and read in memory by h5py, which locks each of its calls. The netCDF library
+does not, so it crashes when another thread uses it, and on Windows it fails on non-ASCII paths.
 """
 
 from __future__ import annotations
 
 import hashlib
+import io
 import os
-import threading
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from monoreg.errors import InputError
@@ -26,42 +30,39 @@ FORMAT = 1
 _SEAL = b"\nmonoreg sha256 "
 _SEAL_LENGTH = len(_SEAL) + 64
 _NETCDF4 = b"\x89HDF"
-_lock = threading.Lock()  # netCDF and HDF5 are not safe for threads
 
 
-def write(path: Path, header: str, arrays: Arrays, posterior: xr.Dataset) -> None:
+def encode(header: str, arrays: Arrays, posterior: xr.Dataset) -> bytes:
     """Not through xarray, whose writer can be left waiting on its own lock by Ctrl-C."""
-    import netCDF4
+    import h5netcdf
 
-    try:
-        with _lock, netCDF4.Dataset(path, "w") as root:
-            root.setncatts({"monoreg_format": FORMAT, "monoreg": header})
-            fit, labelled = root.createGroup("fit"), root.createGroup("posterior")
-            for name, array in arrays.items():
-                _add(fit, name, [f"{name}_{axis}" for axis in range(array.ndim)], array)
-            for label, variable in posterior.variables.items():
-                _add(labelled, label, variable.dims, variable.values).setncatts(variable.attrs)
-            if extra := [str(label) for label in posterior.coords if label not in posterior.dims]:
-                labelled.coordinates = " ".join(extra)
-    except RuntimeError as error:  # how netCDF reports a full disk
-        raise OSError(f"{error} (is the disk full?)") from error
-    seal(path)
+    content = io.BytesIO()
+    with h5netcdf.File(content, "w") as root:
+        root.attrs.update({"monoreg_format": FORMAT, "monoreg": header})
+        fit, labelled = root.create_group("fit"), root.create_group("posterior")
+        for name, array in arrays.items():
+            _add(fit, name, [f"n{size}_{axis}" for axis, size in enumerate(array.shape)], array)
+        for label, variable in posterior.variables.items():
+            _add(labelled, label, variable.dims, variable.values).attrs.update(variable.attrs)
+        labelled.attrs.update(posterior.attrs)
+        if extra := [str(label) for label in posterior.coords if label not in posterior.dims]:
+            labelled.attrs["coordinates"] = " ".join(extra)
+    return sealed(content.getvalue())
 
 
 def _add(group: Any, name: Hashable, dimensions: Sequence[Hashable], array: NDArray[Any]) -> Any:
+    import h5py
+
     for dimension, size in zip(dimensions, array.shape, strict=True):
         if dimension not in group.dimensions:
-            group.createDimension(dimension, size)
-    variable = group.createVariable(name, array.dtype, dimensions, fill_value=False)
-    if array.size:
-        variable[...] = array
-    return variable
+            group.dimensions[dimension] = size
+    if array.dtype.kind in "OU":
+        array = array.astype(h5py.string_dtype())
+    return group.create_variable(name, dimensions, array.dtype, array if array.size else None)
 
 
-def seal(path: Path) -> None:
-    with path.open("r+b") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-        file.write(_SEAL + digest.encode())
+def sealed(content: bytes) -> bytes:
+    return content + _SEAL + hashlib.sha256(content).hexdigest().encode()
 
 
 def is_sealed(path: Path) -> bool:
@@ -71,22 +72,22 @@ def is_sealed(path: Path) -> bool:
         return file.read().startswith(_SEAL)
 
 
-def read(path: Path) -> tuple[str, Arrays]:
-    """The header and the arrays of a file that is whole."""
-    import netCDF4
+def decode(content: bytes) -> tuple[int, str, Arrays]:
+    """The format, the header and the arrays."""
+    import h5py
 
-    content = _verified(path)
-    with _lock, netCDF4.Dataset("fit", memory=content) as root:
-        if root.monoreg_format > FORMAT:
+    with h5py.File(io.BytesIO(content)) as root:
+        if (found := root.attrs["monoreg_format"].item()) > FORMAT:
             raise InputError(
-                f"A newer monoreg saved it, in format {root.monoreg_format}, and this one reads "
-                f"formats up to {FORMAT}. Upgrade monoreg."
+                f"A newer monoreg saved it, in format {found}, and this one reads formats up to "
+                f"{FORMAT}. Upgrade monoreg."
             )
-        root.set_auto_maskandscale(False)
-        return root.monoreg, {name: array[...] for name, array in root["fit"].variables.items()}
+        arrays = {name: array[...] for name, array in root["fit"].items() if not array.is_scale}
+        return found, np.ravel(root.attrs["monoreg"]).item(), arrays
 
 
-def _verified(path: Path) -> bytes:
+def verified(path: Path) -> bytes:
+    """The content of a file that is whole."""
     if is_sealed(path):
         content = path.read_bytes()
         digest = hashlib.sha256(memoryview(content)[:-_SEAL_LENGTH]).hexdigest()

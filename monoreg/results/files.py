@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,16 +33,30 @@ def writable(path: FilePath) -> Path:
 def replacing(path: FilePath) -> Iterator[Path]:
     """A draft to write, which takes the place of `path` only if the block ends well."""
     target = writable(path)
+    # Not from tempfile, whose files and folders would pass on their owner-only permissions.
+    draft = target.with_name(f".monoreg-{secrets.token_hex(8)}")
     try:
-        with tempfile.TemporaryDirectory(prefix=".monoreg-", dir=target.parent) as folder:
-            draft = Path(folder, "draft")
+        try:
+            draft.touch(exist_ok=False)
+            if target.exists():
+                shutil.copymode(target, draft)
             yield draft
             with draft.open("r+b") as written:
                 os.fsync(written.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
             os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror or error}. Any earlier file is as it was."
         ) from error
+
+
+@contextmanager
+def buffered(path: FilePath) -> Iterator[io.BytesIO]:
+    """Memory to write to, which then becomes the file. It is for libraries that mishandle a full
+    disk or a path that is not ASCII."""
+    content = io.BytesIO()
+    yield content
+    with replacing(path) as draft:
+        draft.write_bytes(content.getbuffer())

@@ -43,13 +43,15 @@ def check_destination(path: FilePath) -> None:
 def save(result: Result, path: FilePath) -> None:
     """Write a fit as netCDF4. It replaces an earlier fit only once it has been read back."""
     check_destination(path)
+    try:
+        header = json.dumps(_header(result), allow_nan=False)
+        labelled = posterior(result).assign_attrs(converged=int(result.diagnostics.converged))
+        content = container.encode(header, _arrays(result), labelled)
+        _read(content)
+    except InputError as error:
+        raise type(error)(f"This fit cannot be saved. {error}") from error
     with replacing(path) as draft:
-        try:
-            header = json.dumps(_header(result), allow_nan=False)
-            container.write(draft, header, _arrays(result), posterior(result))
-            _read(draft)
-        except InputError as error:
-            raise type(error)(f"This fit cannot be saved. {error}") from error
+        draft.write_bytes(content)
 
 
 def load(path: FilePath) -> Result:
@@ -58,7 +60,7 @@ def load(path: FilePath) -> Result:
     if not os.path.isfile(source):
         raise InputError(f"Cannot load {path}: there is no such file.")
     try:
-        return _read(source)
+        return _read(container.verified(source))
     except OSError as error:
         raise InputError(f"Cannot load {path}: {error.strerror or error}.") from error
     except InputError as error:
@@ -97,8 +99,8 @@ def _arrays(result: Result) -> Arrays:
     return arrays | _model_landmarks(result.model) | _draw_landmarks(result)
 
 
-def _read(path: Path) -> Result:
-    text, arrays = container.read(path)
+def _read(content: bytes) -> Result:
+    _, text, arrays = container.decode(content)
     header = json.loads(text)
     likelihood = records.component_from("likelihood", header["likelihood"])
     priors = tuple(records.component_from("prior", record) for record in header["priors"])

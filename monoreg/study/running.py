@@ -11,7 +11,8 @@ import joblib
 import pandas as pd
 from attrs import evolve
 
-from monoreg import __version__
+import monoreg
+from monoreg import __version__, workers
 from monoreg.errors import InputError, listing
 from monoreg.protocols import FunctionPrior
 from monoreg.registry import registry
@@ -20,7 +21,7 @@ from monoreg.settings import is_count, is_finite
 
 from . import journal
 from .design import Estimator, Scenario, Study
-from .fingerprint import changes, fingerprint
+from .fingerprint import changes, fingerprint, plugins_fingerprint
 from .measures import summarize
 from .method import Method
 from .replicate import Record, run_replicate
@@ -110,7 +111,7 @@ def _finished(
         return
     alone = {name: evolve(study, scenarios={name: each}) for name, each in study.scenarios.items()}
     # Batches of one, or a kill would lose the finished part of a batch.
-    parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+    parallel = workers.parallel(n_jobs, return_as="generator_unordered", batch_size=1)
     outcomes = parallel(joblib.delayed(run_replicate)(alone[key[0]], *key) for key in pending)
 
     console = Console(stderr=True)
@@ -129,7 +130,7 @@ def _finished(
 
 def _header(study: Study, resumable: bool) -> journal.Header:
     about = {"seed": int(study.seed), "level": float(study.level), "monoreg_version": __version__}
-    settings: dict[str, Any] = dict(about)
+    settings: dict[str, Any] = about | {"monoreg": monoreg}
     for name, scenario in study.scenarios.items():
         settings[f"the data of {name!r}"] = _first_data_set(study, name)
         settings[f"scenarios[{name!r}]"] = scenario
@@ -137,7 +138,7 @@ def _header(study: Study, resumable: bool) -> journal.Header:
     return about | {
         "scenarios": list(study.scenarios),
         "methods": list(study.methods),
-        "fingerprint": fingerprint(settings) if resumable else {},
+        "fingerprint": fingerprint(settings) | plugins_fingerprint() if resumable else {},
     }
 
 

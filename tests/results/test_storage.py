@@ -43,7 +43,7 @@ def rewrite(path, change=lambda header: None, **attributes):
         header = json.loads(root.monoreg)
         change(header)
         root.setncatts({"monoreg": json.dumps(header), **attributes})
-    container.seal(path)
+    path.write_bytes(container.sealed(path.read_bytes()))
 
 
 def test_a_loaded_fit_is_the_saved_one(quick, table, tmp_path):
@@ -232,7 +232,7 @@ def test_a_failed_save_leaves_the_earlier_file_and_nothing_else(
         raise failure
 
     before = path.read_bytes()
-    monkeypatch.setattr(container, "seal", fail)
+    monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(seen):
         counts.save(path)
     assert path.read_bytes() == before
@@ -264,3 +264,28 @@ def test_a_new_process_reads_an_index_of_one_of_pandas_own_types(quick, table, t
     code = "import monoreg; print(monoreg.load('fit.nc').model.data.index[0])"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert printed.strip() == "2020-01"
+
+
+READING_MEANWHILE = """
+import threading, monoreg, xarray as xr
+fit, done = monoreg.load("fit.nc"), threading.Event()
+xr.load_datatree("fit.nc")  # two threads cannot both be the first to import dask
+def read():
+    while not done.is_set():
+        xr.load_datatree("fit.nc", engine="netcdf4")
+threading.Thread(target=read).start()
+for _ in range(15):
+    fit.save("再び.nc")
+    monoreg.load("再び.nc")
+done.set()
+"""
+
+
+def test_saving_while_xarray_reads_in_another_thread(path):
+    subprocess.run([sys.executable, "-c", READING_MEANWHILE], cwd=path.parent, check=True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_a_new_file_gets_the_permissions_of_any_other(path):
+    (other := path.with_name("other")).touch()
+    assert path.stat().st_mode == other.stat().st_mode

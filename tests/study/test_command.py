@@ -9,6 +9,7 @@ import xarray as xr
 from click.testing import CliRunner
 from distributed import LocalCluster
 
+import monoreg
 from monoreg import study
 from monoreg.cli import main
 from monoreg.intercepts import LogGamma
@@ -131,3 +132,30 @@ def test_the_trend_test_is_the_glms_score_test(family):
     law = sm.families.Poisson() if family == "poisson" else sm.families.Binomial()
     null = sm.GLM(data["y"], data[[]].assign(one=1.0), law).fit()
     assert 2 * ours == pytest.approx(null.score_test(data[["x"]].to_numpy())[1][0], rel=1e-4)
+
+
+@pytest.mark.parametrize("target", ["own.py", "own_helper.py", "real.csv"])
+@pytest.mark.parametrize("option", ["--csv", "--out"])
+def test_no_output_replaces_code_or_data_that_the_study_reads(command, monkeypatch, target, option):
+    Path("real.csv").write_text("x,f\n1,0\n")
+    Path("own_helper.py").write_text(
+        "import pandas\ndef real(seed): return pandas.read_csv('real.csv')"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    design = '[scenarios.a]\nsimulate = "own_helper:real"\nformula = ""\n' + OUTSIDE
+    before = Path(target).read_text()
+    outcome = command(design, option, target, "--force")
+    del sys.modules["own_helper"]
+    assert (outcome.exit_code, Path(target).read_text()) == (2, before)
+    assert "is an input" in outcome.output
+
+
+def test_an_output_that_fails_costs_no_other(command, monkeypatch):
+    def fail(*arguments, **settings):
+        raise monoreg.InputError("Cannot write a.nc.")
+
+    monkeypatch.setattr(xr.Dataset, "to_netcdf", fail)
+    outcome = command(SCENARIO + OUTSIDE, "--out", "a.nc", "--csv", "a.csv")
+    assert outcome.exit_code == 2
+    assert "c step n=30" in outcome.stdout
+    assert len(pd.read_csv("a.csv")) == 2

@@ -91,6 +91,17 @@ def test_ctrl_c_ends_busy_workers_and_keeps_the_file(tmp_path, saving):
     assert study.load(path).finished.sum() >= 1
 
 
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGKILL")
+def test_a_killed_study_leaves_no_worker_running(tmp_path):
+    command = [sys.executable, "-c", STALLING, tmp_path / "a.study", "1000"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    process = subprocess.Popen(command, cwd=Path(__file__).parents[2], **pipes)
+    assert process.stdout.readline() == "saved\n"
+    process.kill()
+    process.communicate(timeout=100)  # a live worker would hold the pipes open
+    assert process.returncode == -signal.SIGKILL
+
+
 def test_replicates_can_be_added_and_asking_for_fewer_loses_none(tmp_path):
     calls = []
 
@@ -150,6 +161,9 @@ def defined(source):
         "class A:\n  def __call__(self): pass\nmethod = A(); method.k = VALUE",
         "class A:\n  def fit(self): return self.k\na = A(); a.k = VALUE; method = a.fit",
         "class A:\n  def __call__(s): return s.b()\n  def b(s): return VALUE\nmethod = A()",
+        "class A:\n  K = VALUE\nclass B(A):\n  def __call__(s): return s.K\nmethod = B()",
+        "class A:\n  @property\n  def k(s): return VALUE\na = A()\ndef method(): return a.k",
+        "import attrs\n@attrs.frozen\nclass A:\n  def k(s): return VALUE\nmethod = A()",
         "import functools\n@functools.cache\ndef method(): return VALUE",
     ],
 )

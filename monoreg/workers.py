@@ -1,0 +1,34 @@
+"""Worker processes that end with the process that started them, even if it is killed."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import threading
+from functools import cache
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+import joblib
+
+
+def parallel(n_jobs: int, **options: Any) -> joblib.Parallel:
+    return joblib.Parallel(n_jobs, initializer=end_with_parent, initargs=(lifeline(),), **options)
+
+
+def lifeline() -> Connection:
+    """A pipe to which nothing is sent. The system closes it when this process ends."""
+    return _pipe()[0]
+
+
+@cache
+def _pipe() -> Any:
+    return multiprocessing.Pipe(duplex=False)
+
+
+def end_with_parent(parents_lifeline: Connection) -> None:
+    def watch() -> None:
+        wait([parents_lifeline])
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
