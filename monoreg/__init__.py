@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from monoreg.errors import InputError, PluginError
+from monoreg.errors import ConvergenceWarning, InputError, PluginError
 
 if TYPE_CHECKING:
     from monoreg.analysis.intervals import summarize
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "ConvergenceWarning",
     "Fit",
     "InputError",
     "PluginError",

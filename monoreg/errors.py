@@ -1,4 +1,4 @@
-"""The errors that monoreg raises on purpose, and helpers to word them."""
+"""The errors and warnings that monoreg raises on purpose, and helpers to word them."""
 
 from __future__ import annotations
 
@@ -12,6 +12,10 @@ class InputError(ValueError):
 
 class PluginError(InputError):
     """A plugin is broken, clashes with another, or does not follow the protocols."""
+
+
+class ConvergenceWarning(UserWarning):
+    """The chains of a fit have not converged, so its answers cannot be relied on."""
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:

@@ -21,7 +21,7 @@ from monoreg.settings import is_finite
 
 from .arrays import TILE_ROWS, allocate, n_draws, slices, spread
 from .columns import all_places, is_numeric, with_columns
-from .quantities import Quantity, Rows, in_tiles
+from .quantities import EncodedRows, Quantity, in_tiles
 
 TOLERANCE = 0.02
 """The root mean square error allowed, in posterior standard deviations."""
@@ -97,7 +97,7 @@ class Population:
     def _batch_rows(self) -> int:
         return min(_BATCH_ROWS, _BATCH_VALUES // (1 + self.quantity.result.model.design_width))
 
-    def _batches(self, settings: pd.DataFrame) -> Iterator[tuple[slice, Array, Rows]]:
+    def _batches(self, settings: pd.DataFrame) -> Iterator[tuple[slice, Array, EncodedRows]]:
         """Some settings, the weights of some rows, and those rows under each setting in turn."""
         for batch in slices(len(settings), self._batch_rows // len(self.table)):
             count = batch.stop - batch.start
@@ -111,13 +111,13 @@ class Population:
                     picked = size * np.arange(count)[:, None] + np.arange(part.start, part.stop)
                     yield batch, self.weights[block][part], rows[picked.ravel()]
 
-    def _tiles(self, settings: pd.DataFrame) -> Iterator[tuple[int, Array, Rows]]:
+    def _tiles(self, settings: pd.DataFrame) -> Iterator[tuple[int, Array, EncodedRows]]:
         """As `_batches`, for one setting at a time."""
         for batch, weights, rows in self._batches(settings):
             for setting, part in enumerate(slices(len(rows), len(weights)), batch.start):
                 yield setting, weights, rows[part]
 
-    def _rows(self, block: slice, settings: pd.DataFrame) -> Rows:
+    def _rows(self, block: slice, settings: pd.DataFrame) -> EncodedRows:
         size = block.stop - block.start
         table = self.table.iloc[np.tile(np.arange(block.start, block.stop), len(settings))]
         repeated = {name: np.repeat(values.to_numpy(), size) for name, values in settings.items()}

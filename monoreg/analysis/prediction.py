@@ -16,7 +16,7 @@ from monoreg.results.result import Result
 from .arrays import TILE_ROWS, allocate, labelled, pick_draws, row_labels, slices
 from .columns import with_columns
 from .intervals import describe
-from .quantities import Prediction, Rows, Scale, in_tiles
+from .quantities import EncodedRows, Prediction, Scale, in_tiles
 from .times import PerRow, with_times
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ def _room(quantity: Prediction, draws: int, rows: int) -> Array:
     )
 
 
-def _fill(out: Array, quantity: Prediction, rows: Rows, which: Indices) -> None:
+def _fill(out: Array, quantity: Prediction, rows: EncodedRows, which: Indices) -> None:
     for part in slices(len(rows), TILE_ROWS):
         for draws, values in in_tiles(quantity, rows[part], which):
             out[draws, part] = values

@@ -15,6 +15,7 @@ from monoreg.model import Design, Model, Placement
 from monoreg.model.predictor import add_terms, linear_predictor
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices
+from monoreg.protocols.link import link_of
 from monoreg.results.result import Result
 
 from . import hazards
@@ -26,7 +27,7 @@ Scale = Literal["response", "link", "rate"]
 
 
 @frozen(eq=False)
-class Rows:
+class EncodedRows:
     """Rows ready to be evaluated. The fields after the first are for `Surv`."""
 
     design: Design
@@ -37,8 +38,8 @@ class Rows:
     def __len__(self) -> int:
         return len(self.design.offset)
 
-    def __getitem__(self, part: slice | Indices) -> Rows:
-        return Rows(
+    def __getitem__(self, part: slice | Indices) -> EncodedRows:
+        return EncodedRows(
             self.design.take(part),
             None if self.time is None else self.time[part],
             None if self.horizon is None else self.horizon[part],
@@ -64,13 +65,15 @@ class Quantity(Protocol):
     def cost(self) -> int:
         """About how long a value takes, counted in plain predictions."""
 
-    def rows(self, table: pd.DataFrame) -> Rows: ...
+    def rows(self, table: pd.DataFrame) -> EncodedRows: ...
 
-    def values(self, rows: Rows, which: Indices) -> Array:
+    def values(self, rows: EncodedRows, which: Indices) -> Array:
         """Shape (draws, rows), then the categories if any."""
 
 
-def in_tiles(quantity: Quantity, rows: Rows, which: Indices) -> Iterator[tuple[slice, Array]]:
+def in_tiles(
+    quantity: Quantity, rows: EncodedRows, which: Indices
+) -> Iterator[tuple[slice, Array]]:
     """The values, a few draws at a time."""
     for part in slices(len(which), TILE_VALUES // len(rows)):
         yield part, quantity.values(rows, which[part])
@@ -134,13 +137,13 @@ class Prediction:
     def cost(self) -> int:
         return 10 if self.competing or self.result.model.response.clocked else 1
 
-    def rows(self, table: pd.DataFrame) -> Rows:
+    def rows(self, table: pd.DataFrame) -> EncodedRows:
         def design(result: Result) -> Design:
             return result.model.design_for(
                 table, extrapolate=self.extrapolate, offsets=self.scale != "rate"
             )
 
-        rows = Rows(
+        rows = EncodedRows(
             design(self.result),
             table[TIME].to_numpy(copy=True) if TIME in table else None,
             table[HORIZON].to_numpy(copy=True) if HORIZON in table else None,
@@ -150,7 +153,7 @@ class Prediction:
             require_on_clocks(self.result.model, rows.design, rows.time)
         return rows
 
-    def values(self, rows: Rows, which: Indices) -> Array:
+    def values(self, rows: EncodedRows, which: Indices) -> Array:
         result = self.result
         if rows.time is None:
             eta = linear_predictor(result.problem, result.samples, rows.design, which)
@@ -191,7 +194,7 @@ class Contribution:
             read += model.covariate_columns
         return [*read, TIME] if any(any(term.domain.clocks) for term in terms) else read
 
-    def rows(self, table: pd.DataFrame) -> Rows:
+    def rows(self, table: pd.DataFrame) -> EncodedRows:
         model = self.result.model
         design = model.design_for(table, extrapolate=self.extrapolate, offsets=False)
         placements = list(design.placements)
@@ -205,9 +208,9 @@ class Contribution:
                 raw = table.get(CLOCK + axis.column, origins + table[TIME] / axis.clock.per)
                 positions[number] = placement.active * axis.positions(raw.to_numpy(float))
             placements[index] = Placement(positions, placement.active, {})
-        return Rows(evolve(design, placements=tuple(placements)))
+        return EncodedRows(evolve(design, placements=tuple(placements)))
 
-    def values(self, rows: Rows, which: Indices) -> Array:
+    def values(self, rows: EncodedRows, which: Indices) -> Array:
         samples = self.result.samples
         total = np.zeros((len(which), len(rows)))
         add_terms(total, self.result.problem, self.result.samples, rows.design, self.terms, which)
@@ -230,5 +233,5 @@ class Contribution:
 
 def has_exposure(model: Model) -> bool:
     """Whether the mean is a count, and the offset the log of what it is counted over."""
-    effect = model.likelihood.effect
-    return effect.is_ratio and not effect.is_probability and not is_survival(model)
+    is_rate = link_of(model.likelihood) == "log" and not model.likelihood.effect.is_probability
+    return is_rate and not is_survival(model)

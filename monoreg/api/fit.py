@@ -104,4 +104,6 @@ def load(path: str | PathLike[str]) -> Fit:
     """Read a fit that `Fit.save` wrote. No code in the file is run."""
     from monoreg.results import storage
 
-    return Fit(**asdict(storage.load(path), recurse=False))
+    fit = Fit(**asdict(storage.load(path), recurse=False))
+    fit.warn_unless_converged()
+    return fit

@@ -15,6 +15,7 @@ from monoreg.kernel.sampler import Sampler
 from monoreg.model import Model, Term, build_model
 from monoreg.model.problem import Problem
 from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood, Response
+from monoreg.protocols.link import link_of
 from monoreg.registry import registry
 
 from .fit import Fit
@@ -137,12 +138,14 @@ def sample(
             for part, entries in zip(problem.parts, sampler.schedule, strict=True)
             for entry in entries
         )
-        return run_to_end(
+        result = run_to_end(
             sampler,
             lambda samples: Fit(problem, samples, sampler.statistics(), seed, schedule),
             draws,
             max_sweeps,
         )
+    result.warn_unless_converged()
+    return result
 
 
 def _whole(name: str, value: Any, least: int, most: int | None = None) -> int:
@@ -179,7 +182,7 @@ def _function_unit(model: Model, unit: float) -> float:
     count, rows = design.covariates.shape
     outcome = model.response.y - design.offset
     outcome -= outcome.mean()
-    if model.likelihood.effect.is_ratio or not 0 < count < rows / 2 - 1 or not outcome.any():
+    if link_of(model.likelihood) != "identity" or not 0 < count < rows / 2 - 1 or not outcome.any():
         return float(unit)
     left = outcome - np.linalg.lstsq(design.covariates.T, outcome)[0] @ design.covariates
     return float(unit * np.clip(left.std() / outcome.std(), 1e-6, 1))

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from monoreg.errors import InputError, listing
 
 from .arrays import Array, Mask, Rng, nothing
+from .link import Link
 
 if TYPE_CHECKING:
     from .move import Move
@@ -64,7 +65,7 @@ class Effect:
     mean: str
     """Such as "rate", "risk" or "mean"."""
     is_ratio: bool = True
-    """Whether the effect is the exponential of the difference."""
+    """Whether the effect is the exponential of the difference. It says nothing of the link."""
     is_probability: bool = False
     """Whether the mean lies in [0, 1]."""
 
@@ -113,6 +114,8 @@ class Likelihood(Protocol):
     """
 
     effect: ClassVar[Effect]
+    link: Link | None = None
+    """Read it through `link_of`, which finds it from `mean` if it is not declared."""
 
     @abstractmethod
     def resolve(self, response: Response, offset: Array) -> Self:

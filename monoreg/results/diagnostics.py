@@ -28,6 +28,8 @@ MAX_MCSE = 0.01
 MIN_DRAWS = 8
 """Per chain: arviz-stats needs four in each half."""
 POINTS = 9
+NOT_CONVERGED = "The chains have not converged, so do not rely on this fit's answers."
+REMEDY = "Fit again without draws=, or with a larger max_sweeps=."
 
 
 @frozen
@@ -44,6 +46,11 @@ class Diagnostics:
     @property
     def converged(self) -> bool:
         return not self.problems
+
+    @property
+    def warning(self) -> str:
+        """What to tell the user of chains that have not converged."""
+        return " ".join([NOT_CONVERGED, *self.problems, REMEDY])
 
 
 def diagnose(problem: Problem, samples: Samples) -> Diagnostics:

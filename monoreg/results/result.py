@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
 import math
+import warnings
 from functools import cached_property
 from typing import Self
 
 from attrs import evolve, frozen
 
+from monoreg.errors import ConvergenceWarning
 from monoreg.model import Model
 from monoreg.model.problem import Problem
 from monoreg.model.samples import RunStatistics, Samples
@@ -31,6 +34,15 @@ class Result:
     @cached_property
     def diagnostics(self) -> Diagnostics:
         return diagnose(self.problem, self.samples)
+
+    def warn_unless_converged(self) -> None:
+        """Issue a `ConvergenceWarning`, at the user's own line, if the chains fail a criterion."""
+        if self.diagnostics.converged:
+            return
+        frame, level = inspect.currentframe(), 1
+        while frame and frame.f_globals.get("__name__", "").startswith("monoreg."):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(self.diagnostics.warning, ConvergenceWarning, stacklevel=level)
 
     def thinned(self, draws: int) -> Self:
         """The same fit with about `draws` evenly spaced draws in all, if it has more."""
