@@ -5,12 +5,13 @@ from __future__ import annotations
 import atexit
 import gc
 import re
+import warnings
 from typing import Any
 
 import click
 
 from monoreg import __version__
-from monoreg.errors import InputError
+from monoreg.errors import ConvergenceWarning, InputError
 from monoreg.printable import printable
 
 from .fit import fit
@@ -26,7 +27,9 @@ _KEYWORD = re.compile(r"""(?<![\w(`'"-])([a-z_]+)=(?:"(\w+)")?""")
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            # The commands say it themselves, and have an exit status for it.
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                return super().invoke(ctx)
         except InputError as error:
             command = self.commands[str(ctx.invoked_subcommand)]
             message, status = f"Error: {_with_flags(str(error), command)}", BAD_INPUT

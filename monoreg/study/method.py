@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -14,7 +15,7 @@ from attrs import evolve, frozen
 from monoreg.analysis import hazards
 from monoreg.analysis.arrays import n_draws, slices, spread
 from monoreg.api.fitting import fit
-from monoreg.errors import InputError, suggestion
+from monoreg.errors import ConvergenceWarning, InputError, suggestion
 from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array, Indices
 from monoreg.registry import Kind, registry
@@ -53,10 +54,10 @@ class Method:
             # A few sweeps load the libraries and compiled code, so that no replicate pays for it.
             brief: dict[str, Any] = {"chains": 1, "draws": 8, "max_sweeps": 16}
             with suppress(Exception):  # only the real fit may fail
-                _ = fit(data=data, **options | brief).diagnostics
+                _quiet_fit(data, options | brief)
             _loaded.add(kind)
         elapsed = stopwatch()
-        result = fit(data=data, **options)
+        result = _quiet_fit(data, options)
         diagnostics = result.diagnostics
         seconds = elapsed()
 
@@ -66,6 +67,12 @@ class Method:
         return Estimate(
             value, lower, upper, _prob_flat(result), diagnostics.ess, diagnostics.converged, seconds
         )
+
+
+def _quiet_fit(data: pd.DataFrame, options: Mapping[str, Any]) -> Result:
+    """A study measures convergence, so it needs no warning of it."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return fit(data=data, **options)
 
 
 def _components(kind: Kind, choice: Any) -> Any:
