@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from monoreg.errors import InputError
 
-from .options import chosen, file_options, read_rows, scenario, scenario_options
+from .options import chosen, file_options, scenario, scenario_options
 from .outputs import check_destinations, force_option
+from .rows import label_columns, selected_rows
 from .terminal import echo, exit_unless_converged, json_option, records
 
 if TYPE_CHECKING:
@@ -48,22 +50,42 @@ def predict(saved: str, new: str, **options: Any) -> None:
         raise InputError(f"--out {out} must end in .csv.")
     check_destinations([out], [saved, new, options["competing"]], options["force"])
     fit = load(saved)
-    rows = read_rows(new, fit.model.predictors(offsets=options["scale"] != "rate"), options)
+    needed = fit.model.predictors(offsets=options["scale"] != "rate")
+    rows, copy = selected_rows(new, needed, label_columns(fit.model.data), options)
     settings = chosen(options, "scale", "level", "draws") | scenario(options)
     summary = fit.predict_table(rows, **settings)
-    table = _beside(rows, summary)
+    table = _beside(copy, summary)
     if out is not None:
         write_csv(table, out)
     if options["as_json"]:
-        _echo_rows(str(summary.columns.name), table)
+        about = {
+            "quantity": str(summary.columns.name),
+            "scale": summary.attrs.get("scale"),
+            "converged": bool(fit.diagnostics.converged),
+            "prior_only": bool(fit.problem.prior_only),
+        }
+        _echo_rows(about, _beside(_for_json(rows, copy, needed), summary))
     elif out is None:
         echo(csv_text(table).replace("\r\n", "\n").removesuffix("\n"))
     exit_unless_converged(fit)
 
 
-def _echo_rows(quantity: str, table: pd.DataFrame) -> None:
+def _for_json(rows: pd.DataFrame, copy: pd.DataFrame, needed: Collection[str]) -> pd.DataFrame:
+    """The rows as read, but with the text of any unused column that numbers would spell anew."""
+    table = rows.copy(deep=False)
+    for place, (name, column) in enumerate(rows.items()):
+        typed = copy.iloc[:, place].loc[rows.index]
+        if name not in needed and column.dtype.kind == "f" and typed.dtype.kind == "O":
+            spelt = column.astype(str)
+            same = (typed == spelt) | (typed == spelt.str.removesuffix(".0")) | column.isna()
+            if not same.all():
+                table.isetitem(place, typed)
+    return table
+
+
+def _echo_rows(about: dict[str, Any], table: pd.DataFrame) -> None:
     """JSON with a row to a line, in batches. All at once, it would take 2 kB for each row."""
-    echo(f'{{"quantity": {json.dumps(quantity)}, "rows": [')
+    echo(f'{json.dumps(about).removesuffix("}")}, "rows": [')
     for first in range(0, len(table), _BATCH):
         lines = ",\n".join(map(json.dumps, records(table.iloc[first : first + _BATCH])))
         echo(lines + ("," if first + _BATCH < len(table) else "\n]}"))

@@ -8,9 +8,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from .labels import DASHES
+from .labels import DASHES, number_in
 
-_NUMBER = r"-?(?:[1-9]\d{0,2}(?:,\d{3})+(?![\d,])|\d+(?:\.\d+)?|\.\d+)"
+_NUMBER = r"-?(?:\d+(?:\.\d+)?|\.\d+)"
+_SPELLING = re.compile(r"\d+(?:[.,]\d+|[ '\u2019]\d{3}(?!\d))+")
+_ROUND_THOUSAND = re.compile(r"(?<![\d.,])[1-9]\d{0,2}([.,])\d\d0(?!\d)")
+_WHOLE = re.compile(r"(?<![\d.,])[1-9]\d*(?![.,]?\d)")
 _BELOW = r"<=?|≤|under|below|less than|up to"
 _ABOVE = r">=?|≥|over|above|more than|at least"
 _BAND = re.compile(
@@ -34,9 +37,24 @@ class _Band(NamedTuple):
 
 def band_order(labels: Sequence[str]) -> tuple[str, ...] | None:
     """The labels from low to high, or None unless their numbers settle the order."""
+    numbers = {label: number_in(label) for label in labels}
+    if not any(map(math.isnan, numbers.values())):
+        distinct = len(set(numbers.values())) == len(numbers)
+        return tuple(sorted(numbers, key=numbers.__getitem__)) if distinct else None
+    if all(re.fullmatch(r"-?\d+(,\d+)?", label) for label in labels) and not _order(labels, "."):
+        return None  # measurements that were read as text
+    marks, text = {".", ","}, "; ".join(labels)
+    # Beside a plain 500, nobody writes 1.000 for one. Intervals are written by programs.
+    if _WHOLE.search(text) and not _INTERVAL.search(text):
+        marks -= set(_ROUND_THOUSAND.findall(text))
+    orders = {_order(labels, decimal) for decimal in marks} - {None}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def _order(labels: Sequence[str], decimal: str) -> tuple[str, ...] | None:
     bands = {}
     for label in labels:
-        band = _parse(label)
+        band = _parse(label, decimal)
         if band is None:
             return None
         bands[label] = band
@@ -61,7 +79,15 @@ def _are_of_one_kind(bands: list[_Band]) -> bool:
     return not measured and len(units) <= 1 and len({band.prefix for band in bands}) == 1
 
 
-def _parse(label: str) -> _Band | None:
+def _plain_number(spelt: str, decimal: str) -> str:
+    """Without its thousands separators. Raises ValueError if it has another decimal mark."""
+    whole, _, fraction = spelt.partition(decimal)
+    if not re.fullmatch(r"\d+|[1-9]\d{0,2}(\D\d{3})+", whole):
+        raise ValueError(spelt)
+    return re.sub(r"\D", "", whole) + (f".{fraction}" if fraction else "")
+
+
+def _parse(label: str, decimal: str) -> _Band | None:
     if len(label) > _LONGEST_LABEL:
         return None
     text = re.sub(DASHES, "-", " ".join(label.casefold().split()))
@@ -71,11 +97,13 @@ def _parse(label: str) -> _Band | None:
         except ValueError:
             return None
         return _Band(low, high) if low <= high else None
+    try:
+        text = _SPELLING.sub(lambda number: _plain_number(number[0], decimal), text)
+    except ValueError:
+        return None
     if not (match := _BAND.fullmatch(text)):
         return None
-    low, high = (
-        float(part.replace(",", "")) for part in (match["low"], match["high"] or match["low"])
-    )
+    low, high = float(match["low"]), float(match["high"] or match["low"])
     unit = (match["unit"] if match["high"] else match["inner"] + match["unit"]).strip()
     if match["high"]:
         if match["inner"].strip() not in ("", unit) or high < low:

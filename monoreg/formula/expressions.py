@@ -14,7 +14,7 @@ from monoreg.errors import InputError, suggestion
 from monoreg.protocols import Array, Mask
 
 from . import limits
-from .labels import Labels, label_of, loosely, number_in
+from .labels import Labels, label_of, loosely, shared_numbers
 from .rows import NO_ROWS, Column, Rows, quoted
 from .syntax import arguments, called, tokenize, tree_of
 
@@ -30,11 +30,31 @@ _SPECIAL = {
     "fill": "around a column of the event or the outcome",
 }
 _FOREIGN = {
-    "factor": "Write C(x).",
-    "cbind": "Write prop(cases, trials).",
-    "Q": "Put the name in backticks, as in `dose mg/kg`.",
-    "s": "Write mono(x), mono(free(x)) or bs(x, df=4).",
-    "strata": "Write C(g), or mono(free(clock()), by=g) for a baseline in each group.",
+    name: f"Write {ours}."
+    for names, ours in {
+        "factor as.factor as.character": "C(x)",
+        "relevel fct_relevel": "C(g, contr.treatment('reference'))",
+        "as.ordered": "ordered(x, 'low', 'middle', 'high')",
+        "as.numeric as.integer as.double as.logical": "the column alone",
+        "cbind": "prop(cases, trials), with all the trials and not only the failures",
+        "Q": "the name in backticks, as in `dose mg/kg`",
+        "ns nsk rcs pspline lo gam": "s(x) for a smooth covariate, or cr(x, df=4) for a fixed one",
+        "pol": "poly(x, 2)",
+        "te ti t2 tensor": "mono(x, z) for a surface, with free() around an axis of no direction",
+        "mo mpi": "mono(x)",
+        "mpd": "mono(dec(x))",
+        "frailty frailty.gamma frailty.gaussian cluster Error": "(1 | g)",
+        "strata strat": "C(g), or mono(free(clock()), by=g) for a baseline in each group",
+        "tt": "mono(free(clock()), by=g) for an effect that changes with time",
+        "interaction": "a:b",
+        "ifelse if_else": "the condition itself, as in I(x > 5), which counts as 1 or 0",
+        "cut": "mono(x), which needs no bands, or a condition such as I(x > 5)",
+        "pmin min": "minimum(x, y)",
+        "pmax max": "maximum(x, y)",
+        "ceiling": "ceil(x)",
+        "ln": "log(x)",
+    }.items()
+    for name in names.split()
 }
 _ARITHMETIC: dict[type, np.ufunc] = {
     ast.Add: np.add,
@@ -178,7 +198,7 @@ def _evaluate(node: ast.expr, rows: Rows) -> Column:
         case ast.Constant(value=str(text)):
             return Labels(np.zeros(1, np.int64), (text.strip(),))
         case ast.Compare(left, [ast.In() | ast.NotIn() as op], [options]):
-            found = _is_among(left, level_list([options]), rows)
+            found = _is_among(left, options, rows)
             return found if isinstance(op, ast.In) else ~found
         case ast.Compare(left, ops, others):
             steps = zip([left, *others], ops, others, strict=False)
@@ -204,9 +224,11 @@ def _evaluate(node: ast.expr, rows: Rows) -> Column:
     if not np.isfinite(values).all():
         remedy = "Correct or drop these rows."
         if "log" in str(name):
+            operand = ast.unparse(_operands(node)[0])
             remedy = (
-                f"A logarithm needs {_text(_operands(node)[0])!r} above 0: drop these rows or, "
-                "for a dose, leave out the logarithm."
+                f"A logarithm needs {operand!r} above 0. For a dose, keep the controls and write "
+                f"plain mono({operand}), which suits a tenfold series too. Otherwise correct "
+                "these rows."
             )
         rows.refuse(~np.isfinite(values), _text(node), "is infinite or undefined", remedy)
     return values
@@ -222,8 +244,9 @@ def _centred(node: ast.expr, values: Array, rows: Rows) -> Array:
     return (values - centre) / scale
 
 
-def _is_among(node: ast.expr, options: tuple[str, ...], rows: Rows) -> Mask:
-    column = _evaluate(node, rows)
+def _is_among(node: ast.expr, choices: ast.expr, rows: Rows) -> Mask:
+    """Text in quotes matches labels as spelt, and a number matches them by value."""
+    column, options, given = _evaluate(node, rows), level_list([choices]), literal(choices)
     if not isinstance(column, Labels):
         listed = Labels(np.arange(len(options)), options)
         if listed.truth is None and np.isnan(listed.numbers).any():
@@ -231,9 +254,17 @@ def _is_among(node: ast.expr, options: tuple[str, ...], rows: Rows) -> Mask:
                 f"{_text(node)!r} holds numbers, so it cannot equal the text {options[0]!r}."
             )
         return np.isin(column, listed.numbers if listed.truth is None else listed.truth)
-    found = column.places_in(options) >= 0
+    values = given if isinstance(given, list) else [given]
+    numbers = [float(value) for value in values if isinstance(value, float | bool)]
+    codes = rows.codes(column, _text(node))
+    found = column.places_in(options, by_value=not codes) >= 0
+    if numbers:
+        found |= np.isin(column.numbers if column.truth is None else column.truth, numbers)
+        unclear = found & np.isin(column.numbers, shared_numbers(codes))
+        problem = f"has the codes {quoted(column, unclear)}, which are one number,"
+        rows.refuse(unclear, _text(node), problem, "Put those that you mean in quotes.")
     possible = column.declared and options[0] in column.levels
-    if rows.training and not (found.any() or possible) and np.isnan(number_in(options[0])):
+    if rows.training and not (found.any() or possible or numbers):
         hint = suggestion(options[0], column.used[: limits.LEVELS])
         raise InputError(f"{_text(node)!r} is never {options[0]!r}. {hint}")
     if rows.training and not column.declared:
@@ -253,9 +284,10 @@ def _compare(left: ast.expr, op: ast.cmpop, right: ast.expr, rows: Rows) -> Mask
     first, second = _evaluate(left, rows), _evaluate(right, rows)
     if isinstance(op, ast.Eq | ast.NotEq):
         if isinstance(right, ast.Constant):
-            return compare(_is_among(left, (label_of(right.value),), rows), True)
+            return compare(_is_among(left, right, rows), True)
         if isinstance(first, Labels) and isinstance(second, Labels):
-            return compare(first.places_in(second.levels), second.codes)
+            by_value = not rows.codes(first, _text(left))
+            return compare(first.places_in(second.levels, by_value), second.codes)
     elif isinstance(first, Labels) and isinstance(second, Labels):
         # New rows may come as plain text, so the order is the training rows'.
         key = f"order of {_text(left)}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Integral, Real
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from monoreg.protocols import Array, Indices
+from monoreg.protocols import Array, Indices, Mask
 
 DASHES = "[\u2010-\u2015\u2212]"
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
@@ -37,6 +38,12 @@ def loosely(label: str) -> str:
     """A label without the differences that slips in typing make."""
     plain = re.sub(DASHES, "-", unicodedata.normalize("NFKC", label).casefold())
     return "".join(plain.split()).rstrip(".")
+
+
+def shared_numbers(labels: Sequence[str]) -> list[float]:
+    """The numbers with several spellings, such as 250.1 and 250.10, which are therefore codes."""
+    counts = Counter(number for number in map(number_in, labels) if not math.isnan(number))
+    return [number for number, count in counts.items() if count > 1]
 
 
 def _meaning(label: str) -> str | float:
@@ -86,9 +93,24 @@ class Labels:
             return None
         return np.array([words.get(level.casefold(), 0.0) for level in self.levels])[self.codes]
 
-    def places_in(self, levels: Sequence[str]) -> Indices:
-        """Each row's place in other levels, or -1. "1.0" finds "1", and "YES" finds "yes"."""
+    @cached_property
+    def numerals(self) -> tuple[str, ...]:
+        """The labels in use that spell a number."""
+        return tuple(filter(_NUMBER.fullmatch, self.used))
+
+    def spelt_unlike(self, known: Sequence[str]) -> Mask:
+        """Whether a row has a numeral that is not among these, but for a final ".0"."""
+        spellings = {label.removesuffix(".0") for label in known}
+        odd = {label for label in self.numerals if label.removesuffix(".0") not in spellings}
+        return np.array([level in odd for level in self.levels], bool)[self.codes]
+
+    def places_in(self, levels: Sequence[str], by_value: bool = True) -> Indices:
+        """Each row's place in other levels, or -1. "YES" finds "yes" and, by value, "1.0" "1"."""
         exact = {level: index for index, level in enumerate(levels)}
-        alike = {_meaning(level): index for index, level in enumerate(levels)}
+        alike = {
+            _meaning(level): index
+            for index, level in enumerate(levels)
+            if by_value or not _NUMBER.fullmatch(level)
+        }
         places = [exact.get(level, alike.get(_meaning(level), -1)) for level in self.levels]
         return np.array(places, dtype=np.int64)[self.codes]

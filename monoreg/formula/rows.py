@@ -12,7 +12,8 @@ import pandas as pd
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.protocols import Array, Indices, Mask
 
-from .labels import Labels
+from .frames import from_arrow, from_mapping, plain
+from .labels import Labels, shared_numbers
 
 Column = np.ndarray | Labels
 NO_ROWS = pd.RangeIndex(0)
@@ -58,10 +59,25 @@ class Rows:
         self.refuse(np.isinf(column.numbers), name, "is infinite", "Correct these cells.")
         return column.numbers
 
+    def codes(self, column: Labels, name: str) -> tuple[str, ...]:
+        """The numerals that a column had as text in the training rows."""
+        key = f"codes of {name}"
+        if self.training and column.numerals:
+            self.memory[key] = tuple(dict.fromkeys((*self.memory.get(key, ()), *column.numerals)))
+        return tuple(self.memory.get(key, ()))
+
     def places(self, column: Column, levels: Sequence[str], name: str) -> Indices:
         """Each row's place in `levels`."""
         labels = as_labels(column)
         places = labels.places_in(levels)
+        if not isinstance(column, Labels):
+            problem = "is a number that several levels spell"
+            remedy = "Give the column as text, as with read_table(text=...)."
+            self.refuse(np.isin(column, shared_numbers(levels)), name, problem, remedy)
+        elif codes := self.codes(column, name):  # the code 250.10 is not the code 250.1
+            shared = np.isin(column.numbers, shared_numbers(codes))
+            places = np.where(shared, column.places_in(levels, by_value=False), places)
+            places[column.spelt_unlike((*codes, *levels))] = -1
         if (bad := places < 0).any():
             hint = suggestion(labels.levels[labels.codes[bad.argmax()]], levels)
             kind = "unlisted" if self.training else "unseen"
@@ -119,7 +135,7 @@ def column_names(table: Any) -> list[Any]:
 def read_rows(table: Any, names: Sequence[str], memory: dict[str, Any] | None = None) -> Rows:
     """The named columns, still with their gaps."""
     frame = _frame(table, names)
-    columns = {name: _column(frame[key], name) for name, key in _keys(frame, names).items()}
+    columns = {name: _column(frame[key], name) for name, key in column_keys(frame, names).items()}
     return Rows(columns, frame.index, memory)
 
 
@@ -138,14 +154,15 @@ def as_frame(table: Any) -> pd.DataFrame:
 
 def given_column(value: Any, name: str) -> Column:
     """One value or several, as a user gives them in a question."""
-    values = list(value) if pd.api.types.is_list_like(value) else [np.asarray(value)[()]]
-    column = _column(pd.Series(values, dtype=None if values else float), name)
+    values = value if pd.api.types.is_list_like(value) else [np.asarray(value)[()]]
+    values = values if hasattr(values, "dtype") else list(values)
+    column = _column(from_mapping({name: values})[name], name) if len(values) else np.empty(0)
     if gaps_in(column).any() or not (isinstance(column, Labels) or np.isfinite(column).all()):
         raise InputError(f"{name!r} cannot be set to {value!r}. Give a finite number or a level.")
     return column
 
 
-def _keys(table: Any, names: Iterable[str]) -> dict[str, Any]:
+def column_keys(table: Any, names: Iterable[str]) -> dict[str, Any]:
     """For each name, the table's own key, which need not be text."""
     keys = column_names(table)
     counts = Counter(map(str, keys))
@@ -158,6 +175,8 @@ def _keys(table: Any, names: Iterable[str]) -> dict[str, Any]:
             longer = [key for key in counts if key.startswith(name) and not key.isidentifier()]
             own = [key for key in counts if not key.startswith("\0")]  # questions add the others
             hint = f"Did you mean `{longer[0]}`, in backticks?" if longer else suggestion(name, own)
+            if not "".join([name, *own]).isascii():
+                hint += " If a file's letters came out wrong, name its code page with encoding=."
             raise InputError(f"The table has no column {name!r}. {hint}")
     by_name = {str(key): key for key in keys}
     return {name: by_name[name] for name in names}
@@ -166,34 +185,23 @@ def _keys(table: Any, names: Iterable[str]) -> dict[str, Any]:
 def _frame(table: Any, names: Sequence[str]) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return table
-    keys = list(_keys(table, names).values()) or column_names(table)[:1]
-    if not isinstance(table, Mapping):
-        return table.select(keys).to_pandas()
-    columns = {key: table[key] for key in keys}
-    lengths = {key: len(values) for key, values in columns.items() if _is_sequence(values)}
-    if len(set(lengths.values())) > 1:
-        sizes = listing(f"{key!r} has {length:,}" for key, length in lengths.items())
-        raise InputError(f"The columns must be of one length, but {sizes} values.")
-    try:
-        return pd.DataFrame(columns, index=None if lengths else [0], copy=False)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"The columns {listing(map(repr, keys))} form no table: {error}") from None
-
-
-def _is_sequence(values: Any) -> bool:
-    return pd.api.types.is_list_like(values) and hasattr(values, "__len__")
+    keys = list(column_keys(table, names).values()) or column_names(table)[:1]
+    if isinstance(table, Mapping):
+        return from_mapping({key: table[key] for key in keys})
+    return from_arrow(table.select(keys))
 
 
 def _column(series: pd.Series, name: str) -> Column:
-    if series.dtype == object:
-        series = series.infer_objects()
+    series = plain(series)
     kind = series.dtype.kind
     if isinstance(series.dtype, pd.CategoricalDtype):
         return Labels.of(series.array)
     if kind in "biuf":
         if isinstance(series.dtype, np.dtype):
             return series.to_numpy()
-        if kind == "f" or series.hasnans:
+        if series.hasnans and kind != "b" and (series.abs() >= 2**53).any():  # floats would round
+            return Labels.of(series.astype("string"))
+        if series.hasnans:
             return series.to_numpy(float, na_value=np.nan)
         return series.to_numpy(bool if kind == "b" else f"{kind}8")
     content = pd.api.types.infer_dtype(series)

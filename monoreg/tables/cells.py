@@ -13,60 +13,38 @@ from monoreg.errors import InputError
 
 TEXT = "string[pyarrow]"
 PADDING = " \t\r\n\u00a0\u2009\u200b\u202f\u3000\ufeff"
+STORED = "\u2060"
+"""Ends a number that a workbook stores as one, such as 1.234, whose point groups no thousands."""
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<NA>", "."]
 # A dash or "None" is not among these, since in a table of counts it may mean 0.
-_MISSING_NUMBER = [*_MISSING, "na", "NAN", "null", "n.a.", "?"]
+MISSING_NUMBER = [*_MISSING, "na", "NAN", "null", "n.a.", "?"]
 _PLAIN_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
-    "\u2212\u00a0\u2009\u202f\u2019", "-   '"
+    f"\u2212\u00a0\u2009\u202f\u2019{STORED}", "-   '0"
 )
-
-
-def _pattern(decimal: str, group: str) -> str:
-    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group} '][0-9]{{3}})+)"
-    return rf"[+-]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
-
-
-_SPELLINGS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-_PLAIN = r"(?:-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|NA|)"
-_ANY_NUMBER = re.compile("|".join(_SPELLINGS.values()))
+_SPELLINGS = {
+    mark: rf"[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group} '][0-9]{{3}})+)(?:[{mark}][0-9]*)?"
+    rf"|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    for mark, group in (".,", ",.")
+}
+_PLAIN = r"(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|NA|)"
 
 
 def is_number(cell: str) -> bool:
-    return bool(_ANY_NUMBER.fullmatch(cell.translate(_PLAIN_FORMS)))
+    return any(re.fullmatch(form, cell.translate(_PLAIN_FORMS)) for form in _SPELLINGS.values())
 
 
-def is_missing(cell: str) -> bool:
-    return cell in _MISSING_NUMBER
-
-
-def _flags(answers: pd.Series) -> np.ndarray:
-    return answers.to_numpy(bool)
+def matches(text: pd.Series, pattern: str) -> np.ndarray:
+    return text.str.fullmatch(pattern).to_numpy(bool)
 
 
 def _numbers(spelt: pd.Series, missing: np.ndarray) -> pd.Series:
-    if missing.any() or any(_flags(spelt.str.contains(sign, regex=False)).any() for sign in ".eE+"):
-        numbers = (spelt.mask(missing) if missing.any() else spelt).astype("float64[pyarrow]")
-        return pd.Series(numbers.to_numpy(float, na_value=np.nan), spelt.index)
-    return spelt.astype("int64[pyarrow]").astype(np.int64)
+    kind = "int64" if matches(spelt, "-?[0-9]+").all() else "float64"
+    return spelt.mask(missing).astype(f"{kind}[pyarrow]").astype(kind)
 
 
-class PlainCells:
-    """A column of numbers as programs write them, which need none of `Cells`' searches."""
-
-    def __init__(self, name: str, text: pd.Series, marks: set[str]) -> None:
-        self.name, self.text, self.marks = name, text, marks
-
-    def parsed(self, stated: str | None, others: Iterable[Column], separator: str) -> pd.Series:
-        return _numbers(self.text, _flags(self.text.isin(["", "NA"])))
-
-
-def cells_of(name: str, text: pd.Series) -> Column:
-    if _flags(text.str.fullmatch(_PLAIN)).all():
-        if not _flags(text.str.contains(".", regex=False)).any():
-            return PlainCells(name, text, set())
-        if not _flags(text.iloc[:1000].str.fullmatch(f"(?:{_SPELLINGS[',']}|NA|)")).all():
-            return PlainCells(name, text, {"."})
-    return Cells(name, text)
+def _labels(text: pd.Series, missing: np.ndarray) -> pd.Series:
+    tidy = text.str.replace(STORED, "").astype(object)
+    return tidy.mask(missing, np.nan).infer_objects()
 
 
 class Cells:
@@ -74,19 +52,21 @@ class Cells:
 
     def __init__(self, name: str, text: pd.Series) -> None:
         self.name, self.text, self.plain = name, text, text
-        if (foreign := _flags(text.str.contains("[^ -~]"))).any():
+        if (foreign := ~matches(text, "[ -~]*")).any():
             self.text = text.mask(foreign, text[foreign].str.normalize("NFC"))
             self.plain = text.mask(foreign, text[foreign].str.translate(_PLAIN_FORMS))
-        self.fits = {
-            mark: _flags(self.plain.str.fullmatch(form)) for mark, form in _SPELLINGS.items()
-        }
-        self.number = self.fits["."] | self.fits[","]
-        self.missing = _flags(text.isin(_MISSING_NUMBER))
+        self.missing = text.isin(MISSING_NUMBER).to_numpy(bool)
+
+    @cached_property
+    def fits(self) -> dict[str, np.ndarray]:
+        """For each decimal mark, the cells that are numbers with it."""
+        return {mark: matches(self.plain, form) for mark, form in _SPELLINGS.items()}
 
     @cached_property
     def is_numeric(self) -> bool:
         """Whether numbers outweigh other text."""
-        return bool(self.number.sum() > (~self.number & ~self.missing).sum())
+        number = self.fits["."] | self.fits[","]
+        return bool(number.sum() > (~number & ~self.missing).sum())
 
     @cached_property
     def marks(self) -> set[str]:
@@ -94,31 +74,40 @@ class Cells:
         only = self.fits["."] != self.fits[","]
         return {mark for mark, fits in self.fits.items() if self.is_numeric and (fits & only).any()}
 
-    def parsed(self, stated: str | None, others: Iterable[Column], separator: str) -> pd.Series:
-        """Numbers, or text. Numbers among text are respelt, so that only the faults stand out."""
+    def labels(self) -> pd.Series:
+        """The text as typed, but for a decimal comma."""
         if not self.is_numeric:
-            gaps = _flags(self.text.isin(_MISSING))
-            values = self.text.astype(object).mask(gaps, np.nan)
-            return values.infer_objects()
-        with_comma = self.fits[","] & ~self.fits["."]
-        either = self.fits["."] & self.fits[","]
-        either[either] = _flags(self.plain[either].str.contains("[.,]"))
+            return _labels(self.text, self.text.isin(_MISSING).to_numpy(bool))
+        with_comma = matches(self.text, "-?[0-9]+,[0-9]+") & (self.marks == {","})
+        return _labels(self.text.mask(with_comma, self.text.str.replace(",", ".")), self.missing)
+
+    def parsed(self, stated: str | None, others: Iterable[Cells], separator: str) -> pd.Series:
+        """Numbers, or text. Numbers among text are respelt, so that only the faults stand out."""
+        # Most columns are as programs write them, and need none of the searches below.
+        if matches(self.text, _PLAIN).all() and (
+            not matches(self.text, r".*\..*").any() or Cells("", self.text[:1000]).marks == {"."}
+        ):
+            return _numbers(self.text, self.missing)
+        if not self.is_numeric:
+            return self.labels()
+        number, with_comma = self.fits["."] | self.fits[","], self.fits[","] & ~self.fits["."]
+        either = self.fits["."] & self.fits[","] & matches(self.plain, ".*[.,].*")
         if either.any() and (stated or self._mark(either, others, separator)) == ",":
             with_comma |= either
         spelt = self.plain.str.replace("[ ']", "", regex=True)
-        if with_comma.any():
-            swapped = spelt.str.replace(".", "", regex=False).str.replace(",", ".", regex=False)
-            spelt = spelt.mask(with_comma, swapped)
-        spelt = spelt.str.replace(",", "", regex=False)
-        is_code = _flags(
-            spelt.str.fullmatch("(?:0[0-9]+|-?[0-9]{19,})")
-        ).any()  # such as the id 007
-        if is_code or not (self.number | self.missing).all():
-            text = spelt.where(self.number, self.text).astype(object)
-            return text.mask(self.missing, np.nan).infer_objects()
+        spelt = spelt.mask(with_comma, spelt.str.replace(".", "").str.replace(",", "."))
+        spelt = spelt.str.replace(",", "")
+        # Such as the id 007, or one that a float would round.
+        digits = 16 if self.missing.any() else 19
+        if (
+            matches(spelt, f"(?:0[0-9]+|-?[0-9]{{{digits},}})").any()
+            or (~number & ~self.missing).any()
+        ):
+            stored = matches(self.text, f".*{STORED}")
+            return _labels(spelt.where(number & ~stored, self.text), self.missing)
         return _numbers(spelt, self.missing)
 
-    def _mark(self, either: np.ndarray, others: Iterable[Column], separator: str) -> str:
+    def _mark(self, either: np.ndarray, others: Iterable[Cells], separator: str) -> str:
         """The decimal mark of cells such as 1,234, if the column or the file shows it."""
         unclear = self.plain[either]
         marks = self.marks or {mark for cells in others for mark in cells.marks}
@@ -132,6 +121,3 @@ class Cells:
             f"{cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}. Give the decimal mark, as "
             "decimal='.' or decimal=','."
         )
-
-
-Column = Cells | PlainCells

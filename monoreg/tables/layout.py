@@ -7,7 +7,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, islice, zip_longest
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ import pyarrow as pa
 
 from monoreg.errors import InputError
 
-from .cells import PADDING, TEXT, is_missing, is_number
+from .cells import MISSING_NUMBER, PADDING, TEXT, is_number, matches
 from .sources import Row
 
 Remainder = Callable[[int], list[pa.ChunkedArray] | None]
@@ -24,6 +23,7 @@ Remainder = Callable[[int], list[pa.ChunkedArray] | None]
 MOST_COLUMNS = 20_000
 _SAMPLE, _BATCH = 200, 500
 _UNIT = re.compile(r"\(\D*[23]?\)|\[\D*[23]?\]|-*")
+_IDENTIFIER = re.compile(r"(.*[ ._])?(id|no\.?|nr\.?|#)|row|obs|index|subject|animal|patient", re.I)
 _TOTAL = re.compile(
     r"(grand )?(totals?|sum|summe|gesamt|totaal|totale|all|overall):?", re.IGNORECASE
 )
@@ -74,7 +74,9 @@ class Sheet:
             below = next((each for each in rows if each > at), at)
             set_apart = below > at + 1 or any(map(is_number, rows[at]))
             cells = [cell for place, cell in enumerate(rows[below]) if place in numbers]
-            is_name = [not (is_number(c) or is_missing(c) or _UNIT.fullmatch(c)) for c in cells]
+            is_name = [
+                not (is_number(c) or c in MISSING_NUMBER or _UNIT.fullmatch(c)) for c in cells
+            ]
             return set_apart and 0 < len(numbers) == sum(is_name)
 
         above = -1
@@ -84,7 +86,7 @@ class Sheet:
                     continue
                 cells = [row[place] for place in numbers if place < len(row)]
                 if not any(map(is_number, cells)) or not all(
-                    is_number(c) or is_missing(c) for c in cells
+                    is_number(c) or c in MISSING_NUMBER for c in cells
                 ):
                     return at
                 break
@@ -99,31 +101,57 @@ class Sheet:
             )
         return above
 
-    def table(self, header: int) -> tuple[list[str], pd.DataFrame]:
-        """The names, and the text below them with columns 0, 1, ... and rows numbered from 1."""
+    def table(self, header: int, separator: str, wanted: Collection[str]) -> pd.DataFrame:
+        """The text below the header, as typed, with the rows numbered from 1."""
         if not (0 <= header < len(self.sample) and any(self.sample[header])):
             raise InputError(f"Row {header + 1} holds no column names. Check header=.")
         names = self.sample[header]
+        names = [""] * self._has_row_names(header, separator, wanted) + names
         bulk = self.remainder(len(names)) or []
         rows = chain(self.head[header + 1 :], () if bulk else self.rest)
-        text = _columns(rows, bulk, len(names), header + 2)
+        typed = _columns(rows, bulk, len(names), header + 2)
+        text = pd.DataFrame({at: typed[at].str.strip(PADDING) for at in typed})
         filled = (text != "").to_numpy(bool)
-        repeats = np.logical_and.reduce(
-            [(text[at] == name).to_numpy(bool) for at, name in enumerate(names)]
-        )
-        text = text[filled.any(axis=1) & ~repeats]
         last = max(at for at, name in enumerate(names) if name)
         kept = [at for at, name in enumerate(names) if name or filled[:, at].any()]
-        text = _without_margins(text[kept])
-        for at in kept:
-            # After a trailing separator in the header, a split number spills into no named column.
-            if at > last and (spilt := text[at].str.fullmatch("[0-9]+")).any():
-                raise _too_many_cells(text.index[spilt][0])
+        text = _without_margins(text.loc[filled.any(axis=1), kept])
+        text = _one_table(text, [names[at] for at in kept])
         if not len(text):
             raise InputError("It has column names but no rows below them.")
-        return [names[at] or f"column {at + 1}" for at in kept], text.set_axis(
-            range(len(kept)), axis=1
-        )
+        for at in kept:
+            # After a trailing separator in the header, a split number spills into no named column.
+            if at > last and (spilt := matches(text[at], "[0-9]+")).any():
+                raise _too_many_cells(text.index[spilt][0])
+        if separator == " " and (short := text[last] == "").any():
+            raise InputError(
+                f"Row {short.idxmax()} lacks a cell. Between spaces, write gaps as NA."
+            )
+        titles = [names[at] or f"column {at + 1}" for at in kept]
+        return typed.loc[text.index, kept].set_axis(titles, axis=1)
+
+    def _has_row_names(self, header: int, separator: str, wanted: Collection[str]) -> bool:
+        """R starts each row with a name of its own, and gives these no cell in the header."""
+        names, body = self.sample[header], [row for row in self.sample[header + 1 :] if any(row)]
+        firsts = [row[0] for row in body]
+        if (
+            {len(row) for row in body} != {len(names) + 1}
+            or not (names[0] and names[-1])
+            or len(set(firsts)) < len(firsts)
+            or _IDENTIFIER.fullmatch(names[0])
+            or any(is_number(cell) and not re.fullmatch("[1-9][0-9]*", cell) for cell in firsts)
+        ):
+            return False
+        counted = firsts == [str(number + 1) for number in range(len(firsts))]
+        if any(row[-1] for row in body):  # or else each row may just end in a separator
+            return counted or separator != "," or not any(map(is_number, firsts))
+        if separator == " " or names[-1].casefold() in map(str.casefold, wanted):
+            return False
+        if counted != (separator == "\t"):
+            raise InputError(
+                "Each row has one more cell than the header: a row name at its start, or an empty "
+                "cell at its end. Add a name to the header, at that start or that end."
+            )
+        return counted
 
 
 def _is_remark(row: Row) -> bool:
@@ -146,13 +174,11 @@ def _columns(
         count += len(batch)
     for chunk, rest in zip(chunks, bulk, strict=False):
         chunk += rest.chunks
-    arrays: list[Any] = [
-        pd.array(pa.chunked_array(chunk, pa.large_string()), dtype=TEXT) for chunk in chunks
-    ]
-    index = pd.RangeIndex(first, first + len(arrays[0]))
-    return pd.DataFrame(
-        {at: pd.Series(array, index).str.strip(PADDING) for at, array in enumerate(arrays)}
+    table = pa.table(
+        {str(at): pa.chunked_array(chunks[at], pa.large_string()) for at in range(width)}
     )
+    frame = table.to_pandas(types_mapper=lambda _: pd.api.types.pandas_dtype(TEXT))
+    return frame.set_axis(range(first, first + len(frame))).set_axis(range(width), axis=1)
 
 
 def _too_many_cells(number: int) -> InputError:
@@ -160,6 +186,30 @@ def _too_many_cells(number: int) -> InputError:
         f"Row {number} has more cells than there are column names. Name every column, and put "
         'any cell that holds the separator in quotes, as in "1,5".'
     )
+
+
+def _one_table(text: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Drop the header where a new page repeats it. Refuse a second table or a section's title."""
+    if len(text) < 2:
+        return text
+    same = [(text[at] == name).to_numpy(bool) for at, name in zip(text, names, strict=True)]
+    repeats, steps = np.all(same, axis=0), np.diff(text.index, prepend=text.index[0])
+    alone = (text.iloc[:, 1:] == "").to_numpy(bool).all(axis=1) & (len(names) > 1)
+    remarks = alone & matches(text.iloc[:, 0], "# .*")
+    apart = (steps > np.median(steps[1:])) | np.roll(alone & ~remarks, 1)
+    starts = (apart | alone) & ~remarks
+    sample = text[~starts & ~repeats].iloc[:_SAMPLE] if starts.any() else text.iloc[:0, :0]
+    numeric = [at for at in sample if 2 * sum(map(is_number, sample[at])) > len(sample)]
+    cells = text.loc[starts, numeric]
+    words = cells.apply(lambda column: column.str.fullmatch(r"[^0-9<>].*[A-Za-z].*|[A-Za-z].*"))
+    gaps = cells.isin(MISSING_NUMBER).to_numpy(bool)
+    headings = (words.to_numpy(bool) | gaps).all(axis=1) & ~gaps.all(axis=1)
+    if len(found := text.index[repeats & apart].union(cells.index[headings])):
+        raise InputError(
+            f"Row {found[0]} starts another table or section. Give each a file or sheet of its "
+            "own, or join them under one header, with a column that tells them apart."
+        )
+    return text[~repeats & ~remarks]
 
 
 def _without_margins(text: pd.DataFrame) -> pd.DataFrame:

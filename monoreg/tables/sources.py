@@ -13,25 +13,24 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from monoreg.errors import InputError
 
+from .cells import STORED
+
 Row = list[str]
 MOST_BYTES = 2**31
-_SEPARATORS = "\t;|,"
-# In a table's few words, the other Windows code pages cannot be told from these.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251"]
+UNSAVED = "#NO SAVED VALUE"
+_FORMULA = re.compile(rb'<c r="(\w+)"([^>]*)><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*))?')
 
 
 class Delimited:
     """The rows of a text file."""
 
     def __init__(self, data: bytes, separator: str | None, encoding: str | None) -> None:
-        self.data = _as_utf8(data, encoding)
+        self.data = _decoded(data, encoding).replace("\0", "").removeprefix("\ufeff").encode()
         if stated := re.match(rb'"?sep=(.)"?(?=[\r\n])', self.data):
             separator, self.data = separator or stated[1].decode(), self.data[stated.end() :]
         self.separator = separator or _separator(self.data)
@@ -53,7 +52,7 @@ class Delimited:
         """The unread rows by column, ten times as fast, if each is one line of `width` cells."""
         data, done = self.data.rstrip(b"\r\n"), self._reader.line_num
         lines = data.count(b"\n") + 1 - done
-        if lines < 1 or f'{self.separator} "'.encode() in data or data.count(b'"') % 2:
+        if lines < 1 or self._reader.dialect.skipinitialspace or data.count(b'"') % 2:
             return None
         names = list(map(str, range(width)))
         try:
@@ -70,17 +69,15 @@ class Delimited:
         return table.columns if len(table) == lines else None
 
 
-def _as_utf8(data: bytes, encoding: str | None) -> bytes:
-    choices = [encoding] if encoding else _ENCODINGS
-    matches = charset_normalizer.from_bytes(data, cp_isolation=choices, threshold=np.inf)
-    # The library scores prose, which a table is not; valid UTF-8 is all but never anything else.
-    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
-    if match is None:
-        raise InputError(
-            f"It is not text in {encoding or 'a usual encoding'}. Save it as CSV, xlsx or Parquet, "
-            "or name its encoding with encoding=."
-        )
-    return str(match).replace("\0", "").encode()
+def _decoded(data: bytes, encoding: str | None) -> str:
+    if encoding is None:
+        from bs4 import UnicodeDammit  # slow to import
+
+        return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    try:
+        return data.decode(encoding)
+    except (LookupError, ValueError) as error:
+        raise InputError(f"It is not text in {encoding!r} ({error}). Check encoding=.") from None
 
 
 def _separator(data: bytes) -> str:
@@ -89,12 +86,15 @@ def _separator(data: bytes) -> str:
     numbers = all(re.fullmatch(rb"-?[0-9]*(,[0-9]+)?", line) for line in rest)
     if numbers and re.fullmatch(rb"[^,;|]*", first):
         return "\t"
-    return max(_SEPARATORS, key=lambda candidate: _regularity(data, candidate))
+    counts = {each: _regularity(data[:1_000_000], each) for each in "\t;|, "}
+    counts[" "] //= 2  # spaces also stand between words
+    return max(counts, key=counts.__getitem__)
 
 
 def _reader(data: bytes, separator: str, strict: bool) -> Any:
-    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", "ignore", newline="")
+    padded = separator == " " or f'{separator} "'.encode() in data
+    return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict)
 
 
 def _regularity(data: bytes, separator: str) -> int:
@@ -114,54 +114,48 @@ def workbook_rows(data: bytes) -> dict[str, Iterator[Row]]:
         if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
             raise InputError("It unpacks to more than 2 GB. Save it as CSV or Parquet.")
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        # XlsxWriter saves 0 for each formula, and asks Excel to calculate on opening.
+        stale = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         return {
-            sheet.title: _sheet_rows(sheet, _merged_down(archive.read(sheet._worksheet_path)))
+            sheet.title: _sheet_rows(sheet, archive.read(sheet._worksheet_path), stale)
             for sheet in book.worksheets
             if sheet.sheet_state == "visible"
         }
 
 
-def _merged_down(xml: bytes) -> dict[int, list[tuple[int, int]]]:
-    """By first row, the column and last row of each merge. openpyxl's quick mode skips them."""
-    from openpyxl.utils import range_boundaries
+def _sheet_rows(sheet: Any, xml: bytes, stale: bool) -> Iterator[Row]:
+    """openpyxl's quick mode shows neither merged cells nor which values come from formulas."""
+    from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
-    merges = defaultdict(list)
+    merges, overlays = defaultdict(list), defaultdict[int, dict[int, str]](dict)
     for span in re.findall(rb'mergeCell ref="([A-Z0-9:]+)"', xml):
         left, top, right, bottom = range_boundaries(span.decode())
-        if left == right:
-            merges[top].append((left - 1, bottom))
-    return merges
-
-
-def _sheet_rows(sheet: Any, merges: dict[int, list[tuple[int, int]]]) -> Iterator[Row]:
+        merges[top] += [(left - 1, bottom)] * (left == right)
+    formulas = _FORMULA.findall(xml)
+    stale = stale and all(value in (b"", b"0") for _, _, value in formulas)
+    for cell, kind, value in formulas:
+        if stale or not (value or b't="str"' in kind):
+            number, column = coordinate_to_tuple(cell.decode())
+            overlays[number][column - 1] = UNSAVED
     sheet.reset_dimensions()  # some programs record them wrongly
     rows = enumerate(sheet.iter_rows(min_row=1, min_col=1, values_only=True), start=1)
-    carried: list[tuple[int, int, str]] = []
+    carried: dict[int, tuple[int, str]] = {}
     while True:
         with _damage_refused():
             batch = list(islice(rows, 1_000))
         if not batch:
             return
         for number, cells in batch:
-            row = list(map(_text, cells))
-            carried = [each for each in carried if number <= each[1]]
-            carried += [(at, last, row[at]) for at, last in merges.get(number, ()) if at < len(row)]
-            yield _overlaid(row, carried)
-
-
-def _overlaid(row: Row, carried: list[tuple[int, int, str]]) -> Row:
-    for at, _, text in carried if any(row) else ():
-        row += [""] * (at + 1 - len(row))
-        row[at] = text
-    return row
+            row = dict(enumerate(map(_text, cells))) | overlays.get(number, {})
+            carried |= {at: (last, row.get(at, "")) for at, last in merges.get(number, ())}
+            if any(row.values()):
+                row |= {at: text for at, (last, text) in carried.items() if number <= last}
+            yield [row.get(at, "") for at in range(max(row, default=-1) + 1)]
 
 
 def _text(cell: object) -> str:
-    text = "" if cell is None else str(cell)
-    # A true number must not look as if its point might group thousands.
-    return (
-        text + "0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
-    )
+    text = "" if cell is None else str(cell).removesuffix(" 00:00:00")
+    return text + STORED * (isinstance(cell, float) and text[-4:-3] == "." and "e" not in text)
 
 
 @contextmanager

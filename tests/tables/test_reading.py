@@ -1,10 +1,14 @@
 import contextlib
 import csv
 import io
+import re
+import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
+import pyreadstat
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -74,6 +78,8 @@ VARIANTS = {
     "spaces": CSV.replace("\n", " \n").replace("None,", " None , ").replace('" ', '"'),
     "repeated header": CSV.replace("\nNone,,", f"\n{HEADER}\nNone,,"),
     "total and note": CSV + "Total,,1712\n\nSource: ours\n",
+    "remark among the rows": CSV.replace("\nNone,,", "\n# weighed late\nNone,,"),
+    "between spaces": CLEAN.to_csv(index=False, sep=" ", na_rep="NA").replace(" 1", "   1"),
     "NA": CSV.replace(",,", ",NA,"),
     "xlsx": workbook(data=[["Table 1"], [], *ROWS]),
     "parquet": CLEAN.set_index("site").to_parquet(),
@@ -98,7 +104,7 @@ def test_a_file_as_saved_gives_the_clean_table(read, name, columns):
         ("id,b\n007,1\n12,2\n", {"id": ["007", "12"], "b": [1, 2]}),
         ("a;b\n0,5;1\n<0,1;2\n0,7;3\n", {"a": ["0.5", "<0,1", "0.7"], "b": [1, 2, 3]}),
         ("hip,n\nTotal,1\nPart,2\nTotal,3\n", {"hip": ["Total", "Part", "Total"], "n": [1, 2, 3]}),
-        ("доза,n\nмышь,1\n".encode("cp1251"), {"доза": ["мышь"], "n": [1]}),
+        ("año,n\n1,2\n".encode("cp1252"), {"año": [1], "n": [2]}),
         ("a,n\n纠扒灸郝,1\n", {"a": ["纠扒灸郝"], "n": [1]}),
         (
             workbook(a=[["g", "x"], ["m", 1], [None, 2]], merge="A2:A3"),
@@ -209,3 +215,130 @@ def test_a_file_past_the_limits_is_refused(read, tmp_path):
         sparse.truncate(2**31 + 1)
     with pytest.raises(InputError, match="larger than 2 GB"):
         read_table(tmp_path / "huge")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("word", ["año", "µg", "Größe", "é", "€"])
+def test_one_accented_word_survives(read, encoding, word):
+    content = (f"{word},n\n" + "2001,3\n" * 300).encode(encoding)
+    assert list(read(content)) == list(read(content, encoding=encoding)) == [word, "n"]
+
+
+def test_another_code_page_must_be_named(read):
+    content = "доза,n\n1,2\n".encode("cp1251")
+    with pytest.raises(InputError, match=r"no column 'доза'.*encoding="):
+        read(content, columns=["доза"])
+    assert list(read(content, columns=["доза"], encoding="cp1251")) == ["доза", "n"]
+    for wrong in ("utf-8", "cyrillic-ish"):
+        with pytest.raises(InputError, match="encoding="):
+            read(content, encoding=wrong)
+
+
+@pytest.mark.parametrize("columns", [(), ("dose", "weight")])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "dose\tweight\tremark\n1\t0\t100\t\n2\t5\t90\t\n3\t20\t60\t\n",
+        '"dose" "weight"\n"4" 0 100\n"2" 5 90\n"9" 20 60\n',
+        "dose,weight\n1,0,100\n2,5,90\n3,20,60\n",
+        "dose;weight\nrat a;0;100\nrat b;5;90\nrat c;20;60\n",
+        "id\tdose\tweight\tn\n1\t0\t100\t7\t\n2\t5\t90\t7\t\n3\t20\t60\t7\t\n",
+        "  dose weight\n1    0    100\n2    5     90\n3   20     60\n",
+    ],
+)
+def test_row_names_shift_no_column(read, content, columns):
+    table = read(content, columns=columns)
+    assert (list(table.dose), list(table.weight)) == ([0, 5, 20], [100, 90, 60])
+
+
+@pytest.mark.parametrize(
+    "between", ["\ndose,y", "Females\ndose,y", "\nFemales,\ndose,y", "Females", "\nDose,cases"]
+)
+@pytest.mark.parametrize("rows", [2, 150])
+def test_stacked_tables_are_not_pooled(read, between, rows):
+    body = "0,1\n5,2\n" * rows
+    with pytest.raises(
+        InputError, match=f"Row {2 * rows + 3 + between.startswith(chr(10))} starts"
+    ):
+        read(f"Males\ndose,y\n{body}{between}\n{body}", columns=["dose", "y"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("dose,n,z\n1,50,3,\n2,50,4,\n3,50,9,\n", "a row name at its start"),
+        ("dose n y\n0 5 1\n1   2\n2 5 3\n3 5 3\n", "Row 3 lacks a cell"),
+        (workbook(a=[["dose", "n"], [1, 2], ["=A2*2", 3]]), "'dose' has a formula.* row 3"),
+    ],
+    ids=range(3),
+)
+def test_a_value_that_the_file_leaves_open_is_refused(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content, columns=["dose", "n"])
+
+
+@pytest.mark.parametrize(("saved", "expected"), [(b"<v>2</v>", [1, 2]), (b"<v>0</v>", None)])
+def test_a_formula_gives_its_saved_value_but_no_placeholder(read, saved, expected):
+    source, out = zipfile.ZipFile(io.BytesIO(workbook(a=[["x"], [1], ["=A2*2"]]))), io.BytesIO()
+    with zipfile.ZipFile(out, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, re.sub(rb"<v ?/>|<v></v>", saved, source.read(name)))
+    with contextlib.nullcontext() if expected else pytest.raises(InputError, match="no saved"):
+        assert list(read(out.getvalue()).x) == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "code,n\n250.1,1\n250.10,2\n1.234,3\n",
+        "code;n\n250,1;1\n250,10;2\n1,234;3\n",
+        workbook(a=[["code", "n"], [250.1, 1], ["250.10", 2], [1.234, 3]]),
+    ],
+    ids=range(3),
+)
+def test_codes_stay_text(read, content):
+    assert read(content, text="code").to_dict("list") == {
+        "code": ["250.1", "250.10", "1.234"],
+        "n": [1, 2, 3],
+    }
+
+
+def test_a_long_id_beside_a_gap_is_not_rounded(read):
+    assert read("id,n\n9007199254740995,1\n,2\n").id[0] == "9007199254740995"
+    out = io.BytesIO()
+    pl.DataFrame({"id": [9007199254740995, None]}).write_parquet(out)
+    assert read(out.getvalue()).id[0] == 9007199254740995
+
+
+def test_parquet_keeps_declared_orders_and_invents_none(read):
+    out, words = io.BytesIO(), ["mid", "high", "low"]
+    kinds = {"enum": pl.Enum(["low", "mid", "high"]), "plain": pl.Categorical}
+    pl.DataFrame({"enum": words, "plain": words}, kinds).write_parquet(out)
+    table = read(out.getvalue())
+    assert list(table.enum.cat.categories) == ["low", "mid", "high"]
+    assert list(table.plain.cat.categories) == ["high", "low", "mid"]
+    chosen = pd.DataFrame({"g": pd.Categorical(words, words), "k": pd.Categorical([3, 1, 2])})
+    pd.testing.assert_frame_equal(read(chosen.to_parquet()), chosen)
+
+
+def test_stata_spss_and_sas_files(read, tmp_path):
+    path = tmp_path / "written"
+    frame = pd.DataFrame({"arm": [2.0, 1, 2], "age": [40.0, 999, 61], "note": ["a", "", "b"]})
+    labels = {"arm": {1: "placebo", 2: "drug"}, "age": {999: "refused"}}
+    pyreadstat.write_sav(frame, path, variable_value_labels=labels, missing_ranges={"age": [999]})
+    table = read_table(path)
+    assert list(table.arm) == ["drug", "placebo", "drug"]
+    assert list(table.arm.cat.categories) == ["placebo", "drug"]
+    assert list(table.age.isna()) == list(table.note.isna()) == [False, True, False]
+    stata = pd.DataFrame({"dose": np.float32([0.3, np.nan]), "arm": [1, 2]})
+    for version in (114, 118):
+        stata.to_stata(
+            path, write_index=False, version=version, value_labels={"arm": labels["arm"]}
+        )
+        table = read_table(path, columns=["DOSE"])
+        np.testing.assert_array_equal(table.DOSE, [0.3, np.nan])
+        assert list(table.arm) == ["placebo", "drug"]
+    with pytest.raises(InputError, match="damaged"):
+        read(path.read_bytes()[:200])
+    pyreadstat.write_xport(frame, path)
+    assert list(read_table(path).age) == [40, 999, 61]

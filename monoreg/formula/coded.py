@@ -1,0 +1,25 @@
+"""Which columns a formula takes as labels, so that a file's 250.1 and 250.10 must stay apart."""
+
+from __future__ import annotations
+
+from .syntax import tokenize
+
+_BEFORE_LABELS = {("C", "("), ("ordered", "("), ("strata", "("), ("by", "="), ("1", "|")}
+_EQUALITY = ("==", "!=", "in", "%in%")
+_FILLER = ("[", "(", "c", "not")
+
+
+def coded_columns(text: str) -> tuple[str, ...]:
+    """Those that a formula or condition makes categories or groups, or compares with text."""
+    tokens = tokenize(text)
+    words = ["", "", *(token.text for token in tokens), ""]
+    names = [
+        token.text
+        for token, *before, after in zip(tokens, words, words[1:], words[3:], strict=False)
+        if token.kind == "name" and tuple(before) in _BEFORE_LABELS and after in (",", ")")
+    ]
+    bare = [token for token in tokens if token.text not in _FILLER or token.kind == "name"]
+    for left, sign, right in zip(bare, bare[1:], bare[2:], strict=False):
+        if sign.text in _EQUALITY and {left.kind, right.kind} == {"name", "text"}:
+            names.append(left.text if left.kind == "name" else right.text)
+    return tuple(dict.fromkeys(name.strip("`") for name in names))
