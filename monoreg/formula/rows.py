@@ -155,7 +155,7 @@ def as_frame(table: Any) -> pd.DataFrame:
 def given_column(value: Any, name: str) -> Column:
     """One value or several, as a user gives them in a question."""
     values = value if pd.api.types.is_list_like(value) else [np.asarray(value)[()]]
-    values = values if hasattr(values, "dtype") else list(values)
+    values = values if hasattr(values, "__array__") else list(values)
     column = _column(from_mapping({name: values})[name], name) if len(values) else np.empty(0)
     if gaps_in(column).any() or not (isinstance(column, Labels) or np.isfinite(column).all()):
         raise InputError(f"{name!r} cannot be set to {value!r}. Give a finite number or a level.")

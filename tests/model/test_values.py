@@ -146,7 +146,7 @@ def test_the_columns_that_a_formula_takes_as_labels():
         ("y ~ relevel(g, ref='a')", "contr.treatment"),
         ("y ~ x + frailty(g)", r"\(1 \| g\)"),
         ("cbind(y, k) ~ x", r"prop\(cases, trials\)"),
-        ("y ~ mono(log10(y))", r"plain mono\(y\)"),
+        ("x ~ mono(log10(y))", r"plain mono\(y\)"),
     ],
 )
 def test_a_message_leads_to_our_spelling(build, table, formula, advice):
