@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from monoreg.errors import InputError
+from monoreg.formula.frames import widened
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 from monoreg.settings import is_count
@@ -61,6 +63,17 @@ def allocate(shape: tuple[int, ...], remedy: str) -> Array:
         return np.zeros(shape)
     except MemoryError:
         raise InputError(f"{problem}, which is more than the free memory. {remedy}") from None
+
+
+def as_typed(values: Any) -> NDArray[Any]:
+    """An argument's values as objects, with a float32 0.7 as the 0.7 that it prints as."""
+    if hasattr(values, "__array__") and (array := np.asarray(values)).dtype.kind == "f":
+        return widened(array).astype(object)
+    objects = np.array(values, dtype=object)
+    for at, value in enumerate(objects.flat):
+        if isinstance(value, np.floating):
+            objects.flat[at] = widened(value).item()
+    return objects
 
 
 def row_labels(index: pd.Index) -> Any:

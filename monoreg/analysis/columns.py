@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from monoreg.errors import InputError, listing, suggestion
+from monoreg.formula.expressions import Expression
 from monoreg.formula.labels import label_of
-from monoreg.formula.rows import NO_ROWS, Rows, given_column
+from monoreg.formula.rows import NO_ROWS, Rows, given_column, new_rows
 from monoreg.model import Axis, Model, Term
+from monoreg.protocols import Array
 from monoreg.results.layout import labels
 
 _CHECKED_VALUES = 20
@@ -71,6 +74,18 @@ def is_numeric(column: pd.Series) -> bool:
     return bool(pd.api.types.is_numeric_dtype(column))
 
 
+def numeric_columns(model: Model) -> dict[str, Array]:
+    """The used columns whose numbers are amounts, not the names of groups."""
+    groups = {term.by for term in model.terms}
+    return {
+        str(name): column.to_numpy(float)
+        for name, column in model.data.items()
+        if column.dtype.kind in "iuf"
+        and name not in groups
+        and not model.covariate_levels(str(name))
+    }
+
+
 def by_levels(model: Model, terms: Iterable[int]) -> dict[str, list[Any]]:
     """The levels of each column by which some of the terms are split."""
     levels: dict[str, list[Any]] = {}
@@ -116,6 +131,29 @@ def check_values(model: Model, column: str, values: Any, extrapolate: str = "err
             f"{listing(f'{value:g}' for value in raw[outside])}. Pass extrapolate='flat' to hold "
             "the curve level beyond its ends, or fit with a wider range= in mono()."
         )
+
+
+def evaluated(model: Model, expression: Expression, table: pd.DataFrame) -> Array:
+    """A part of the formula, in each row of a table."""
+    return expression.numbers(new_rows(table, expression.columns, model.encoder.training.memory))
+
+
+def coefficient_origins(model: Model) -> list[dict[str, Any]]:
+    """For each coefficient, the values of any axes at which alone it holds.
+
+    Groups whose functions differ are a coefficient apart only where those functions are 0.
+    """
+    origins: dict[str, dict[str, Any]] = {}
+    for term in model.terms:
+        if term.by is not None:
+            ends = {axis.column: low_risk_end(axis) for axis in term.axes}
+            origins.setdefault(term.by, {}).update(ends)
+    read = [
+        [name for factor, _ in block for name in factor.spec.expression.columns]
+        for block in model.encoder.covariates.blocks
+        for _ in range(math.prod(len(factor.names(reduced)) for factor, reduced in block))
+    ]
+    return [{k: v for name in names for k, v in origins.get(name, {}).items()} for names in read]
 
 
 def low_risk_end(axis: Axis) -> Any:

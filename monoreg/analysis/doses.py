@@ -11,14 +11,16 @@ from attrs import evolve
 
 from monoreg.errors import InputError, listing
 from monoreg.formula.labels import label_of
-from monoreg.model import Model
+from monoreg.model import Axis, Model
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array
 from monoreg.results.result import Result
 from monoreg.settings import is_finite
 
+from .captions import effect_scale, shown
 from .columns import Place, require_axis
-from .effects import standardized
+from .effects import single, standardized
+from .outcome import measurement
 from .quantities import Contribution, Prediction
 from .search import Search
 from .times import PerRow, is_survival
@@ -49,11 +51,11 @@ def benchmark_dose(
 ) -> xr.DataArray:
     """The dose at which the standardised mean R first reaches a benchmark: (chain, draw).
 
-    With R0 at `reference`, by default the low-risk end, the benchmark is one of `extra_risk` =
+    With R0 at `reference`, by default the lowest dose, the benchmark is one of `extra_risk` =
     (R - R0) / (1 - R0), by default 0.1, `added_risk` = R - R0 and `relative_rise` = (R - R0) / R0.
-    A negative benchmark is a fall from the high-risk end. A draw that never reaches it is
-    infinite, with the sign of the direction searched. For an ordered outcome, R is the risk of
-    `at_least` some category. The rest is as in `standardize`.
+    Along a `dec` axis it is a fall of that size. The relative rise of a transformed outcome, such
+    as log(w), is that of w. A draw that never reaches the benchmark is infinite. For an ordered
+    outcome, R is the risk of `at_least` some category. The rest is as in `standardize`.
     """
     found = _monotone_axis(result.model, column)
     if any(place.axis.clock for place in found):
@@ -68,20 +70,41 @@ def benchmark_dose(
         "relative_rise": relative_rise,
     }
     kind, size = _benchmark(quantity, benchmarks)
+    axis, outcome = found[0].axis, measurement(result.model)
+    grows = (axis.direction == "increasing") == (outcome.sign > 0)
+    upward = _is_upward(axis, grows, size, reference, is_signed=kind == "relative_rise")
+    size = abs(size) if grows == upward else -abs(size)
+    if size <= -1:
+        raise InputError(
+            f"{outcome.label!r} falls with {axis.column!r}, so the benchmark is a fall, and "
+            f"{kind}= must be smaller than 1."
+        )
 
     def target(base: Array) -> Array:
-        if kind == "relative_rise" and (base < 0).any():
-            raise InputError(
-                "relative_rise= needs a positive mean at the reference, and it can be negative "
-                "here. Use threshold(difference=)."
-            )
-        units = {"extra_risk": 1 - base, "added_risk": np.ones_like(base), "relative_rise": base}
-        return base + size * units[kind]
+        if kind == "added_risk":
+            return base + size
+        if kind == "extra_risk":
+            return base + size * (1 - base if size > 0 else base)
+        with np.errstate(all="ignore"):
+            if (measured := outcome.measured(base)).min() >= 0:
+                return outcome.modelled((1 + size) * measured)
+        raise InputError(
+            "relative_rise= needs a positive mean at the reference, and it can be negative "
+            "here. Use threshold(difference=)."
+        )
 
     times = {"at_time": at_time, "start": start, "horizon": horizon}
-    search = Search(result, found, given, reference, rising=size > 0)
+    search = Search(result, found, given, reference, upward)
     doses = search.crossings(quantity, target, population, weights, times)
-    return search.answer(doses, "benchmark dose", **{kind: size, "of": quantity.name})
+    scale = quantity.long_name
+    if outcome.steps:
+        scale = f"{outcome.label} (back-transformed from the {scale})"
+    elif at_least is not None:
+        scale = f"{scale} of at least {at_least}"
+    change = f"{kind.partition('_')[0]} {'rise' if size > 0 else 'fall'} of {abs(size):g}"
+    mark = f"{'a' if kind == 'relative_rise' else 'an'} {change} in {scale}"
+    sizes = {kind: size, "of": quantity.name}
+    return search.answer(doses, "benchmark dose", mark, scale, times, **sizes)
 
 
 def threshold(
@@ -97,33 +120,57 @@ def threshold(
     at_time: PerRow = None,
     extrapolate: Extrapolate = "error",
 ) -> xr.DataArray:
-    """Where the first rise begins, counted from the low-risk end: (chain, draw).
+    """Where the first rise begins, or along a `dec` axis the first fall: (chain, draw).
 
-    With `ratio`, or `difference` for a model of means, it is where `contrast` first reaches that.
+    It is counted from `reference`, by default the lowest dose. With `ratio`, or `difference` where
+    the effect is no ratio, it is where `contrast` against the reference first reaches that.
     On a surface a rise counts at any value of the other axes, unless `given` or `population`
     narrows them. A flat draw is infinite, with the sign of the direction searched.
     """
     model = result.model
     found = _monotone_axis(model, column)
     rise = _rise(model, ratio, difference)
-    search = Search(result, found, given, reference, rising=rise is None or rise > 0)
+    axis, scale, times = found[0].axis, effect_scale(model), {"at_time": at_time}
+    grows = axis.direction == "increasing"
+    if rise is None:  # the only way on from the top is down
+        upward = _is_upward(axis, False, 1.0, reference, is_signed=False)
+    else:
+        upward = _is_upward(axis, grows, rise, reference, is_signed=True)
+    search = Search(result, found, given, reference, upward)
+    step = abs(rise or _ROUNDING * result.problem.unit) * (1 if search.rising else -1)
+    mark, sizes = f"any {'rise' if search.rising else 'fall'}", {}
+    if rise is not None:
+        sizes = {"difference": step} if ratio is None else {"ratio": math.exp(step)}
+        mark = f"{scale} {shown(*sizes.values())}"
     narrowed = population is not None or at_time is not None or weights is not None
     narrowed |= any(name not in {model.terms[p.term].by for p in found} for name in search.fixed)
     if rise is None and not narrowed:
-        return search.answer(search.first_rises(extrapolate), "threshold")
-    quantity = Contribution(result, search.axis.column, extrapolate)
-    step = rise or _ROUNDING * result.problem.unit
-    doses = search.crossings(
-        quantity, lambda base: base + step, population, weights, {"at_time": at_time}
-    )
-    return search.answer(doses, "threshold")
+        doses = search.first_rises(extrapolate)
+    else:
+        quantity = Contribution(result, axis.column, extrapolate)
+        doses = search.crossings(quantity, lambda base: base + step, population, weights, times)
+    return search.answer(doses, "threshold", mark, scale, times, **sizes)
+
+
+def _is_upward(axis: Axis, grows: bool, size: float, reference: Any, is_signed: bool) -> bool:
+    """Whether a dose lies above its reference, for an outcome that `grows` with it or falls.
+
+    Doses count up from the control. They count down only where the question asks for that: by a
+    fall in what grows, or by a rise in what falls from a reference that has doses below it.
+    """
+    if grows or size < 0:
+        return grows == (size > 0)
+    if reference is None:
+        return True
+    [start] = axis.numbers([single("reference", reference)])
+    return bool(start <= axis.low if is_signed else start < axis.high)
 
 
 def _monotone_axis(model: Model, column: str | None) -> list[Place]:
     found = require_axis(model, column)
     if any(place.axis.direction == "free" for place in found):
         raise InputError(
-            f"{found[0].axis.column!r} is a free axis, so it has no low-risk end to count from. "
+            f"{found[0].axis.column!r} is a free axis, so it has no direction in which to count. "
             "Use contrast() or standardize()."
         )
     return found

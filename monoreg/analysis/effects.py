@@ -16,7 +16,8 @@ from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array
 from monoreg.results.result import Result
 
-from .arrays import allocate, labelled, n_draws, pick_draws, spread
+from .arrays import allocate, as_typed, labelled, n_draws, pick_draws, spread
+from .captions import conditions, described, effect_scale, equations
 from .columns import (
     by_levels,
     check_values,
@@ -63,17 +64,19 @@ def contrast(
         found = places(model, column)
         axis = found[0].axis if found else None
         reference = low_risk_end(axis) if axis else _usual_values(model, column)[0]
-    quantity = Contribution(result, column, extrapolate)
+    reference, quantity = single("reference", reference), Contribution(result, column, extrapolate)
     fixed = fixed_values(model, given, [column])
     groups = unfixed_levels(model, [column], fixed)
-    values = {column: [*at, single("reference", reference)], **groups}
+    values = {column: [*at, reference], **groups}
     times = {"at_time": at_time}
     means = _means(quantity, values, fixed, population, weights, times, tolerance)
     change, effect = means[:, :-1] - means[:, -1:], model.likelihood.effect
     with np.errstate(over="ignore"):
         change = np.exp(change) if effect.is_ratio else change
     labels = {column: at, **groups}
-    return labelled(change, pick_draws(result), labels, effect.name, reference=reference)
+    against = f"against {equations({column: reference})}"
+    about = described(effect_scale(model), against, *conditions(fixed, times), reference=reference)
+    return labelled(change, pick_draws(result), labels, effect.name, **about)
 
 
 def standardize(
@@ -98,17 +101,18 @@ def standardize(
     `tolerance` posterior standard deviations. 0 uses every row.
     """
     model = result.model
-    if values is not None and not isinstance(values, Mapping):
-        raise InputError("Give the values by column, as in standardize({'dose': [0, 10]}).")
-    for column in values or {}:
+    values = _by_column(values, "Give the values by column, as in standardize({'dose': [0, 10]}).")
+    for column in values:
         require_column(model, column)
-    chosen = {column: _as_list(column, listed) for column, listed in (values or {}).items()}
+    chosen = {column: _as_list(column, listed) for column, listed in values.items()}
     chosen |= unfixed_levels(model, list(chosen), chosen)
     quantity = standardized(result, horizon, competing, extrapolate)
     times = {"at_time": at_time, "start": start, "horizon": horizon}
     means = _means(quantity, chosen, {}, population, weights, times, tolerance)
     labels = [*chosen.items(), *category_labels(quantity).items()]
-    return labelled(means, pick_draws(result), labels, quantity.name)
+    rows = "the study's rows" if population is None else "the population"
+    about = described(quantity.long_name, *conditions({}, times), f"over {rows}")
+    return labelled(means, pick_draws(result), labels, quantity.name, **about)
 
 
 def _means(
@@ -195,13 +199,18 @@ def require_column(model: Model, column: str) -> None:
 def fixed_values(
     model: Model, given: Mapping[str, Any] | None, varied: list[str]
 ) -> dict[str, Any]:
-    if given is not None and not isinstance(given, Mapping):
-        raise InputError("given= must name a value by column, as in given={'age': 60}.")
-    for column in given or {}:
+    given = _by_column(given, "given= must name a value by column, as in given={'age': 60}.")
+    for column in given:
         require_predictor(model, column)
         if column in varied:
             raise InputError(f"{column!r} is what the question varies. Take it out of given=.")
-    return {name: single(f"given[{name!r}]", value) for name, value in (given or {}).items()}
+    return {name: single(f"given[{name!r}]", value) for name, value in given.items()}
+
+
+def _by_column(values: object, advice: str) -> dict[str, Any]:
+    if not isinstance(values, Mapping | pd.Series | None):
+        raise InputError(advice)
+    return {} if values is None else dict(values)
 
 
 def unfixed_levels(
@@ -213,13 +222,13 @@ def unfixed_levels(
 
 
 def single(name: str, value: Any) -> Any:
-    if np.ndim(value) != 0 or pd.isna(value):
+    if np.ndim(value) != 0 or pd.isna(plain := as_typed(value)[()]):
         raise InputError(f"{name} must be one value, not {value!r}.")
-    return value
+    return plain
 
 
 def _as_list(column: str, values: Any) -> list[Any]:
-    listed = np.atleast_1d(np.asarray(values, dtype=object))
+    listed = np.atleast_1d(as_typed(values))
     if listed.ndim != 1 or not len(listed) or pd.isna(listed).any():
         raise InputError(f"Give one value of {column!r} or a list of them, not {values!r}.")
     return listed.tolist()

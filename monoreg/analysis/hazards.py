@@ -8,24 +8,29 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from attrs import evolve
 from numpy.typing import ArrayLike
 
 from monoreg.compiled import fast_exp, jit
 from monoreg.errors import InputError
-from monoreg.model import Design
+from monoreg.model import Design, Model
 from monoreg.model.predictor import linear_predictor
-from monoreg.protocols import Array, Indices, Rng
+from monoreg.protocols import Array, Indices, Response, Rng
 from monoreg.results.result import Result
 from monoreg.survival.followup import Spells, Timeline, expected_events, without_clocks
-from monoreg.survival.times import Censoring, follow_up, integral, time_to_reach
+from monoreg.survival.times import Censoring, follow_up, integral
+
+from .arrays import parameters
 
 Which = slice | Indices
 _EVERY = slice(None)
 _SPELLS_IN_CACHE = 512
 _EARLY_ALLOWANCE = 0.1
 """How far before the first entry a risk may start, as a share of the span of follow-up."""
+_piecewise: WeakKeyDictionary[Result, bool] = WeakKeyDictionary()
 
 
 class _Cause(NamedTuple):
@@ -35,6 +40,7 @@ class _Cause(NamedTuple):
     design: Design
     draws: Indices
     eta: Array
+    parameters: Array
     cuts: Array
     log_baseline: Array
 
@@ -42,11 +48,38 @@ class _Cause(NamedTuple):
     def of(cls, result: Result, design: Design, which: Which) -> _Cause:
         draws = np.arange(np.prod(result.samples.shape))[which]
         eta = linear_predictor(result.problem, result.samples, without_clocks(design), draws)
-        return cls(result, design, draws, eta, *_baseline(result, draws))
+        own = parameters(result, draws)
+        return cls(result, design, draws, eta, own, *result.model.likelihood.baseline(own))
 
 
-def _baseline(result: Result, which: Which) -> tuple[Array, Array]:
-    return result.model.likelihood.baseline(np.concatenate(result.samples.parameters)[which])
+def _followed(response: Response, events: Array, start: Array, stop: Array) -> Response:
+    return evolve(response, y=events, rows=np.arange(len(events)), entry=start, exit=stop)
+
+
+def _density_to(model: Model, event: float, time: Array, eta: Array, own: Array) -> Array:
+    """The log density of follow-up from 0 to `time`, which ends in an event or not."""
+    _, exits = follow_up(model.response)
+    time = np.maximum(time, 1e-12 * exits.max())  # a hazard such as Weibull's has no value at 0
+    followed = _followed(model.response, np.full(len(time), event), np.zeros(len(time)), time)
+    return model.likelihood.log_density(followed, eta, own)
+
+
+def integrated(model: Model, start: Array, stop: Array, eta: Array, own: Array) -> Array:
+    """The cumulative hazard over (start, stop], by the likelihood's own density."""
+    return _density_to(model, 0, start, eta, own) - _density_to(model, 0, stop, eta, own)
+
+
+def is_piecewise(result: Result) -> bool:
+    """Whether the hazard is exp(eta) times the steps of `baseline`, which has fast closed forms."""
+    if result not in _piecewise:
+        model, own = result.model, parameters(result, np.zeros(1, np.int64))[0]
+        times = follow_up(model.response)[1].max() * np.array([0.013, 0.21, 0.47, 0.93])
+        eta = np.array([-2.0, 0.5, -1.0, 1.0]) - np.log(times)
+        cuts, logs = model.likelihood.baseline(own)
+        expected = np.exp(eta) * integral(cuts, np.exp(logs), np.zeros(4), times)
+        steps = eta + logs[np.searchsorted(cuts, times)] - expected
+        _piecewise[result] = np.allclose(_density_to(model, 1, times, eta, own), steps)
+    return _piecewise[result]
 
 
 def _per_row(time: ArrayLike, design: Design, name: str) -> Array:
@@ -85,6 +118,9 @@ def log_hazard(result: Result, design: Design, at_time: ArrayLike, which: Which 
     if _has_clocks(design):
         for at, (_, (eta,)) in enumerate(_spells(time, time, cause)):
             out[at] = eta
+    if not is_piecewise(result):
+        ended, going = (_density_to(result.model, y, time, out, cause.parameters) for y in (1, 0))
+        return ended - going
     out += cause.log_baseline[:, np.searchsorted(cause.cuts, time)]
     return out
 
@@ -98,10 +134,18 @@ def cumulative_hazard(
     out = cause.eta
     if _has_clocks(design):
         for at, (spells, (eta,)) in enumerate(_spells(start, stop, cause)):
-            multipliers = np.exp(cause.log_baseline[at])
-            exposure = integral(cause.cuts, multipliers, spells.start, spells.stop)
-            out[at] = expected_events(spells, eta, exposure)
+            if is_piecewise(result):
+                multipliers = np.exp(cause.log_baseline[at])
+                exposure = integral(cause.cuts, multipliers, spells.start, spells.stop)
+                out[at] = expected_events(spells, eta, exposure)
+            else:
+                parts = integrated(
+                    result.model, spells.start, spells.stop, eta, cause.parameters[at]
+                )
+                out[at] = np.add.reduceat(parts, spells.bounds[:-1])
         return out
+    if not is_piecewise(result):
+        return integrated(result.model, start, stop, out, cause.parameters)
     if (start == start[:1]).all() and (stop == stop[:1]).all():
         start, stop = start[:1], stop[:1]
     _exp(out)
@@ -128,6 +172,11 @@ def risk(
         out = cumulative_hazard(result, design, start, stop, which)
         return np.negative(np.expm1(np.negative(out, out=out), out=out), out=out)
     require_followed(competing[0], start, stop)
+    for fit in (fit for fit in (result, competing[0]) if not is_piecewise(fit)):
+        raise InputError(
+            "competing= needs hazards that are constant on pieces of time, and that of "
+            f"{type(fit.model.likelihood).__name__} is not. Fit with likelihood='hazard'."
+        )
     own = _Cause.of(result, design, which)
     # The causes' posteriors are independent, so any pairing of their draws will do.
     other = _Cause.of(*competing, own.draws % np.prod(competing[0].samples.shape))
@@ -201,7 +250,7 @@ def require_followed(result: Result, start: Array, stop: Array) -> None:
             f"follow-up of {response.label!r}, which ends at {last:g}. Give a shorter horizon"
             f"{' or an earlier start=' if start[row] else ''}, in the unit of those times."
         )
-    varies = response.clocked or result.samples.parameters.size > 0
+    varies = response.clocked or result.samples.parameters.size > 0 or not is_piecewise(result)
     if varies and (start < first - _EARLY_ALLOWANCE * (last - first)).any():
         raise InputError(
             f"Time {start.min():g} is before all follow-up of {response.label!r}, which begins at "
@@ -210,30 +259,40 @@ def require_followed(result: Result, start: Array, stop: Array) -> None:
 
 
 def pointwise_log_likelihood(result: Result, which: Which = _EVERY) -> Array:
-    """Of the rows that were fitted."""
-    response, design = result.model.response, result.model.design
-    start, stop = follow_up(response)
-    out = log_hazard(result, design, stop, which)
-    out *= response.y
-    out -= cumulative_hazard(result, design, start, stop, which)
+    """Of the rows that were fitted: the likelihood's density, summed over each row's spells."""
+    model, cause = result.model, _Cause.of(result, result.model.design, which)
+    response, density = model.response, model.likelihood.log_density
+    if not _has_clocks(model.design):
+        return density(response, cause.eta, cause.parameters)
+    out = cause.eta
+    for at, (spells, (eta,)) in enumerate(_spells(*follow_up(response), cause)):
+        events = np.zeros(len(eta))
+        events[spells.bounds[1:] - 1] = response.y
+        parts = density(
+            _followed(response, events, spells.start, spells.stop), eta, cause.parameters[at]
+        )
+        out[at] = np.add.reduceat(parts, spells.bounds[:-1])
     return out
 
 
 def simulate(result: Result, which: Which, rng: Rng) -> tuple[Array, Array]:
-    """New exit times and events for the rows that were fitted, censored as the study was."""
-    response = result.model.response
-    start, stop = follow_up(response)
-    cause = _Cause.of(result, result.model.design, which)
+    """New exit times and events for the rows that were fitted, as the likelihood draws them."""
+    model, cause = result.model, _Cause.of(result, result.model.design, which)
+    response, draw = model.response, model.likelihood.simulate
     exits, events = np.empty_like(cause.eta), np.empty_like(cause.eta)
-    censoring = Censoring(response)
+    if not _has_clocks(model.design):
+        for at, eta in enumerate(cause.eta):
+            new = draw(response, eta, cause.parameters[at], rng)
+            exits[at], events[at] = new.exit, new.y
+        return exits, events
+    (start, stop), censoring = follow_up(response), Censoring(response)
     longest = np.where(response.y > 0, stop.max(), stop)
     for at, (spells, (eta,)) in enumerate(_spells(start, longest, cause)):
         # Each spell draws its own first event, and a row keeps the earliest.
-        amounts = rng.standard_exponential(len(eta)) * _exp(-eta)
-        times = time_to_reach(cause.cuts, np.exp(cause.log_baseline[at]), spells.start, amounts)
-        first = np.minimum.reduceat(
-            np.where(times <= spells.stop, times, np.inf), spells.bounds[:-1]
-        )
-        end = censoring.draw(rng)
+        quiet = _followed(response, np.zeros(len(eta)), spells.start, spells.stop)
+        new = draw(quiet, eta, cause.parameters[at], rng)
+        assert new.exit is not None
+        times = np.where((new.y > 0) & (new.exit <= spells.stop), new.exit, np.inf)
+        first, end = np.minimum.reduceat(times, spells.bounds[:-1]), censoring.draw(rng)
         exits[at], events[at] = np.minimum(first, end), first <= end
     return exits, events

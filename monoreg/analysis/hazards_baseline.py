@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from monoreg.errors import InputError
+from monoreg.formula.frames import widened
 from monoreg.results.result import Result
-from monoreg.survival.times import follow_up, integral
+from monoreg.survival.times import follow_up
 
-from .arrays import labelled
-from .hazards import require_followed
+from .arrays import labelled, parameters, pick_draws
+from .captions import described
+from .hazards import integrated, require_followed
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -31,15 +33,17 @@ def baseline_cumulative_hazard(result: Result, times: ArrayLike | None = None) -
             "over time is part of the function: use predict(new, at_time=) or horizon=."
         )
     entry, exit = follow_up(response)
-    cuts, logs = result.model.likelihood.baseline(samples.parameters)
+    cuts, _ = result.model.likelihood.baseline(samples.parameters)
     if times is None:
         times = np.append(cuts[(cuts > entry.min()) & (cuts < exit.max())], exit.max())
-    stop = np.array(times, dtype=float).ravel()
+    stop = widened(times).ravel()
     if not (stop >= 0).all():
         raise InputError(f"times must be at least 0, not {stop.min():g}.")
     start = np.minimum(entry.min(), stop)
     require_followed(result, np.full_like(stop, entry.min()), stop)
-    hazards = np.concatenate(np.exp(logs + samples.coefficients[..., :1]))
-    every = np.arange(len(hazards)).reshape(samples.shape)
-    values = integral(cuts, hazards, start, stop)
-    return labelled(values, every, {"time": stop}, "baseline cumulative hazard")
+    every = pick_draws(result)
+    eta = np.tile(samples.coefficients[..., 0].reshape(-1, 1), len(stop))
+    values = integrated(result.model, start, stop, eta, parameters(result, every.ravel()))
+    name = "baseline cumulative hazard"
+    about = described(name, "at the low-risk end of each axis and at mean covariates")
+    return labelled(values * (stop > start), every, {"time": stop}, name, **about)

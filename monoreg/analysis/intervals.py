@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import html
+import textwrap
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from monoreg.errors import InputError
+from monoreg.printable import printable
 from monoreg.protocols import Array
 from monoreg.settings import is_finite
 
@@ -16,11 +19,30 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+class CaptionedTable(pd.DataFrame):
+    """A DataFrame that prints `attrs["long_name"]` above itself. Tables made from it are plain."""
+
+    def __repr__(self) -> str:
+        caption = textwrap.fill(printable(self.attrs.get("long_name", "")), 100)
+        return f"{caption}\n{super().__repr__()}".lstrip("\n")
+
+    def _repr_html_(self) -> str | None:
+        table = super()._repr_html_()
+        return table and f"<p>{html.escape(self.attrs.get('long_name', ''))}</p>{table}"
+
+
+def captioned(table: pd.DataFrame, attributes: Mapping[Any, Any]) -> pd.DataFrame:
+    table = CaptionedTable(table)
+    table.attrs.update(attributes)
+    return table
+
+
 def summarize(answer: xr.DataArray, level: float = 0.95) -> pd.DataFrame:
     """The mean, median and central interval of an answer, with one row per label.
 
-    Infinite draws count in the quantiles. A dose gets no mean, but the probability that it lies
-    beyond the data, and the names of the limits that do.
+    The answer's caption heads the table, and its attributes become the table's. Infinite draws
+    count in the quantiles. A dose gets no mean, but the probability that it lies beyond the data,
+    and the names of the limits that do.
     """
     if not {"chain", "draw"} <= set(getattr(answer, "dims", ())) or not hasattr(answer, "name"):
         raise InputError(
@@ -34,7 +56,9 @@ def summarize(answer: xr.DataArray, level: float = 0.95) -> pd.DataFrame:
         table = describe(draws, level)
     labels = {str(name): answer[name].to_numpy() for name in answer.dims[2:]}
     table.columns.name = answer.name if labels else None
-    return table.set_axis(product_index(labels) if labels else [answer.name])
+    return captioned(
+        table.set_axis(product_index(labels) if labels else [answer.name]), answer.attrs
+    )
 
 
 def product_index(labels: Mapping[str, Any]) -> pd.Index:

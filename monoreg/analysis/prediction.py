@@ -14,8 +14,9 @@ from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 
 from .arrays import TILE_ROWS, allocate, labelled, pick_draws, row_labels, slices
+from .captions import conditions, described
 from .columns import with_columns
-from .intervals import describe
+from .intervals import captioned, describe
 from .quantities import EncodedRows, Prediction, Scale, in_tiles
 from .times import PerRow, with_times
 
@@ -51,7 +52,8 @@ def predict(
     times = {"at_time": at_time, "start": start, "horizon": horizon}
     _fill(out, quantity, quantity.rows(with_times(result.model, table, **times)), picked.ravel())
     coordinates = {"obs": row_labels(table.index), **category_labels(quantity)}
-    return labelled(out, picked, coordinates, quantity.name)
+    about = described(quantity.long_name, *conditions({}, times))
+    return labelled(out, picked, coordinates, quantity.name, **about)
 
 
 def predict_table(
@@ -86,7 +88,7 @@ def predict_table(
         )
     summary = pd.concat(parts).set_axis(index)
     summary.columns.name = quantity.name
-    return summary
+    return captioned(summary, described(quantity.long_name, *conditions({}, times)))
 
 
 def table_or_study(model: Model, table: object, competing: Result | None) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, Protocol
@@ -11,16 +12,20 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from monoreg.errors import InputError
+from monoreg.formula.expressions import Expression
+from monoreg.formula.syntax import called
 from monoreg.model import Design, Model, Placement
 from monoreg.model.predictor import add_terms, linear_predictor
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices
 from monoreg.protocols.link import link_of
+from monoreg.results.diagnostics import REMEDY
 from monoreg.results.result import Result
 
 from . import hazards
 from .arrays import TILE_VALUES, parameters, slices
-from .columns import places, term_columns
+from .columns import evaluated, places, term_columns
+from .outcome import is_measured
 from .times import CLOCK, HORIZON, TIME, is_survival, require_competing, require_on_clocks
 
 Scale = Literal["response", "link", "rate"]
@@ -106,6 +111,7 @@ class Prediction:
         if self.competing.model is model:
             raise InputError("competing= must be a fit to the other cause, not this same fit.")
         require_competing(model, self.competing.model)
+        _require_sound(self.result, self.competing)
 
     @property
     def is_probability(self) -> bool:
@@ -121,6 +127,20 @@ class Prediction:
         if self.scale == "response" and has_exposure(model) and model.offset_columns:
             return "expected count"
         return model.likelihood.effect.mean
+
+    @property
+    def long_name(self) -> str:
+        """The name, with the outcome or the unit where the name alone leaves it open."""
+        model = self.result.model
+        if is_measured(model):
+            without = " less its offset" if self.scale == "rate" and model.offset_columns else ""
+            return f"{self.name} of {model.response.label}{without}"
+        if self.scale == "rate" and has_exposure(model) and model.offset_columns:
+            return f"{self.name} per unit of {' x '.join(map(_exposure, _offsets(model)))}"
+        if self.scale == "link" and not is_survival(model):
+            link = link_of(model.likelihood)
+            return self.name if link == "other" else f"{link} of the {model.likelihood.effect.mean}"
+        return self.name
 
     @property
     def columns(self) -> list[str]:
@@ -185,11 +205,19 @@ class Contribution:
         terms = enumerate(self.result.model.terms)
         return [index for index, term in terms if self.column in term_columns(term)]
 
+    @cached_property
+    def offsets(self) -> list[Expression]:
+        """Those that read the column. A ratio of rates is per unit of exposure, so not those."""
+        model = self.result.model
+        own = [offset for offset in _offsets(model) if self.column in offset.columns]
+        return [each for each in own if not (has_exposure(model) and _is_exposure(each))]
+
     @property
     def columns(self) -> list[str]:
         model = self.result.model
         terms = [model.terms[index] for index in self.terms]
         read = [name for term in terms for name in term_columns(term)]
+        read += [name for offset in self.offsets for name in offset.columns]
         if self.column in model.covariate_columns:
             read += model.covariate_columns
         return [*read, TIME] if any(any(term.domain.clocks) for term in terms) else read
@@ -208,12 +236,13 @@ class Contribution:
                 raw = table.get(CLOCK + axis.column, origins + table[TIME] / axis.clock.per)
                 positions[number] = placement.active * axis.positions(raw.to_numpy(float))
             placements[index] = Placement(positions, placement.active, {})
-        return EncodedRows(evolve(design, placements=tuple(placements)))
+        offset = sum((evaluated(model, each, table) for each in self.offsets), design.offset)
+        return EncodedRows(evolve(design, placements=tuple(placements), offset=offset))
 
     def values(self, rows: EncodedRows, which: Indices) -> Array:
         samples = self.result.samples
-        total = np.zeros((len(which), len(rows)))
-        add_terms(total, self.result.problem, self.result.samples, rows.design, self.terms, which)
+        total = np.tile(rows.design.offset, (len(which), 1))
+        add_terms(total, self.result.problem, samples, rows.design, self.terms, which)
         if self.column in self.result.model.covariate_columns:
             slopes = samples.coefficients[np.divmod(which, samples.shape[1])][:, 1:]
             total += slopes @ rows.design.covariates
@@ -226,9 +255,42 @@ class Contribution:
             clocks = [place.axis.clock is not None for place in places(model, column)]
             if any(clocks):
                 carried[CLOCK + column] = settings[column]
-                if all(clocks) and column not in model.covariate_columns:
+                if all(clocks) and column not in model.covariate_columns and not self.offsets:
                     del carried[column]
         return carried
+
+
+def _require_sound(result: Result, competing: Result) -> None:
+    """A trial run may take another, and a prior another prior."""
+    if competing.problem.prior_only and not result.problem.prior_only:
+        raise InputError(
+            "The fit in competing= is to the prior alone. Fit that cause without prior_only=."
+        )
+    if not competing.diagnostics.converged and result.diagnostics.converged:
+        problems = " ".join(competing.diagnostics.problems)
+        raise InputError(f"The fit in competing= has not converged. {problems} {REMEDY}")
+    competing.warn_unless_converged()
+
+
+def _offsets(model: Model) -> tuple[Expression, ...]:
+    return model.encoder.formula.offsets
+
+
+def is_logged(offset: Expression) -> bool:
+    return called(offset.tree) in ("log", "np.log")
+
+
+def _is_exposure(offset: Expression) -> bool:
+    """Whether an offset of counts is a log exposure, not a known effect such as 0.05 * age."""
+    return offset.is_column or any(
+        called(node) in ("log", "np.log")
+        for node in ast.walk(offset.tree)
+        if isinstance(node, ast.Call)
+    )
+
+
+def _exposure(offset: Expression) -> str:
+    return offset.text.partition("(")[2][:-1] if is_logged(offset) else f"exp({offset.text})"
 
 
 def has_exposure(model: Model) -> bool:

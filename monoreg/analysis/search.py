@@ -17,6 +17,7 @@ from monoreg.results.layout import labels
 from monoreg.results.result import Result
 
 from .arrays import labelled, n_draws, pick_draws, spread
+from .captions import conditions, described, equations
 from .columns import Place, applies, check_values, is_numeric
 from .effects import (
     fixed_values,
@@ -45,7 +46,7 @@ class Search:
     found: list[Place]
     given: Mapping[str, Any] | None
     reference: Any
-    rising: bool
+    upward: bool
 
     @property
     def axis(self) -> Axis:
@@ -66,7 +67,17 @@ class Search:
 
     @property
     def never(self) -> float:
-        return math.inf if (self.axis.direction == "increasing") == self.rising else -math.inf
+        return math.inf if self.upward else -math.inf
+
+    @property
+    def rising(self) -> bool:
+        """Whether the function rises on the way."""
+        return (self.axis.direction == "increasing") == self.upward
+
+    @property
+    def origin(self) -> Any:
+        """The reference, as the user would write it."""
+        return labels(self.axis, self.grid(2)[:1]).item()
 
     def grid(self, size: int) -> Array:
         """Raw values in the order of the walk, dense both on the axis and where the data are."""
@@ -97,8 +108,9 @@ class Search:
         """Where the population's mean first reaches `target` of its value at the reference."""
         grid, column = self.grid(_GRID), self.axis.column
         which, sign = np.arange(n_draws(self.result)), 1 if self.rising else -1
-        # Through a covariate or a competing cause, a dose can lower the mean as well.
-        may_turn = column in self.result.model.covariate_columns or (
+        # Through a covariate, an offset or a competing cause, a dose can act the other way too.
+        model = self.result.model
+        may_turn = column in (*model.covariate_columns, *model.offset_columns) or (
             isinstance(quantity, Prediction) and quantity.competing is not None
         )
         scan, groups = spread(len(grid), _SCAN if may_turn else 2), self.groups
@@ -153,7 +165,24 @@ class Search:
         place = low + (1.0 if self.axis.levels else share)
         return np.where(reached, np.interp(place, np.arange(len(grid)), grid), self.never)
 
-    def answer(self, doses: list[Array], name: str, **attributes: Any) -> xr.DataArray:
+    def answer(
+        self,
+        doses: list[Array],
+        name: str,
+        mark: str,
+        scale: str,
+        times: Mapping[str, PerRow],
+        **sizes: Any,
+    ) -> xr.DataArray:
+        """`mark` says what was looked for, and `scale` in what."""
+        start = (
+            f"{'up' if self.upward else 'down'} from {equations({self.axis.column: self.origin})}"
+        )
+        details = conditions(self.fixed, times)
+        attributes = described(
+            f"{name} for {mark}", start, *details, reference=self.origin, **sizes
+        )
+        attributes["scale"] = scale
         if self.axis.levels:
             attributes["levels"] = list(self.axis.levels)
         shape = tuple(map(len, self.levels.values()))

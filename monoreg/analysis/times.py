@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from monoreg.errors import InputError, listing, suggestion
+from monoreg.formula.frames import widened
 from monoreg.model import Design, Model
 from monoreg.protocols import Array
 
 from .columns import all_places
 
 PerRow = str | ArrayLike | None
-"""One number, one per row, or the name of a column."""
+"""One number, one per row (by label, if it has labels), or the name of a column."""
 
 # Columns that carry a question's own values through a table. No user's column is named so.
 TIME, HORIZON, CLOCK = "\0time", "\0horizon", "\0clock "
@@ -75,8 +77,9 @@ def per_row(table: pd.DataFrame, name: str, value: Any) -> Array:
                 f"columns; for another, give the numbers themselves.) {hint}"
             )
         value = table[value]
+    value = _aligned(table.index, name, value)
     try:
-        numbers = np.broadcast_to(np.asarray(value, dtype=float), len(table)).copy()
+        numbers = np.broadcast_to(widened(value), len(table)).copy()
     except (TypeError, ValueError):
         raise InputError(
             f"{name}= must be a number, a column's name, or one number for each of the "
@@ -87,6 +90,26 @@ def per_row(table: pd.DataFrame, name: str, value: Any) -> Array:
             f"{name}= must be finite and not negative, not {listing(np.unique(numbers[bad]))}."
         )
     return numbers
+
+
+def _aligned(index: pd.Index, name: str, value: Any) -> Any:
+    """Values that carry labels, in the order of the rows. Any others stay as they are."""
+    if isinstance(value, Mapping):
+        value = pd.Series(value)
+    elif getattr(value, "indexes", None) and value.ndim == 1:  # a labelled xarray
+        value = value.to_series()
+    if not isinstance(value, pd.Series) or value.index.equals(index):
+        return value
+    remedy = "Give it the table's index, or pass its .to_numpy() to match by position."
+    if not value.index.is_unique:
+        raise InputError(f"{name}= is matched to the rows by label, and repeats some. {remedy}")
+    places = value.index.to_flat_index().get_indexer(index.to_flat_index())
+    if (places < 0).any():
+        raise InputError(
+            f"{name}= is matched to the rows by label, and has no value for "
+            f"{listing(map(repr, index[places < 0].tolist()))}. {remedy}"
+        )
+    return value.iloc[places]
 
 
 def require_on_clocks(model: Model, design: Design, time: Array) -> None:

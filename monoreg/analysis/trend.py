@@ -13,6 +13,7 @@ from monoreg.model import Axis
 from monoreg.protocols import Ranges
 from monoreg.results.result import Result
 
+from .arrays import as_typed
 from .columns import Place, all_places, applies, by_levels, require_axis
 from .evidence import Finding, Trend, prior_draws, share
 
@@ -92,7 +93,7 @@ def _stretches(found: list[Place], values: Sequence[Any], name: str) -> dict[str
     if np.ndim(values) != 1 or not 2 <= len(values) <= _MOST_BREAKS:
         raise InputError(f"{name}= must be a list of 2 to {_MOST_BREAKS:,} values.")
     open_ends = {-np.inf: axis.low, np.inf: axis.high}
-    raw = axis.numbers([open_ends.get(value, value) for value in values])
+    raw = axis.numbers([open_ends.get(value, value) for value in as_typed(values)])
     if not (raw[1:] > raw[:-1]).all():
         raise InputError(f"{name}= must run from low to high without repeats, not {values!r}.")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -11,6 +11,7 @@ import click
 from monoreg.errors import InputError, suggestion
 
 from .options import Options, chosen, scenario, scenario_options, together
+from .rows import label_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,10 +56,10 @@ question_options = together(
         "--relative-rise",
         type=float,
         metavar="R",
-        help="The benchmark, as a rise in a rate or mean.",
+        help="The benchmark, as a relative change in a rate or mean.",
     ),
     click.option(
-        "--threshold", multiple=True, metavar="COLUMN", help="Where the first rise begins."
+        "--threshold", multiple=True, metavar="COLUMN", help="Where the first rise or fall begins."
     ),
     click.option(
         "--ratio", type=float, metavar="R", help="The threshold is where the ratio reaches this."
@@ -67,7 +68,9 @@ question_options = together(
         "--difference", type=float, metavar="D", help="Likewise for a difference in means."
     ),
     click.option(
-        "--reference", metavar="VALUE", help="What to compare with.  [default: the low-risk end]"
+        "--reference",
+        metavar="VALUE",
+        help="What to compare with.  [default: the low-risk end, or for a dose the lowest]",
     ),
     click.option("--given", multiple=True, metavar="COLUMN=VALUE", help="Fix another column."),
     click.option("--population", metavar="FILE", help="Average over these rows, not the study's."),
@@ -92,6 +95,8 @@ class Answer(NamedTuple):
     table: pd.DataFrame
     shown: pd.DataFrame
     """The table for a terminal."""
+    about: Mapping[str, Any] = {}
+    """Its scale and reference."""
 
 
 def _flag(name: str) -> str:
@@ -137,7 +142,10 @@ class _Asker:
         if options["population"] is not None:
             needed = fit.model.predictors(offsets=False)
             self.settings["population"] = read_table(
-                options["population"], columns=needed, row_numbers=True
+                options["population"],
+                columns=needed,
+                text=label_columns(fit.model.data),
+                row_numbers=True,
             )
 
     def value(self, column: str, text: str) -> Any:
@@ -167,27 +175,16 @@ class _Asker:
             settings["reference"] = self.value(subject, settings["reference"])
         draws = getattr(self.fit, question)(*arguments, **settings)
         table = summarize(draws, level)
-        title = f"{'Standardised ' if question == 'standardize' else ''}{draws.name} for {subject}"
-        for name in (
-            "reference",
-            *_BENCHMARKS,
-            "ratio",
-            "difference",
-            "horizon",
-            "start",
-            "at_time",
-        ):
-            if (value := draws.attrs.get(name, settings.get(name))) is not None:
-                title += f", {name.replace('_', ' ')} {_text(value, 6)}"
-        title += "".join(
-            f", {name} = {_text(value, 6)}" for name, value in settings.get("given", {}).items()
-        )
-        title = f"{title[0].upper()}{title[1:]} ({100 * level:g}% interval)"
-        return Answer(question, title, table, table.loc[:, (table != "").any()].map(_text))
+        caption = draws.attrs["long_name"]
+        if question == "standardize":
+            caption = f"standardised {caption}"
+        title = f"{caption[0].upper()}{caption[1:]} ({100 * level:g}% interval)"
+        about = {name: draws.attrs.get(name) for name in ("scale", "reference")}
+        return Answer(question, title, table, table.loc[:, (table != "").any()].map(_text), about)
 
 
-def _text(cell: Any, digits: int = 4) -> str:
-    return f"{cell:.{digits}g}" if isinstance(cell, float) else str(cell)
+def _text(cell: Any) -> str:
+    return f"{cell:.4g}" if isinstance(cell, float) else str(cell)
 
 
 def answers(fit: Fit, options: Options) -> Iterator[Answer]:

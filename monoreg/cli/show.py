@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .options import Options
-from .outputs import check_destinations, check_pictures, picture_options, write_pictures
+from .outputs import (
+    check_destinations,
+    check_pictures,
+    independently,
+    picture_options,
+    write_pictures,
+)
 from .questions import Answer, answers, check_questions, question_options
 from .terminal import echo, echo_json, exit_unless_converged, json_option, records
 
@@ -40,20 +46,30 @@ def show(saved: str, **options: Any) -> None:
 
 def present(fit: Fit, options: Options) -> None:
     """Print the summary and the answers, write the pictures, and set the exit status."""
+    independently(
+        lambda: _print(fit, options),
+        lambda: write_pictures(fit, options),
+        lambda: exit_unless_converged(fit),
+    )
+
+
+def _print(fit: Fit, options: Options) -> None:
     from monoreg.analysis.summary import summary_dict, summary_text
 
-    if options["as_json"]:
-        replies = [
-            {"question": each.question, "title": each.title, "rows": records(_flat(each.table))}
-            for each in answers(fit, options)
-        ]
-        echo_json(summary_dict(fit) | {"answers": replies})
-    else:
+    if not options["as_json"]:
         echo(summary_text(fit))
         for answer in answers(fit, options):
             echo(f"\n{_as_text(answer)}")
-    write_pictures(fit, options)
-    exit_unless_converged(fit)
+        return
+    replies = []
+    try:
+        for each in answers(fit, options):
+            rows = records(_flat(each.table))
+            replies.append(
+                {"question": each.question, "title": each.title, **each.about, "rows": rows}
+            )
+    finally:  # a question that fails does not cost the summary
+        echo_json(summary_dict(fit) | {"answers": replies})
 
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:

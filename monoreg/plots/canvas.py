@@ -55,7 +55,23 @@ def draw(result: Result, panels: Sequence[Panel], ax: Any = None) -> Figure:
         )
     for panel, target in zip(panels, targets, strict=True):
         panel(target)
+        if ax is not None and (warning := _warning(result)):  # the figure's title is the user's
+            target.text(
+                0.5,
+                0.98,
+                warning,
+                color=_COLOURS[1],
+                ha="center",
+                va="top",
+                transform=target.transAxes,
+            )
     return targets[0].figure.figure
+
+
+def _warning(result: Result) -> str:
+    warnings = {"Prior only": result.problem.prior_only}
+    warnings["Not converged"] = not result.diagnostics.converged
+    return ". ".join(warning for warning, holds in warnings.items() if holds)
 
 
 def _new_axes(result: Result, count: int) -> list[Axes]:
@@ -63,10 +79,8 @@ def _new_axes(result: Result, count: int) -> list[Axes]:
     rows = math.ceil(count / columns)
     width, height = _SINGLE_SIZE if count == 1 else _PANEL_SIZE
     figure = Picture(figsize=(columns * width, rows * height), layout="constrained")
-    warnings = {"Prior only": result.problem.prior_only}
-    warnings["Not converged"] = not result.diagnostics.converged
-    if words := [warning for warning, holds in warnings.items() if holds]:
-        figure.suptitle(". ".join(words), color=_COLOURS[1], fontsize="medium")
+    if warning := _warning(result):
+        figure.suptitle(warning, color=_COLOURS[1], fontsize="medium")
     axes = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)

@@ -55,11 +55,11 @@ def curves(
         if as_effect:
             answer = contrast(thinned, column, at, reference, tolerance=TOLERANCE)
             base = answer.attrs["reference"]
-            name = f"{answer.name} against {base if axis.levels else format(base, '.4g')}"
+            name = f"{answer.attrs['scale']} against {base if axis.levels else format(base, '.4g')}"
             ax.axhline(float(model.likelihood.effect.is_ratio), color="0.75", linewidth=0.8)
         else:
             answer = standardize(thinned, {column: at}, horizon=horizon, tolerance=TOLERANCE)
-            name = canvas.mean_name(model, answer.name, [column], horizon)
+            name = canvas.mean_name(model, answer.attrs["scale"], [column], horizon)
 
         categories = () if as_effect else model.likelihood.categories
         lines = [

@@ -9,6 +9,8 @@ from itertools import islice
 import numpy as np
 from matplotlib.axes import Axes
 
+from monoreg.analysis.captions import equations
+from monoreg.analysis.columns import coefficient_origins
 from monoreg.analysis.intervals import describe
 from monoreg.errors import InputError
 from monoreg.model.predictor import term_values
@@ -63,7 +65,8 @@ def coefficients(result: Result, columns: Sequence[str], *, level: float = 0.95)
     if columns:
         raise InputError("kind='coefficients' draws every covariate, so it takes no axis.")
     intercept, beta = layout.coefficients(result)
-    names = result.model.coefficient_names or ("intercept",)
+    pairs = zip(result.model.coefficient_names, coefficient_origins(result.model), strict=True)
+    names = [f"{name} at {equations(at)}" if at else name for name, at in pairs] or ["intercept"]
     table = describe((beta if beta.size else intercept).reshape(-1, len(names)), level)
 
     def panel(ax: Axes) -> None:

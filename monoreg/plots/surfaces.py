@@ -12,7 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
 from monoreg.analysis.arrays import spread
-from monoreg.analysis.columns import applies, places
+from monoreg.analysis.captions import effect_scale, equations
+from monoreg.analysis.columns import applies, low_risk_end, places
 from monoreg.analysis.effects import standardize
 from monoreg.analysis.summary.curves import TOLERANCE, axis_columns, shown_values
 from monoreg.errors import InputError
@@ -47,7 +48,7 @@ def surfaces(
         if scale == "response":
             raise InputError("This outcome has a mean per category. Use scale='effect'.")
         scale = scale or "effect"
-    as_effect, effect = canvas.uses_effect(model, scale, horizon), model.likelihood.effect
+    as_effect = canvas.uses_effect(model, scale, horizon)
 
     def grids_of(pair: tuple[str, ...]) -> dict[str, Array]:
         return {column: shown_values(model, column, _POINTS)[1] for column in pair}
@@ -57,12 +58,13 @@ def surfaces(
         """The medians by level of `by`, their common scale of colours, and their name."""
         grids, groups = grids_of(pair), canvas.groups(model, pair)
         if as_effect:
-            name = effect.name
+            corner = {column: low_risk_end(places(model, column)[0].axis) for column in pair}
+            name = f"{effect_scale(model)} against {equations(corner)}"
             medians = np.stack([_effect(thinned, grids, group) for group in groups], axis=-1)
         else:
             values = {c: labels(places(model, c)[0].axis, grids[c]).tolist() for c in pair}
             answer = standardize(thinned, values, horizon=horizon, tolerance=TOLERANCE)
-            name = canvas.mean_name(model, answer.name, pair, horizon)
+            name = canvas.mean_name(model, answer.attrs["scale"], pair, horizon)
             medians = np.median(answer, axis=(0, 1)).reshape(*answer.shape[2:4], len(groups))
         medians = medians.clip(-1e100, 1e100)
         is_wide = 0 < 10 * medians.min() < medians.max()

@@ -57,13 +57,13 @@ def test_benchmark_dose_is_on_the_standardised_risk(formula):
     assert_allclose(fit.benchmark_dose("dose", reference=2), expected, atol=0.011)
 
 
-def test_a_decreasing_axis_is_searched_downwards():
+def test_from_its_top_a_decreasing_axis_is_searched_downwards():
     fit = handmade("cases ~ mono(dec(dose)) + z + offset(log(years))", likelihood="poisson")
     expected = 10 - dose_for(fit, np.log(1.5))
     assert np.isneginf(expected).any()
-    assert_allclose(fit.benchmark_dose(relative_rise=0.5), expected, atol=1e-3)
-    assert_allclose(fit.threshold(ratio=1.5), expected, atol=1e-3)
-    assert_allclose(fit.threshold(), 10 - dose_for(fit, 1e-12), atol=3e-3)
+    assert_allclose(fit.benchmark_dose(relative_rise=0.5, reference=10), expected, atol=1e-3)
+    assert_allclose(fit.threshold(ratio=1.5, reference=10), expected, atol=1e-3)
+    assert_allclose(fit.threshold(reference=10), 10 - dose_for(fit, 1e-12), atol=3e-3)
 
 
 def test_a_negative_benchmark_is_a_fall_from_the_high_risk_end():

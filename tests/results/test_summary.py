@@ -55,7 +55,7 @@ def test_findings_are_printed(quick, table):
     fit = quick(
         "deaths ~ mono(dose)", table.assign(deaths=5 * table["deaths"]), likelihood="poisson"
     )
-    [finding] = fit.check().findings
+    finding = fit.check().findings[-1]
     assert finding.message in " ".join(str(fit).split())
 
 

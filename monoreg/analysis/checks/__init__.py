@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from attrs import frozen
@@ -12,11 +13,16 @@ from monoreg.results.result import Result
 
 from .direction import wrong_directions
 from .dispersion import overdispersion
+from .extremes import extreme_values
+from .offsets import unlogged_exposures
+from .scores import scores_of
 from .sensitivity import prior_dependence
+
+Kind = Literal["convergence", "extreme", "offset", "overdispersion", "direction", "prior"]
 
 
 class Finding(NamedTuple):
-    kind: Literal["overdispersion", "direction", "prior"]
+    kind: Kind
     message: str
 
 
@@ -34,14 +40,18 @@ class Checks:
 
 
 def check(result: Result) -> Checks:
-    """Look for overdispersion, data that run against the stated direction of an axis, and trend
-    evidence that hangs on the prior. A fit to the prior alone has nothing to check."""
-    if result.problem.prior_only:
-        return Checks(())
-    return Checks(
-        (
-            *(Finding("overdispersion", message) for message in overdispersion(result)),
-            *(Finding("direction", message) for message in wrong_directions(result)),
-            *(Finding("prior", message) for message in prior_dependence(result)),
-        )
-    )
+    """Look for unconverged chains, values that dominate the fit, an exposure without its log,
+    overdispersion, data that run against the stated direction of an axis, and trend evidence that
+    hangs on the prior. Of a fit to the prior alone, only the chains are checked."""
+    found: dict[Kind, Iterable[str]] = {}
+    if not result.diagnostics.converged:
+        found["convergence"] = [result.diagnostics.warning]
+    if not result.problem.prior_only:
+        scores = scores_of(result)
+        found["extreme"] = extreme_values(result.model, scores)
+        found["offset"] = list(unlogged_exposures(result))
+        if not found["offset"]:  # which would explain either of these
+            found["overdispersion"] = overdispersion(result)
+            found["direction"] = wrong_directions(result, scores)
+        found["prior"] = prior_dependence(result)
+    return Checks(tuple(Finding(kind, text) for kind, texts in found.items() for text in texts))

@@ -14,30 +14,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monoreg.model.predictor import linear_predictor, term_values
+from monoreg.model.predictor import term_values
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
-from monoreg.survival.times import follow_up
 
-from .. import hazards
-from ..arrays import n_draws, parameters, slices, spread
+from ..arrays import n_draws, slices, spread
 from ..columns import Place, all_places
 from ..times import is_survival
+from .scores import BLOCK, DRAWS, Scores
 
-_DRAWS, _BINS, _BLOCK, _PERIODS = 16, 8, 2**14, 6
+_BINS = 8
 _LEAST_INFORMATION = 5.0
 """Per bin: about so many expected events, or the normal approximation would fail."""
 _FALSE_ALARMS, _SIMULATIONS = 0.01, 4000
 """The chance of a finding, over all axes, if every one is flat."""
-
-
-class _Scores(NamedTuple):
-    """Two derivatives of the log-likelihood, per unit of the link scale, for pieces of rows."""
-
-    rows: Indices
-    slope: Array
-    information: Array
-    time: Array
 
 
 class _Bins(NamedTuple):
@@ -49,14 +39,8 @@ class _Bins(NamedTuple):
     size: int
 
 
-def wrong_directions(result: Result) -> Iterator[str]:
+def wrong_directions(result: Result, scores: Scores) -> Iterator[str]:
     monotone = [place for place in all_places(result.model) if place.axis.direction != "free"]
-    if not monotone:
-        return
-    if is_survival(result.model):
-        scores = _survival_scores(result, any(place.axis.clock for place in monotone))
-    else:
-        scores = _scores(result)
     if not np.isfinite(scores.slope.sum() + scores.information.sum()):
         return
     binned = [_bin(result, place, scores) for place in monotone]
@@ -86,43 +70,7 @@ def wrong_directions(result: Result) -> Iterator[str]:
             yield _message(result, bins.place, stretch, sizes.max())
 
 
-def _scores(result: Result) -> _Scores:
-    model, which = result.model, spread(n_draws(result), _DRAWS)
-    count, step = len(model.data), 1e-3
-    blocks = (model.design.take(part) for part in slices(count, _BLOCK))
-    eta = np.concatenate(
-        [linear_predictor(result.problem, result.samples, b, which).mean(axis=0) for b in blocks]
-    )
-    own = np.median(parameters(result, which), axis=0)
-    below, at, above = (
-        model.likelihood.log_density(model.response, eta + move * result.problem.unit, own)
-        for move in (-step, 0.0, step)
-    )
-    information = np.maximum((2 * at - below - above) / step**2, 0.0)
-    return _Scores(np.arange(count), (above - below) / (2 * step), information, np.zeros(count))
-
-
-def _survival_scores(result: Result, split: bool) -> _Scores:
-    """Observed less expected events. To follow a clock, follow-up is `split` into periods."""
-    model, which = result.model, spread(n_draws(result), _DRAWS)
-    (entry, exit), events = follow_up(model.response), model.response.y
-    cuts = np.empty(0)
-    if split and events.any():
-        cuts = np.unique(np.quantile(exit[events > 0], np.arange(1, _PERIODS) / _PERIODS))
-    pieces = []
-    for early, late in pairwise([0.0, *cuts, np.inf]):
-        start, stop = np.maximum(entry, early), np.minimum(exit, late)
-        at_risk = np.flatnonzero(stop > start)
-        for rows in (at_risk[part] for part in slices(len(at_risk), _BLOCK)):
-            design = model.design.take(rows)
-            expected = hazards.cumulative_hazard(result, design, start[rows], stop[rows], which)
-            observed, expected = events[rows] * (exit[rows] <= late), expected.mean(axis=0)
-            pieces.append((rows, observed - expected, expected, start[rows]))
-    rows, slope, information, time = map(np.concatenate, zip(*pieces, strict=True))
-    return _Scores(rows, slope * result.problem.unit, information * result.problem.unit**2, time)
-
-
-def _bin(result: Result, place: Place, scores: _Scores) -> _Bins:
+def _bin(result: Result, place: Place, scores: Scores) -> _Bins:
     """Bins of about equal information."""
     placement = result.model.design.placements[place.term]
     positions, active = (
@@ -145,12 +93,12 @@ def _bin(result: Result, place: Place, scores: _Scores) -> _Bins:
     return _Bins(place, positions, np.where(active, np.minimum(bins, size - 1)[inverse], -1), size)
 
 
-def _newton_step(result: Result, scores: _Scores, binned: list[_Bins]) -> tuple[Array, Array]:
+def _newton_step(result: Result, scores: Scores, binned: list[_Bins]) -> tuple[Array, Array]:
     """The step in each bin's level, and its covariance allowing for any overdispersion."""
     covariates = result.model.design.covariates
     size = sum(bins.size for bins in binned) + 1 + len(covariates)
     gradient, curvature = np.zeros(size), np.zeros((size, size))
-    for part in slices(len(scores.rows), _BLOCK // 4):
+    for part in slices(len(scores.rows), BLOCK // 4):
         columns = np.concatenate(
             [
                 *(bins.number[part] == np.arange(bins.size)[:, None] for bins in binned),
@@ -166,7 +114,7 @@ def _newton_step(result: Result, scores: _Scores, binned: list[_Bins]) -> tuple[
     step = covariance @ gradient
     dispersion, free = 1.0, len(scores.rows) - (size - len(binned))
     if free > 0 and not is_survival(result.model):
-        padded = scores.information + min(scores.information.mean(), 0.1)
+        padded = scores.padded
         expected = np.sum(scores.information / padded) * free / len(padded)
         pearson = np.sum(scores.slope**2 / padded) - step @ gradient
         dispersion = max(float(pearson / expected), 1.0)
@@ -184,7 +132,7 @@ def _fitted(result: Result, place: Place, positions: Array) -> Array:
     others = np.unique(others, axis=1)
     points = np.repeat(others, len(grid), axis=1)
     points[place.number] = np.tile(grid, others.shape[1])
-    draws = result.samples.functions[term].take(spread(n_draws(result), _DRAWS))
+    draws = result.samples.functions[term].take(spread(n_draws(result), DRAWS))
     curve = term_values(result.problem, term, draws, points).reshape(-1, len(grid)).mean(axis=0)
     return np.interp(positions, grid, curve) / result.problem.unit
 

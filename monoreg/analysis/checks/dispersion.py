@@ -51,7 +51,9 @@ def overdispersion(result: Result) -> Iterator[str]:
     replicated = (second / variances).sum(axis=1)
     chance = np.mean(replicated >= observed[:, None])
     if chance <= _MOST_CHANCE and observed.mean() >= _LEAST_RATIO * replicated.mean():
-        can_widen = has_exposure(model) and not likelihood.parameter_names
+        can_widen = (
+            has_exposure(model) and not likelihood.parameter_names and not (response.y % 1).any()
+        )
         yield (
             f"Overdispersion: {response.label!r} varies about the fit "
             f"{observed.mean() / replicated.mean():.1f} times as much as the likelihood allows, so "

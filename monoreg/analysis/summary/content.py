@@ -13,14 +13,16 @@ import numpy as np
 from monoreg.errors import InputError
 from monoreg.model import Axis, Model
 from monoreg.protocols import Array
+from monoreg.protocols.link import link_of
 from monoreg.registry import registry
 from monoreg.results.grids import written_terms
 from monoreg.results.layout import coefficients
 from monoreg.results.result import Result
 from monoreg.survival.times import follow_up
 
+from ..captions import effect_scale
 from ..checks import check
-from ..columns import all_places
+from ..columns import all_places, coefficient_origins, numeric_columns
 from ..evidence import Evidence
 from ..interaction import interaction
 from ..intervals import describe
@@ -47,17 +49,27 @@ def _gather(result: Result) -> Record:
     return {
         "formula": model.formula,
         "likelihood": _name(model.likelihood),
-        "effect": {"name": effect.name, "is_ratio": effect.is_ratio},
+        "effect": {"name": effect.name, "is_ratio": effect.is_ratio, "scale": effect_scale(model)},
+        "link": link_of(model.likelihood),
         "prior_only": result.problem.prior_only,
         "rows": {"used": len(model.data), "dropped": int(model.dropped)},
         "outcome": _outcome(model),
+        "columns": [
+            {"name": name, "range": [float(values.min()), float(values.max())]}
+            for name, values in numeric_columns(model).items()
+        ],
         "terms": list(_terms(result)),
         "level": LEVEL,
         "curves": curve_tables(result),
         "trend": list(_trends(result)),
         "interactions": list(_interactions(result)),
         "intercept": _estimates(["intercept"], intercept)[0],
-        "coefficients": _estimates(model.coefficient_names, beta),
+        "coefficients": [
+            estimate | {"at": origin}
+            for estimate, origin in zip(
+                _estimates(model.coefficient_names, beta), coefficient_origins(model), strict=True
+            )
+        ],
         "parameters": _estimates(model.likelihood.parameter_names, result.samples.parameters),
         "sampling": {
             "chains": result.samples.shape[0],

@@ -77,6 +77,7 @@ def _tables(result: Result, column: str, size: int) -> list[dict[str, Any]]:
                 "axis": column,
                 "group": {by: str(groups[by][n]) for by, n in zip(groups, cell, strict=True)},
                 "mean": None if mean is None else mean.name,
+                "mean_scale": None if mean is None else mean.attrs["scale"],
                 "horizon": horizon,
                 "adjusted": is_adjusted(model, column),
                 "joint_with": [other.column for other in term.axes if other.column != column],

@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from monoreg.errors import listing
+from monoreg.results.diagnostics import NOT_CONVERGED, REMEDY
 
+from ..captions import equations
 from ..evidence import Finding
 from .content import Record
 
@@ -32,7 +34,7 @@ def sections(summary: Record) -> list[Section]:
     found = [
         *_warnings(summary),
         Section("Model", rows=list(_facts(summary))),
-        *(_curve(curve, summary["effect"]["name"], interval) for curve in summary["curves"]),
+        *(_curve(curve, summary, interval) for curve in summary["curves"]),
         _trend(summary["trend"]),
         _interactions(summary["interactions"]),
         _coefficients(summary, interval),
@@ -44,11 +46,7 @@ def sections(summary: Record) -> list[Section]:
 
 def _warnings(summary: Record) -> Iterator[Section]:
     if not summary["converged"]:
-        advice = (
-            "The chains have not converged, so do not rely on the figures below. "
-            "Fit again without draws=, or with a larger max_sweeps=."
-        )
-        notes = [*summary["diagnostics"]["problems"], advice]
+        notes = [*summary["diagnostics"]["problems"], f"{NOT_CONVERGED} {REMEDY}"]
         yield Section("NOT CONVERGED", notes=notes, is_warning=True)
     if summary["prior_only"]:
         note = "The outcome was ignored: every figure below describes the prior."
@@ -63,6 +61,13 @@ def _facts(summary: Record) -> Iterator[tuple[str, str]]:
     yield "Rows", f"{used:,} used, {gaps}"
     if outcome := _outcome(summary["outcome"]):
         yield "Outcome", outcome
+    axes = {axis["column"]: axis for term in summary["terms"] for axis in term["axes"]}
+    if ranges := [
+        "{} {} to {}".format(column["name"], *_values(column["range"]))
+        for column in summary["columns"]
+        if column["range"] != axes.get(column["name"], {}).get("range")
+    ]:
+        yield "Ranges", "; ".join(ranges)
     for term in summary["terms"]:
         yield "Term", f"{term['label']}, with the prior {term['prior']}"
         for axis in term["axes"]:
@@ -87,13 +92,19 @@ def _outcome(outcome: Record) -> str:
     return words
 
 
-def _curve(curve: Record, effect: str, interval: str) -> Section:
-    rows, mean = curve["rows"], curve["mean"]
+def _curve(curve: Record, summary: Record, interval: str) -> Section:
+    rows, mean, effect = curve["rows"], curve["mean"], summary["effect"]["scale"]
     header, notes = [curve["axis"]], []
     columns: list[Sequence[str]] = [_values([row["value"] for row in rows])]
     if mean:
+        per, scale = 1, curve["mean_scale"]
+        if summary["link"] == "identity":
+            mean = scale
+        elif min(medians := [row["mean"]["median"] for row in rows]) >= 0:
+            per = _per(max(medians))
+        if mean != scale:
+            notes.append(f"The {mean} is{scale.removeprefix(mean)}.")
         mean += f" by time {curve['horizon']:g}" if curve["horizon"] else ""
-        per = 1 if curve["mean"] == "mean" else _per(max(row["mean"]["median"] for row in rows))
         header += [f"{mean} per {per:,}" if per > 1 else mean, interval]
         columns += zip(*(_estimate(row["mean"], per) for row in rows), strict=True)
         if curve["adjusted"]:
@@ -159,7 +170,8 @@ def _coefficients(summary: Record, interval: str) -> Section:
 
     def row(estimate: Record, ratio: bool = False) -> list[str]:
         median, limits = _estimate(estimate)
-        cells = [estimate["name"], median, number(estimate["sd"]), limits]
+        at = f" at {equations(estimate['at'])}" if estimate.get("at") else ""
+        cells = [estimate["name"] + at, median, number(estimate["sd"]), limits]
         if ratio:
             with np.errstate(over="ignore"):
                 cells += _estimate({k: np.exp(estimate[k]) for k in ("median", "lower", "upper")})
@@ -181,6 +193,11 @@ def _coefficients(summary: Record, interval: str) -> Section:
     ]
     if summary["coefficients"]:
         notes.insert(0, "The intercept is for covariates of 0, at the low-risk end of any axis.")
+    if any(estimate["at"] for estimate in summary["coefficients"]):
+        notes.append(
+            "Where curves differ, a coefficient holds only at the values named. "
+            "contrast() averages over the study's values."
+        )
     return Section("Coefficients, on the link scale", header, rows, notes)
 
 
@@ -196,7 +213,10 @@ def _sampling(summary: Record) -> Section:
 
 
 def _findings(summary: Record) -> Section:
-    if messages := [finding["message"] for finding in summary["findings"]]:
+    if messages := [
+        NOT_CONVERGED if finding["kind"] == "convergence" else finding["message"]
+        for finding in summary["findings"]
+    ]:
         return Section("Checks", notes=messages, is_warning=True)
     return Section("Checks", notes=[] if summary["prior_only"] else ["No problem was found."])
 
@@ -237,6 +257,6 @@ def _values(values: Sequence[float | str]) -> list[str]:
         return list(map(str, values))
     for digits in range(4, 18):
         texts = [f"{float(f'{v:.{max(digits, len(str(int(v))) + 1)}g}'):.15g}" for v in values]
-        if len(set(texts)) == len(texts):
+        if len(set(texts)) == len(set(values)):
             break
     return texts

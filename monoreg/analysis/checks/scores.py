@@ -1,0 +1,77 @@
+"""How each row pulls on the fit: two derivatives of its log-likelihood."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from monoreg.model.predictor import linear_predictor
+from monoreg.protocols import Array, Indices
+from monoreg.results.result import Result
+from monoreg.survival.times import follow_up
+
+from .. import hazards
+from ..arrays import n_draws, parameters, slices, spread
+from ..columns import all_places
+from ..times import is_survival
+
+DRAWS, BLOCK, _PERIODS = 16, 2**14, 6
+
+
+class Scores(NamedTuple):
+    """At the posterior mean, per unit of the link scale, for pieces of rows."""
+
+    rows: Indices
+    slope: Array
+    information: Array
+    time: Array
+
+    @property
+    def padded(self) -> Array:
+        """The information, raised so that one event where few are expected is no outlier."""
+        return self.information + min(self.information.mean(), 0.1)
+
+
+def scores_of(result: Result) -> Scores:
+    if not is_survival(result.model):
+        return _row_scores(result)
+    axes = (place.axis for place in all_places(result.model))
+    return _survival_scores(result, any(axis.clock and axis.direction != "free" for axis in axes))
+
+
+def _row_scores(result: Result) -> Scores:
+    model, which = result.model, spread(n_draws(result), DRAWS)
+    count, step = len(model.data), 1e-3
+    blocks = (model.design.take(part) for part in slices(count, BLOCK))
+    eta = np.concatenate(
+        [linear_predictor(result.problem, result.samples, b, which).mean(axis=0) for b in blocks]
+    )
+    own = np.median(parameters(result, which), axis=0)
+    below, at, above = (
+        model.likelihood.log_density(model.response, eta + move * result.problem.unit, own)
+        for move in (-step, 0.0, step)
+    )
+    information = np.maximum((2 * at - below - above) / step**2, 0.0)
+    return Scores(np.arange(count), (above - below) / (2 * step), information, np.zeros(count))
+
+
+def _survival_scores(result: Result, split: bool) -> Scores:
+    """Observed less expected events. To follow a clock, follow-up is `split` into periods."""
+    model, which = result.model, spread(n_draws(result), DRAWS)
+    (entry, exit), events = follow_up(model.response), model.response.y
+    cuts = np.empty(0)
+    if split and events.any():
+        cuts = np.unique(np.quantile(exit[events > 0], np.arange(1, _PERIODS) / _PERIODS))
+    pieces = []
+    for early, late in pairwise([0.0, *cuts, np.inf]):
+        start, stop = np.maximum(entry, early), np.minimum(exit, late)
+        at_risk = np.flatnonzero(stop > start)
+        for rows in (at_risk[part] for part in slices(len(at_risk), BLOCK)):
+            design = model.design.take(rows)
+            expected = hazards.cumulative_hazard(result, design, start[rows], stop[rows], which)
+            observed, expected = events[rows] * (exit[rows] <= late), expected.mean(axis=0)
+            pieces.append((rows, observed - expected, expected, start[rows]))
+    rows, slope, information, time = map(np.concatenate, zip(*pieces, strict=True))
+    return Scores(rows, slope * result.problem.unit, information * result.problem.unit**2, time)
