@@ -1,28 +1,23 @@
-"""The factors of linear covariates: a number, a category or a spline basis."""
+"""A factor of a covariate as written: a number, a category or a spline basis."""
 
 from __future__ import annotations
 
 import ast
-import copy
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
 from attrs import evolve, field, frozen
 
-from monoreg.errors import InputError, listing, suggestion
-from monoreg.protocols import Array, Indices
+from monoreg.errors import InputError, listing
 
 from . import limits
-from .bands import band_order
 from .expressions import Expression, level_list, literal
 from .labels import Labels, label_of, loosely
-from .rows import Column, Rows, as_labels
 from .syntax import arguments, called, spelled
 
 _CUBIC = ("df", "knots", "lower_bound", "upper_bound", "constraints", "extrapolation")
-_BASES = {
+BASES = {
     "bs": ("df", "knots", "degree", "lower_bound", "upper_bound", "extrapolation"),
     "poly": ("degree", "raw"),
     **dict.fromkeys(("cr", "cs", "cc"), _CUBIC),
@@ -42,7 +37,7 @@ class FactorSpec:
         name = called(node)
         if name == "C":
             operand, options = _categories(node)
-        elif name in _BASES:
+        elif name in BASES:
             operand, options = _basis(node, name)
         else:
             expression = Expression.of(node)
@@ -78,7 +73,7 @@ def _categories(node: ast.expr) -> tuple[ast.expr, dict[str, Any]]:
 
 
 def _basis(node: ast.expr, name: str) -> tuple[ast.expr, dict[str, Any]]:
-    known = _BASES[name]
+    known = BASES[name]
     usage = f"{name}(x, {known[0]}=3), with any of the options {', '.join(known)}"
     (operand, *rest), named = arguments(node, usage, range(1, 3), *known)
     given = dict(zip(known, rest, strict=False)) | named
@@ -97,96 +92,6 @@ def _basis(node: ast.expr, name: str) -> tuple[ast.expr, dict[str, Any]]:
     return operand, options
 
 
-@frozen(eq=False)
-class Factor:
-    """A factor with what it has learned from the training rows."""
-
-    spec: FactorSpec
-    kind: Literal["number", "category", "basis"]
-    levels: tuple[str, ...] = ()
-    """The categories, or the names of a basis's columns."""
-    state: dict[str, Any] = field(factory=dict)
-
-    @classmethod
-    def fit(cls, spec: FactorSpec, rows: Rows) -> Factor:
-        if spec.kind in _BASES:
-            state: dict[str, Any] = {}
-            return cls(spec, "basis", tuple(map(str, _expand(spec, rows, state))), state)
-        column = spec.expression.evaluate(rows)
-        if spec.kind == "C" or _is_category(column):
-            return cls(spec, "category", _levels(spec, column, rows))
-        return cls(spec, "number")
-
-    def names(self, reduced: bool) -> list[str]:
-        label = self.spec.label
-        if self.kind == "number":
-            return [label]
-        mark = "T." if self._dropped(reduced) is not None else ""
-        return [f"{label}[{mark}{self.levels[index]}]" for index in self._kept(reduced)]
-
-    def places(self, rows: Rows) -> Indices:
-        expression = self.spec.expression
-        return rows.places(expression.evaluate(rows), self.levels, expression.text)
-
-    def columns(self, rows: Rows, reduced: bool) -> Iterator[np.ndarray]:
-        if self.kind == "category":
-            places = self.places(rows)
-            yield from (places == index for index in self._kept(reduced))
-        elif self.kind == "basis":
-            yield from _expand(self.spec, rows, copy.deepcopy(self.state)).values()
-        else:
-            expression = self.spec.expression
-            remedy = (
-                "Correct these cells or leave them empty; if the values are categories, "
-                f"write C({ast.unparse(expression.tree)})."
-            )
-            yield rows.numbers(expression.evaluate(rows), expression.text, remedy)
-
-    def _dropped(self, reduced: bool) -> str | None:
-        if reduced and self.kind == "category":
-            return str(self.spec.options.get("reference", self.levels[0]))
-        return None
-
-    def _kept(self, reduced: bool) -> list[int]:
-        dropped = self._dropped(reduced)
-        return [index for index, level in enumerate(self.levels) if level != dropped]
-
-
-def _is_category(column: Column) -> bool:
-    """Text is a category, unless it looks like numbers with some faulty cells among them."""
-    if not isinstance(column, Labels):
-        return False
-    if column.declared:
-        return True
-    numeric = ~np.isnan(column.numbers)
-    if numeric.all():
-        return False
-    if len(column.used) <= limits.LEVELS and band_order(column.used):
-        return True
-    distinct = len(np.unique(column.codes[numeric]))
-    commas = all(level.lstrip("-").replace(",", "", 1).isdigit() for level in column.used)
-    return not commas and numeric.mean() < 0.5 and distinct < len(column.used) / 2
-
-
-def _levels(spec: FactorSpec, column: Column, rows: Rows) -> tuple[str, ...]:
-    name, labels = spec.expression.text, as_labels(column)
-    levels = labels.used
-    remedy = "Merge levels, or leave the column out if it is an identifier."
-    limits.at_most(limits.LEVELS, len(levels), repr(name), "levels", remedy)
-    if listed := spec.options.get("levels"):
-        levels = tuple(listed[place] for place in np.unique(rows.places(labels, listed, name)))
-    elif isinstance(column, Labels) and not column.declared:
-        if column.truth is not None:
-            levels = truth_levels(column)
-        else:
-            listed_as = f"C({ast.unparse(spec.expression.tree)}, levels=[...])"
-            refuse_misspellings(levels, name, listed_as)
-            levels = band_order(levels) or levels
-    if (reference := spec.options.get("reference", levels[0])) not in levels:
-        raise InputError(f"{name!r} has no level {reference!r}. {suggestion(reference, levels)}")
-    return levels
-
-
 def truth_levels(column: Labels) -> tuple[str, ...]:
     """One spelling of no and one of yes, as far as they occur."""
     assert column.truth is not None
@@ -202,23 +107,3 @@ def refuse_misspellings(levels: tuple[str, ...], name: str, listed_as: str) -> N
             f"{listing(alike)}. Spell each one way or, if they do differ, list all the levels in "
             f"{listed_as}."
         )
-
-
-def _expand(spec: FactorSpec, rows: Rows, state: dict[str, Any]) -> dict[Any, Array]:
-    from formulaic.transforms import TRANSFORMS  # slow to import
-
-    values = np.array(spec.expression.numbers(rows))
-    try:
-        with np.errstate(all="ignore"):
-            basis = TRANSFORMS[spec.kind](values, **spec.options, _state=state)
-    except (ValueError, TypeError, ArithmeticError, LookupError, RuntimeError) as error:
-        raise InputError(f"{spec.label!r} cannot be computed: {error}") from None
-    if isinstance(basis, dict):
-        columns = {key: np.asarray(column, float) for key, column in basis.items()}
-    else:
-        columns = dict(
-            enumerate(np.asarray(basis, float).T, start=int(not spec.options.get("raw")))
-        )
-    for column in columns.values():
-        rows.refuse(~np.isfinite(column), spec.label, "is undefined", "Use a smaller basis.")
-    return columns

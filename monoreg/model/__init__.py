@@ -4,8 +4,9 @@ from monoreg.formula.parsing import parse_formula
 from monoreg.formula.rows import as_frame
 from monoreg.formula.selection import Condition
 
-from .build import build_model
-from .structures import Axis, Clock, Design, Model, Placement, Term
+from .build import build_model, restore_model
+from .encoded import Model
+from .structures import Axis, Clock, Design, Placement, Term
 
 __all__ = [
     "Axis",
@@ -18,4 +19,5 @@ __all__ = [
     "as_frame",
     "build_model",
     "parse_formula",
+    "restore_model",
 ]

@@ -13,8 +13,8 @@ from monoreg.formula.bands import band_order
 from monoreg.formula.expressions import Expression
 from monoreg.formula.factors import refuse_misspellings, truth_levels
 from monoreg.formula.labels import Labels
-from monoreg.formula.parsing import AxisSpec
 from monoreg.formula.rows import Column, Rows
+from monoreg.formula.tree import AxisSpec
 from monoreg.protocols import Array
 
 from .knots import binned, distinct, knot_ranks, mid_ranks
@@ -27,6 +27,8 @@ class FittedAxis(NamedTuple):
     ranks: Array
     positions: Array
     """Of the training rows, among the knots."""
+    bounds: Array = np.empty(0)
+    """Where the rows of one knot end and those of the next begin. A clock has none."""
     scales: tuple[Array, ...] = ()
     """The rows' unbinned values in [0, 1], on each scale that a covariate might repeat."""
 
@@ -92,8 +94,9 @@ def fit_axis(spec: AxisSpec, rows: Rows, weights: Array) -> FittedAxis:
     positions, mass, merged = distinct(exact, mass, np.empty(0))
     knots, mass, bins = binned(positions, mass)
     scales = [(raw - low) / (high - low), *([exact[places]] if transform else [])]
+    bounds = ((positions[:-1] + positions[1:]) / 2)[np.diff(bins) > 0]
     return FittedAxis(
-        axis, knots, knot_ranks(knots, mass), knots[bins[merged]][places], tuple(scales)
+        axis, knots, knot_ranks(knots, mass), knots[bins[merged]][places], bounds, tuple(scales)
     )
 
 

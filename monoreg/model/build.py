@@ -5,21 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 from monoreg.errors import InputError
 from monoreg.formula import limits
-from monoreg.formula.factors import Factor
-from monoreg.formula.parsing import MonoSpec, parse_formula
-from monoreg.formula.rows import Rows
-from monoreg.protocols import Array, Domain, Likelihood, Response
+from monoreg.formula.parsing import parse_formula
+from monoreg.formula.rows import Rows, read_rows
+from monoreg.formula.tree import Formula, RandomSpec, SmoothSpec
+from monoreg.protocols import Array, Likelihood, Response
+from monoreg.terms.covariates import Covariates
+from monoreg.terms.products import Product, matrix_of
+from monoreg.terms.random_effects import RandomEffects
+from monoreg.terms.smooths import Smooth
+from monoreg.terms.standardization import Standardization, refuse_collinear, standardize
 
-from .axes import FittedAxis, fit_axis
-from .clocks import fit_clock
-from .covariates import Covariates, refuse_collinear, standardize
-from .encoder import Encoder, Mono, offset_of, refuse_large_design
+from .encoded import Model
+from .encoder import Encoder, offset_of, refuse_large_design
 from .gaps import formula_rows
+from .monos import Mono, fit_mono
 from .outcomes import response_of
-from .structures import Design, Model, Placement, Term
+from .structures import Design
 
 
 def build_model(
@@ -32,48 +37,81 @@ def build_model(
     chosen = likelihood(response) if callable(likelihood) else likelihood
     resolved = chosen.resolve(response, offset)
     weights = np.array(resolved.weights(response, offset), dtype=float)
-    shares = _shares(weights, response)
+    encoder, design = _learn(parsed, rows, response, _shares(weights, response))
+    if not _has_room_for_row_effects(response, resolved):
+        _refuse_row_effects(encoder, len(rows))
+    return _model(formula, rows.frame(), dropped, resolved, response, weights, design, encoder)
 
-    groups = [_groups(spec, rows) for spec in parsed.monos]
-    counts = [len(by.levels) if by else 1 for by in groups]
-    limits.at_most(limits.FUNCTIONS, sum(counts), "The model", "functions", "Use fewer by= levels.")
-    covariates = Covariates.fit(parsed, rows)
-    width = sum(count * len(spec.axes) for count, spec in zip(counts, parsed.monos, strict=True))
-    refuse_large_design(len(covariates.names) + width, len(rows))
 
-    monos: list[Mono] = []
-    terms: list[Term] = []
-    placements: list[Placement] = []
-    axis_values: dict[str, tuple[Array, ...]] = {}
-    for spec, by in zip(parsed.monos, groups, strict=True):
-        fitted = [
-            fit_clock(axis, rows, response)
-            if "clock" in axis.wrappers
-            else fit_axis(axis, rows, shares)
-            for axis in spec.axes
-        ]
-        monos.append(Mono(spec, tuple(each.axis for each in fitted), by))
-        terms += _terms(monos[-1], _domain(fitted))
-        placements += monos[-1].placements(np.array([each.positions for each in fitted]), rows)
-        axis_values |= {each.axis.column: each.scales for each in fitted}
+def restore_model(
+    formula: str, encoder: Encoder, data: pd.DataFrame, dropped: int, likelihood: Likelihood
+) -> Model:
+    """A model from its own parts, with nothing learned again. The likelihood is resolved."""
+    rows = read_rows(data, encoder.formula.columns, encoder.memory)
+    positions = (mono.at_knots(mono.positions(rows, "flat")) for mono in encoder.monos)
+    design = encoder.training_design(rows, encoder.standardised(rows), positions)
+    response = response_of(encoder.formula, rows)
+    weights = np.array(likelihood.weights(response, design.offset), dtype=float)
+    return _model(formula, data, dropped, likelihood, response, weights, design, encoder)
 
-    matrix = covariates.matrix(rows)
-    centres, scales = standardize(matrix, covariates.names, shares)
-    refuse_collinear(matrix, covariates.names, axis_values, shares)
+
+def _model(
+    formula: str,
+    data: pd.DataFrame,
+    dropped: int,
+    likelihood: Likelihood,
+    response: Response,
+    weights: Array,
+    design: Design,
+    encoder: Encoder,
+) -> Model:
+    terms = tuple(term for mono in encoder.monos for term in mono.terms)
+    gaussian = [term.gaussian for term in encoder.random_effects]
+    gaussian += [smooth.gaussian for smooth in encoder.smooths]
     return Model(
-        formula=formula,
-        data=rows.frame(),
-        dropped=dropped,
-        likelihood=resolved,
-        response=response,
-        weights=weights,
-        terms=tuple(terms),
-        coefficient_names=covariates.names,
-        centres=centres,
-        scales=scales,
-        design=Design(tuple(placements), matrix, offset),
-        encoder=Encoder(parsed, tuple(monos), covariates, rows),
+        formula, data, dropped, likelihood, response, weights, terms, design, encoder, (*gaussian,)
     )
+
+
+def _learn(
+    formula: Formula, rows: Rows, response: Response, shares: Array
+) -> tuple[Encoder, Design]:
+    fitted = dict(fit_mono(spec, rows, response, shares) for spec in formula.monos)
+    terms = [term for mono in fitted for term in mono.terms]
+    limits.at_most(limits.FUNCTIONS, len(terms), "The model", "functions", "Use fewer by= levels.")
+    smooths = tuple(Smooth.fit(spec, rows, shares) for spec in formula.terms_of(SmoothSpec))
+    random = tuple(RandomEffects.fit(spec, rows, shares) for spec in formula.terms_of(RandomSpec))
+    covariates = Covariates.fit(formula, rows, _implied(tuple(fitted), smooths))
+    for term in random:
+        term.refuse_repeated(covariates.products, rows)
+    refuse_large_design(len(covariates.names) + sum(len(term.axes) for term in terms), len(rows))
+
+    matrix = matrix_of(covariates.products, rows)
+    axes = {a.axis.column: a.scales for mono in fitted if not mono.times for a in fitted[mono]}
+    centres, scales = standardize(matrix, covariates.names, shares)
+    refuse_collinear(matrix, covariates.names, axes, shares)
+    standardization = Standardization(centres, np.diag(1 / scales), np.eye(len(scales)))
+    encoder = Encoder(
+        formula, tuple(fitted), covariates, standardization, rows.memory, random, smooths
+    )
+    positions = (np.array([axis.positions for axis in each]) for each in fitted.values())
+    return encoder, encoder.training_design(rows, matrix, positions)
+
+
+def _implied(monos: tuple[Mono, ...], smooths: tuple[Smooth, ...]) -> list[Product]:
+    """The covariates that terms need. A column with a curve of its own needs no coefficient."""
+    curved = [a.column for mono in monos if not mono.times for a in mono.axes if not a.clock]
+    curved += [smooth.spec.expression.columns[0] for smooth in smooths if not smooth.spec.period]
+    products = [
+        product
+        for mono in monos
+        for product in mono.implied
+        if product.factors != (mono.times,)
+        or product.factors[0].spec.expression.columns not in zip(curved)
+    ]
+    # A smooth that all groups share comes first, to hold the common line.
+    ordered = sorted(smooths, key=lambda smooth: smooth.by is not None)
+    return products + [product for smooth in ordered for product in smooth.implied]
 
 
 def _shares(weights: Array, response: Response) -> Array:
@@ -89,29 +127,21 @@ def _shares(weights: Array, response: Response) -> Array:
     return scaled / scaled.sum()
 
 
-def _groups(spec: MonoSpec, rows: Rows) -> Factor | None:
-    if spec.by is None:
-        return None
-    by = Factor.fit(spec.by.as_category(), rows)
-    subject = f"by={spec.by.expression.text}"
-    remedy = "Merge levels, or make the column a second axis."
-    limits.at_most(limits.BY_LEVELS, len(by.levels), subject, "levels", remedy)
-    return by
+def _has_room_for_row_effects(response: Response, likelihood: Likelihood) -> bool:
+    """Counts and times can show more spread than their law has. One yes or no cannot, and a
+    measurement has a spread of its own."""
+    if response.trials is not None:
+        return bool((response.trials > 1).any())
+    effect = likelihood.effect
+    is_count = effect.is_ratio and not effect.is_probability and not (response.y % 1).any()
+    return is_count or response.kind != "value"
 
 
-def _domain(fitted: list[FittedAxis]) -> Domain:
-    return Domain(
-        names=tuple(each.axis.column for each in fitted),
-        monotone=tuple(each.axis.direction != "free" for each in fitted),
-        clocks=tuple(each.axis.clock is not None for each in fitted),
-        knots=tuple(each.knots for each in fitted),
-        ranks=tuple(each.ranks for each in fitted),
-        raw=tuple(each.axis.raw(each.knots) for each in fitted),
-    )
-
-
-def _terms(mono: Mono, domain: Domain) -> list[Term]:
-    if mono.by is None:
-        return [Term(mono.spec.label, mono.axes, domain)]
-    by = mono.by.spec.expression.text
-    return [Term(mono.spec.label, mono.axes, domain, by, level) for level in mono.by.levels]
+def _refuse_row_effects(encoder: Encoder, rows: int) -> None:
+    for term in encoder.random_effects:
+        if term.spec.intercept and term.groups.shape[1] == rows:
+            raise InputError(
+                f"The grouping {term.spec.name!r} has one row per level, so its effects cannot be "
+                f"told from the outcome's own noise. Remove it from {term.spec.label}, or group "
+                "by a column whose levels repeat."
+            )

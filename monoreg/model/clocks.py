@@ -12,8 +12,8 @@ import numpy as np
 
 from monoreg.errors import InputError
 from monoreg.formula import limits
-from monoreg.formula.parsing import AxisSpec
 from monoreg.formula.rows import Rows
+from monoreg.formula.tree import AxisSpec
 from monoreg.protocols import Array, Response
 from monoreg.survival.times import time_before
 

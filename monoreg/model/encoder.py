@@ -2,51 +2,94 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from monoreg.errors import InputError, suggestion
 from monoreg.formula import limits
-from monoreg.formula.factors import Factor
-from monoreg.formula.parsing import AxisSpec, Formula, MonoSpec
-from monoreg.formula.rows import Rows, column_names, given_column, new_rows
-from monoreg.protocols import Array
+from monoreg.formula.expressions import Expression
+from monoreg.formula.rows import Rows
+from monoreg.formula.tree import Formula, columns_of
+from monoreg.protocols import Array, Slots
+from monoreg.terms.covariates import Covariates
+from monoreg.terms.products import matrix_of
+from monoreg.terms.random_effects import RandomEffects
+from monoreg.terms.smooths import Smooth
+from monoreg.terms.standardization import Standardization
 
-from .covariates import Covariates
-from .outcomes import times
-from .structures import Axis, Design, Extrapolate, Model, Placement
+from .monos import Mono
+from .structures import Design, Extrapolate, Groups, Placement
 
 
 @frozen(eq=False)
-class Mono:
-    """One `mono()` of the formula, which gives a term for each level of `by`."""
+class Encoder:
+    """Plain data throughout, so that a saved fit keeps it."""
 
-    spec: MonoSpec
-    axes: tuple[Axis, ...]
-    by: Factor | None
+    formula: Formula
+    monos: tuple[Mono, ...]
+    covariates: Covariates
+    standardization: Standardization
+    memory: dict[str, Any]
+    """What expressions such as `center(x)` have learned."""
+    random_effects: tuple[RandomEffects, ...] = ()
+    smooths: tuple[Smooth, ...] = ()
+    """The Gaussian terms are the random effects and then the smooths."""
 
-    @property
-    def n_terms(self) -> int:
-        return len(self.by.levels) if self.by else 1
+    def training_design(self, rows: Rows, covariates: Array, positions: Iterable[Array]) -> Design:
+        """From the standardised covariates, and the rows' positions among each mono's knots."""
+        pairs = zip(self.monos, positions, strict=True)
+        placements = [each for mono, at in pairs for each in mono.placements(at, rows)]
+        effects = [term.slots(rows, term.places(rows)) for term in self.random_effects]
+        effects += [smooth.slots(rows, "flat") for smooth in self.smooths]
+        return Design(tuple(placements), covariates, offset_of(self.formula, rows), tuple(effects))
 
-    def placements(self, positions: Array, rows: Rows) -> Iterator[Placement]:
-        origins = {
-            index: np.array(spec.expression.numbers(rows))
-            if spec.expression
-            else np.zeros(len(rows))
-            for index, spec in enumerate(self.spec.axes)
-            if "clock" in spec.wrappers
-        }
-        if self.by is None:
-            yield Placement(positions, np.ones(len(rows), bool), origins)
-            return
-        places = np.broadcast_to(self.by.places(rows), len(rows))
-        idle = Placement(np.zeros_like(positions), np.zeros(len(rows), bool), origins)
-        for active in (places == level for level in range(self.n_terms)):
-            yield Placement(positions * active, active, origins) if active.any() else idle
+    def standardised(self, rows: Rows) -> Array:
+        return self.standardization.apply(matrix_of(self.covariates.products, rows))
+
+    def design(
+        self,
+        rows: Rows,
+        training: Design,
+        changed: Collection[str],
+        extrapolate: Extrapolate,
+        offsets: bool,
+        groups: Groups,
+    ) -> Design:
+        """The parts that read none of the `changed` columns are shared with `training`."""
+
+        def is_stale(expressions: Iterable[Expression]) -> bool:
+            return len(rows) != len(training.offset) or any(
+                name in changed for name in columns_of(expressions)
+            )
+
+        placements: list[Placement] = []
+        for mono in self.monos:
+            if is_stale(mono.spec.expressions):
+                placements += mono.placements(mono.positions(rows, extrapolate), rows)
+            else:
+                placements += training.placements[len(placements) :][: len(mono.terms)]
+        covariates = training.covariates
+        if is_stale(factor.spec.expression for factor in self.covariates.factors):
+            covariates = self.standardised(rows)
+        effects, unseen = list(training.effects), dict[int, Slots]()
+        for number, term in enumerate(self.random_effects):
+            if groups == "none":
+                effects[number] = term.slots(rows, np.full(len(rows), -1))
+                unseen[number] = term.slots(rows, np.zeros(len(rows), np.int64))
+            elif is_stale(term.spec.expressions):
+                places = term.places(rows)
+                effects[number] = term.slots(rows, places)
+                if groups == "known":
+                    term.refuse_unseen(rows, places)
+                elif (places < 0).any():
+                    unseen[number] = term.slots(rows, term.unseen_places(rows, places))
+        for number, smooth in enumerate(self.smooths, len(self.random_effects)):
+            if is_stale(smooth.spec.expressions):
+                effects[number] = smooth.slots(rows, extrapolate)
+        offset = offset_of(self.formula, rows) if offsets else np.zeros(len(rows))
+        return Design(tuple(placements), covariates, offset, tuple(effects), unseen)
 
 
 def offset_of(formula: Formula, rows: Rows) -> Array:
@@ -57,97 +100,3 @@ def refuse_large_design(columns: int, rows: int) -> None:
     subject = f"A design of {rows:,} rows and {columns:,} columns"
     remedy = "Group equal rows, or use fewer covariates or levels."
     limits.at_most(limits.DESIGN_VALUES, columns * rows, subject, "values", remedy)
-
-
-@frozen(eq=False)
-class Encoder:
-    formula: Formula
-    monos: tuple[Mono, ...]
-    covariates: Covariates
-    training: Rows
-
-    def design(
-        self,
-        model: Model,
-        table: object,
-        values: Mapping[str, object],
-        extrapolate: Extrapolate,
-        offsets: bool,
-    ) -> Design:
-        """With no table, the parts of the training design that `values` leave alone are shared."""
-        if extrapolate not in ("error", "flat"):
-            raise InputError(f"extrapolate= must be 'error' or 'flat', not {extrapolate!r}.")
-        rows = self._rows(table, values, offsets)
-        refuse_large_design(model.design_width, len(rows))
-
-        def is_stale(columns: Sequence[str]) -> bool:
-            return table is not None or any(name in values for name in columns)
-
-        placements: list[Placement] = []
-        for mono in self.monos:
-            known = model.design.placements[len(placements) :][: mono.n_terms]
-            specs = [spec.column for spec in mono.spec.axes]
-            if not is_stale([*specs, *(mono.by.spec.expression.columns if mono.by else ())]):
-                placements += known
-                continue
-            positions = np.zeros((len(mono.axes), len(rows)))
-            for index, (spec, axis) in enumerate(zip(mono.spec.axes, mono.axes, strict=True)):
-                if not is_stale([axis.column]):
-                    positions[index] = sum(placement.positions[index] for placement in known)
-                elif not axis.clock:
-                    positions[index] = axis.positions(_raw(spec, axis, rows, extrapolate))
-            placements += mono.placements(positions, rows)
-        covariates = model.design.covariates
-        if is_stale(self.covariates.columns):
-            covariates = self.covariates.matrix(rows)
-            covariates -= model.centres[:, None]
-            covariates /= model.scales[:, None]
-        offset = offset_of(self.formula, rows) if offsets else np.zeros(len(rows))
-        return Design(tuple(placements), covariates, offset)
-
-    def _rows(self, table: object, values: Mapping[str, object], offsets: bool) -> Rows:
-        known = self.formula.predictors()
-        for name in values:
-            if name not in known:
-                raise InputError(
-                    f"The model has no predictor {name!r}. {suggestion(str(name), known)}"
-                )
-        rows = self.training
-        if table is not None:
-            needed = [name for name in self.formula.predictors(offsets) if name not in values]
-            rows = new_rows(table, needed, rows.memory)
-        fixed = {name: given_column([value], name) for name, value in values.items()}
-        return Rows(rows.columns | fixed, rows.index, rows.memory)
-
-    def outcome_part(self, table: Any, name: str) -> Array | None:
-        """ "entry" or "trials" of new rows, if the formula and the table have it."""
-        part = self.formula.outcome.parts.get(name)
-        if part is None or not set(part.columns) <= set(map(str, column_names(table))):
-            return None
-        rows = new_rows(table, part.columns, self.training.memory)
-        if name == "entry":
-            return times(part, rows)
-        values = np.array(part.numbers(rows))
-        rows.refuse(values < 0, part.text, "is negative", "Trials are counts.")
-        return values
-
-
-def _raw(spec: AxisSpec, axis: Axis, rows: Rows, extrapolate: Extrapolate) -> Array:
-    assert spec.expression
-    if axis.levels:
-        column = (
-            rows.columns[axis.column]
-            if spec.expression.is_column
-            else spec.expression.evaluate(rows)
-        )
-        return rows.places(column, axis.levels, axis.column).astype(float)
-    raw = rows.numbers(rows.columns[axis.column], axis.column)
-    if extrapolate == "error" and (outside := axis.outside(raw)).any():
-        rows.refuse(
-            outside,
-            axis.column,
-            f"is {raw[outside][0]:g}, outside the fitted range {axis.low:g} to {axis.high:g},",
-            'Pass extrapolate="flat" to hold the curve level beyond its ends, or fit with a wider '
-            "range= in mono().",
-        )
-    return raw

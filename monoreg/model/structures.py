@@ -1,32 +1,20 @@
-"""A model as checked arrays: what the kernel and the analyses read."""
+"""Axes, functions and designs as checked arrays: what the kernel and the analyses read."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
-from attrs import frozen
+from attrs import field, frozen
 from numpy.typing import ArrayLike
 
 from monoreg.formula.expressions import Expression
 from monoreg.formula.rows import NO_ROWS, Rows, given_column
-from monoreg.protocols import (
-    Array,
-    Domain,
-    GaussianTerm,
-    Indices,
-    Likelihood,
-    Mask,
-    Response,
-    Slots,
-)
-
-if TYPE_CHECKING:
-    from .encoder import Encoder
+from monoreg.protocols import Array, Domain, Indices, Mask, Slots
 
 Extrapolate = Literal["error", "flat"]
+Groups = Literal["known", "any", "none"]
 
 
 @frozen(eq=False)
@@ -138,6 +126,9 @@ class Term:
     domain: Domain
     by: str | None = None
     level: str | None = None
+    times: Expression | None = None
+    times_unit: float = 1.0
+    """A typical value of `times`, in which `Placement.times` counts."""
 
     @property
     def name(self) -> str:
@@ -149,9 +140,9 @@ class Placement:
     """Where some rows lie in one term."""
 
     positions: Array
-    """Shape (axes, rows). Rows of another `by` level lie at 0, and so do clock axes."""
+    """Shape (axes, rows). Rows that are not active lie at 0, and so do clock axes."""
     active: Mask
-    """False for rows of another `by` level."""
+    """False for rows of another `by` level, and where `times` is 0."""
     origins: dict[int, Array]
     """For each clock axis, by number, each row's raw value at t = 0."""
     times: Array | None = None
@@ -165,10 +156,19 @@ class Design:
     placements: tuple[Placement, ...]
     """One per term. Levels of `by` that have no rows share theirs."""
     covariates: Array
-    """Shape (coefficients, rows), centred and scaled. The intercept is not among them."""
+    """Shape (coefficients, rows), standardised. The intercept is not among them."""
     offset: Array
     effects: tuple[Slots, ...] = ()
-    """One per Gaussian term."""
+    """One per Gaussian term. They add nothing to the rows of an unseen group."""
+    unseen: Mapping[int, Slots] = field(factory=dict)
+    """By the number of a Gaussian term that has rows of unseen groups: the design of those groups'
+    own effects, which count from 0. Its multipliers are 0 in the other rows."""
+
+    @property
+    def unseen_rows(self) -> Mask:
+        """The rows to which an effect of an unseen group belongs."""
+        marks = [slots.multiplier.any(axis=0) for slots in self.unseen.values()]
+        return np.logical_or.reduce([np.zeros(len(self.offset), bool), *marks])
 
     def take(self, rows: slice | Indices) -> Design:
         def columns(matrix: Array) -> Array:
@@ -185,72 +185,5 @@ class Design:
         }
         placements = tuple(taken[each] for each in self.placements)
         effects = tuple(slots.take(rows) for slots in self.effects)
-        return Design(placements, columns(self.covariates), self.offset[rows], effects)
-
-
-@frozen(eq=False)
-class Model:
-    formula: str
-    data: pd.DataFrame
-    """The used columns of the used rows, with their index. With `formula`, it rebuilds the model.
-    A column is boolean, numeric, text, or categorical with text for categories."""
-    dropped: int
-    """The number of rows left out for a gap in a used column."""
-    likelihood: Likelihood
-    """Resolved."""
-    response: Response
-    weights: Array
-    terms: tuple[Term, ...]
-    coefficient_names: tuple[str, ...]
-    centres: Array
-    scales: Array
-    design: Design
-    """The training rows. Their positions are among the domains' knots."""
-    encoder: Encoder
-    gaussian_terms: tuple[GaussianTerm, ...] = ()
-
-    def design_for(
-        self,
-        table: object = None,
-        *,
-        values: Mapping[str, object] | None = None,
-        extrapolate: Extrapolate = "error",
-        offsets: bool = True,
-    ) -> Design:
-        """The design of new rows, in their order, or of the training rows if there is no table.
-
-        `values` sets columns to one raw value or label in every row; the table need not have them.
-        Without `offsets`, offset columns are unread. Treat the arrays as read-only.
-        """
-        return self.encoder.design(self, table, values or {}, extrapolate, offsets)
-
-    def response_part(self, table: object, part: Literal["entry", "trials"]) -> Array | None:
-        """That part of the outcome in new rows. None if the formula or the table has none."""
-        return self.encoder.outcome_part(table, part)
-
-    def predictors(self, offsets: bool = True) -> tuple[str, ...]:
-        """The columns that new rows need."""
-        return self.encoder.formula.predictors(offsets)
-
-    @property
-    def design_width(self) -> int:
-        """The numbers that a design holds for each row."""
-        return len(self.centres) + sum(len(term.axes) for term in self.terms)
-
-    @property
-    def covariate_columns(self) -> tuple[str, ...]:
-        return self.encoder.covariates.columns
-
-    def covariate_levels(self, column: str) -> tuple[str, ...]:
-        """A categorical covariate's levels, the reference first. Nothing for any other column."""
-        return self.encoder.covariates.levels(column)
-
-    @property
-    def offset_columns(self) -> tuple[str, ...]:
-        offsets = self.encoder.formula.offsets
-        return tuple(dict.fromkeys(name for offset in offsets for name in offset.columns))
-
-    @property
-    def event(self) -> str:
-        """The expression whose value, cases or events are the response's y."""
-        return self.encoder.formula.outcome.parts["y"].text
+        unseen = {number: slots.take(rows) for number, slots in self.unseen.items()}
+        return Design(placements, columns(self.covariates), self.offset[rows], effects, unseen)

@@ -6,6 +6,7 @@ import numpy as np
 
 from monoreg.model import Model, Term
 from monoreg.protocols import Array
+from monoreg.terms.smooths import Smooth
 
 
 def written_terms(model: Model) -> dict[str, list[int]]:
@@ -32,3 +33,9 @@ def grid(term: Term, axis: int, size: int) -> Array:
     # Mapping back from positions leaves noise in the last digits.
     values = [float(f"{value:.13g}") for value in scale.raw(knots[1:-1])]
     return np.unique(np.clip([scale.low, *values, scale.high], scale.low, scale.high))
+
+
+def smooth_grid(smooth: Smooth) -> Array:
+    """A smooth's knots and, if those are few, the points halfway between them."""
+    knots = smooth.knots
+    return np.union1d(knots, (knots[1:] + knots[:-1]) / 2) if len(knots) <= 50 else knots

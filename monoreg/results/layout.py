@@ -19,7 +19,8 @@ from monoreg.model.predictor import term_values
 from monoreg.protocols import Array
 
 from .diagnostics import flat_axes, watched_positions
-from .grids import grid, written_terms
+from .estimates import coefficients, group_effects, smooth_curves, spreads, term_level
+from .grids import grid, smooth_grid, written_terms
 from .result import Result
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 
 GRID_SIZES = {1: 21, 2: 7, 3: 4}
 """Values per axis, by the number of axes. More axes get a few observed points instead."""
+MOST_GROUPS = 1_000
+"""The effects of a grouping with more levels are left out, unless `effects` is asked for them."""
 
 
 class _Posterior:
@@ -82,16 +85,21 @@ def posterior(result: Result) -> xr.Dataset:
     collected = _Posterior(result.samples.shape)
     _add_coefficients(collected, result)
     _add_parameters(collected, result)
+    _add_spreads(collected, result)
     for numbers in written_terms(result.model).values():
         _add_term(collected, result, numbers)
+    _add_smooths(collected, result)
+    _add_effects(collected, result, MOST_GROUPS)
     return xr.Dataset(collected.variables, collected.coordinates, {"inference_library": "monoreg"})
 
 
-def coefficients(result: Result) -> tuple[Array, Array]:
-    """Draws of the intercept, where all covariates are 0, and of beta, in the data's units."""
-    model, standardised = result.model, result.samples.coefficients
-    beta = standardised[..., 1:] / model.scales
-    return standardised[..., 0] - beta @ model.centres, beta
+def effects(result: Result) -> xr.Dataset:
+    """Each group's random effects in the data's units, however many groups there are."""
+    import xarray as xr
+
+    collected = _Posterior(result.samples.shape)
+    _add_effects(collected, result, np.inf)
+    return xr.Dataset(collected.variables, collected.coordinates)
 
 
 def tree(
@@ -159,7 +167,7 @@ def _add_coefficients(collected: _Posterior, result: Result) -> None:
     intercept, beta = coefficients(result)
     collected.add("intercept", intercept, [], "linear predictor at covariates 0 and lowest risk")
     if beta.size:
-        coef = collected.dimension("coef", result.model.coefficient_names)
+        coef = collected.dimension("coef", result.model.listed_coefficients)
         collected.add("beta", beta, [coef], "coefficient")
 
 
@@ -176,6 +184,36 @@ def _add_parameters(collected: _Posterior, result: Result) -> None:
         collected.add(name, draws, [dimension], name)
 
 
+def _add_spreads(collected: _Posterior, result: Result) -> None:
+    sds, correlations, smooths = spreads(result)
+    for name, dimension, draws, about in (
+        ("sd", "effect", sds, "SD of a random effect"),
+        ("correlation", "pair", correlations, "correlation of two random effects"),
+        ("smooth_sd", "smooth", smooths, "a smooth's typical departure from a line"),
+    ):
+        if draws:
+            dims = [collected.dimension(dimension, list(draws))]
+            collected.add(name, np.stack(list(draws.values()), axis=-1), dims, about)
+
+
+def _add_effects(collected: _Posterior, result: Result, most: float) -> None:
+    for number, term in enumerate(result.model.encoder.random_effects):
+        if term.gaussian.levels <= most:
+            dims = [collected.dimension(term.spec.name, term.levels)]
+            for label, draws in group_effects(result, number).items():
+                collected.add(f"effect_{label}", draws, dims, f"random effect {label}")
+
+
+def _add_smooths(collected: _Posterior, result: Result) -> None:
+    for number, smooth in enumerate(result.model.encoder.smooths):
+        values, name = smooth_grid(smooth), smooth.spec.expression.text
+        dims = [collected.dimension(name, values)]
+        if smooth.by:
+            dims.insert(0, collected.dimension(smooth.by.spec.expression.text, smooth.by.levels))
+        curves = smooth_curves(result, number, values)
+        collected.add(f"s_{name}", curves, dims, f"{smooth.spec.label}, centred")
+
+
 def _add_term(collected: _Posterior, result: Result, numbers: list[int]) -> None:
     problem, samples = result.problem, result.samples
     terms = [result.model.terms[number] for number in numbers]
@@ -183,25 +221,26 @@ def _add_term(collected: _Posterior, result: Result, numbers: list[int]) -> None
     suffix = (
         "_".join(_identifier(axis.column) for axis in term.axes) if len(term.axes) <= 3 else "joint"
     )
+    tail = f"_times_{term.times.text}" if term.times else ""
+    suffix += tail
     by = [collected.dimension(term.by, [str(each.level) for each in terms])] if term.by else []
 
     dims, raw = _points(collected, result, numbers[0])
     positions = np.array([axis.positions(row) for axis, row in zip(term.axes, raw, strict=True)])
     values = [
-        _level(result, n) + term_values(problem, n, samples.functions[n], positions)
+        term_level(result, n)
+        + term_values(problem, n, samples.functions[n], positions) / term.times_unit
         for n in numbers
     ]
-    collected.add(
-        f"f_{suffix}", np.stack(values, axis=1), [*by, *dims], f"intercept + {term.label}"
-    )
+    level = f"coefficient of {term.times.text}" if term.times else "intercept"
+    collected.add(f"f_{suffix}", np.stack(values, axis=1), [*by, *dims], f"{level} + {term.label}")
 
     flat = [flat_axes(problem, samples, number) for number in numbers]
     for axis in flat[0]:
         column = term.axes[axis].column
         indicators = np.stack([each[axis] for each in flat], axis=-1)
-        collected.add(
-            f"flat_{_identifier(column)}", indicators, by, f"{term.label} is flat along {column}"
-        )
+        about = f"{term.label} is flat along {column}"
+        collected.add(f"flat_{_identifier(column)}{tail}", indicators, by, about)
 
     reported = [
         problem.priors[number].hyperparameters(each.domain, samples.functions[number])
@@ -211,17 +250,6 @@ def _add_term(collected: _Posterior, result: Result, numbers: list[int]) -> None
         if all(name in each for each in reported):
             draws = np.stack([each[name] for each in reported], axis=-1)
             collected.add(f"{name}_{suffix}", draws, by, f"{name} of {term.label}")
-
-
-def _level(result: Result, number: int) -> Array:
-    """The intercept at the mean covariates of a term's rows, in the shape (draws, 1).
-
-    Without it a function would be constant at its origin, where ArviZ's density plots fail.
-    """
-    design, draws = result.model.design, result.samples.coefficients
-    weights = result.model.weights * design.placements[number].active
-    means = design.covariates @ weights / (weights.sum() or 1)
-    return (draws @ np.r_[1, means]).reshape(-1, 1)
 
 
 def _points(collected: _Posterior, result: Result, number: int) -> tuple[list[str], Array]:

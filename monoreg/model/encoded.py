@@ -1,0 +1,141 @@
+"""A formula encoded on a table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from monoreg.errors import InputError, listing, suggestion
+from monoreg.formula.rows import Rows, column_names, given_column, new_rows
+from monoreg.formula.tree import columns_of
+from monoreg.protocols import Array, GaussianTerm, Likelihood, Response
+
+from .encoder import Encoder, refuse_large_design
+from .outcomes import times
+from .structures import Design, Extrapolate, Groups, Term
+
+
+@frozen(eq=False)
+class Model:
+    formula: str
+    data: pd.DataFrame
+    """The used columns of the used rows, with their index. With `formula`, it rebuilds the model.
+    A column is boolean, numeric, text, or categorical with text for categories."""
+    dropped: int
+    """The number of rows left out for a gap in a used column."""
+    likelihood: Likelihood
+    """Resolved."""
+    response: Response
+    weights: Array
+    terms: tuple[Term, ...]
+    design: Design
+    """The training rows. Their positions are among the domains' knots."""
+    encoder: Encoder
+    gaussian_terms: tuple[GaussianTerm, ...] = ()
+    """Those of `encoder.random_effects`, and then those of `encoder.smooths`."""
+
+    def design_for(
+        self,
+        table: object = None,
+        *,
+        values: Mapping[str, object] | None = None,
+        extrapolate: Extrapolate = "error",
+        offsets: bool = True,
+        groups: Groups = "known",
+    ) -> Design:
+        """The design of new rows, in their order, or of the training rows if there is no table.
+
+        `values` sets columns to one raw value or label in every row; the table need not have them.
+        Without `offsets`, offset columns are unread. A group of random effects must be "known",
+        or can be "any", and is then marked in `Design.unseen`. With "none", groupings are unread
+        and all rows are in one unseen group. Treat the arrays as read-only.
+        """
+        for name, given, kind in (
+            ("extrapolate", extrapolate, Extrapolate),
+            ("groups", groups, Groups),
+        ):
+            if given not in get_args(kind):
+                choices = listing(map(repr, get_args(kind)))
+                raise InputError(f"{name}= must be one of {choices}, not {given!r}.")
+        values, known = values or {}, self.predictors()
+        for name in values:
+            if name not in known:
+                raise InputError(
+                    f"The model has no predictor {name!r}. {suggestion(str(name), known)}"
+                )
+        if table is None:
+            rows = self._training
+        else:
+            needed = [n for n in self.predictors(offsets, groups != "none") if n not in values]
+            rows = new_rows(table, needed, self.encoder.memory)
+        refuse_large_design(self.design_width, len(rows))
+        fixed = {name: given_column([value], name) for name, value in values.items()}
+        rows = Rows(rows.columns | fixed, rows.index, rows.memory)
+        changed = values if table is None else known
+        return self.encoder.design(rows, self.design, changed, extrapolate, offsets, groups)
+
+    @cached_property
+    def _training(self) -> Rows:
+        return new_rows(self.data, self.predictors(), self.encoder.memory)
+
+    def response_part(self, table: object, part: Literal["entry", "trials"]) -> Array | None:
+        """That part of the outcome in new rows. None if the formula or the table has none."""
+        written = self.encoder.formula.outcome.parts.get(part)
+        if written is None or not set(written.columns) <= set(map(str, column_names(table))):
+            return None
+        rows = new_rows(table, written.columns, self.encoder.memory)
+        if part == "entry":
+            return times(written, rows)
+        values = np.array(written.numbers(rows))
+        rows.refuse(values < 0, written.text, "is negative", "Trials are counts.")
+        return values
+
+    def predictors(self, offsets: bool = True, groupings: bool = True) -> tuple[str, ...]:
+        """The columns that new rows need."""
+        return self.encoder.formula.predictors(offsets, groupings)
+
+    @property
+    def design_width(self) -> int:
+        """The numbers that a design holds for each row."""
+        slots = sum(len(slots.place) for slots in self.design.effects)
+        return len(self.coefficient_names) + sum(len(term.axes) for term in self.terms) + 2 * slots
+
+    @property
+    def coefficient_names(self) -> tuple[str, ...]:
+        """One per row of `design.covariates`."""
+        return self.encoder.covariates.names
+
+    @property
+    def listed_coefficients(self) -> tuple[str, ...]:
+        """The names that results show: all but the last ones, the straight parts of smooths."""
+        return self.encoder.covariates.listed
+
+    @property
+    def centres(self) -> Array:
+        return self.encoder.standardization.centres
+
+    @property
+    def scales(self) -> Array:
+        return 1 / np.diag(self.encoder.standardization.mapping)
+
+    @property
+    def covariate_columns(self) -> tuple[str, ...]:
+        return self.encoder.covariates.columns
+
+    def covariate_levels(self, column: str) -> tuple[str, ...]:
+        """A categorical covariate's levels, the reference first. Nothing for any other column."""
+        return self.encoder.covariates.levels(column)
+
+    @property
+    def offset_columns(self) -> tuple[str, ...]:
+        return columns_of(self.encoder.formula.offsets)
+
+    @property
+    def event(self) -> str:
+        """The expression whose value, cases or events are the response's y."""
+        return self.encoder.formula.outcome.parts["y"].text

@@ -1,0 +1,176 @@
+"""The factors of covariates and groupings, with what they learned from the training rows."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from attrs import field, frozen
+
+from monoreg.errors import InputError, suggestion
+from monoreg.formula import limits
+from monoreg.formula.bands import band_order
+from monoreg.formula.expressions import Expression
+from monoreg.formula.factors import BASES, FactorSpec, refuse_misspellings, truth_levels
+from monoreg.formula.labels import Labels
+from monoreg.formula.rows import Column, Rows, as_labels
+from monoreg.protocols import Array, Indices
+
+
+@frozen(eq=False)
+class Factor:
+    """A factor with what it has learned from the training rows."""
+
+    spec: FactorSpec
+    kind: Literal["number", "category", "basis", "line"]
+    """A line is the straight part of a smooth."""
+    levels: tuple[str, ...] = ()
+    """The categories, or the names of a basis's columns."""
+    state: dict[str, Any] = field(factory=dict)
+
+    @classmethod
+    def fit(cls, spec: FactorSpec, rows: Rows, most_levels: int = limits.LEVELS) -> Factor:
+        if spec.kind in BASES:
+            state: dict[str, Any] = {}
+            return cls(spec, "basis", tuple(map(str, _expand(spec, rows, state))), state)
+        column = spec.expression.evaluate(rows)
+        if spec.kind == "C" or _is_category(column):
+            return cls(spec, "category", _levels(spec, column, rows, most_levels))
+        return cls(spec, "number")
+
+    def names(self, reduced: bool) -> list[str]:
+        label = self.spec.label
+        if self.kind in ("number", "line"):
+            return [label]
+        mark = "T." if self._dropped(reduced) is not None else ""
+        return [f"{label}[{mark}{self.levels[index]}]" for index in self._kept(reduced)]
+
+    def places(self, rows: Rows, unseen: bool = False) -> Indices:
+        """Each row's place in `levels`. Another level is refused or, with `unseen`, gets -1."""
+        expression = self.spec.expression
+        labels = as_labels(expression.evaluate(rows))
+        places = self._index.get_indexer(pd.Index(labels.levels))[labels.codes]
+        if (places >= 0).all():
+            return places
+        if unseen:
+            return labels.places_in(self.levels)
+        return rows.places(labels, self.levels, expression.text)
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.levels)
+
+    def columns(self, rows: Rows, reduced: bool) -> Iterator[np.ndarray]:
+        if self.kind == "category":
+            places = self.places(rows)
+            yield from (places == index for index in self._kept(reduced))
+        elif self.kind == "basis":
+            yield from _expand(self.spec, rows, copy.deepcopy(self.state)).values()
+        elif self.kind == "line":
+            values = numbers_or_days(self.spec.expression, rows)
+            yield values.clip(self.state["low"], self.state["high"]) - self.state["centre"]
+        else:
+            expression = self.spec.expression
+            remedy = (
+                "Correct these cells or leave them empty; if the values are categories, "
+                f"write C({ast.unparse(expression.tree)})."
+            )
+            yield rows.numbers(expression.evaluate(rows), expression.text, remedy)
+
+    def _dropped(self, reduced: bool) -> str | None:
+        if reduced and self.kind == "category":
+            return str(self.spec.options.get("reference", self.levels[0]))
+        return None
+
+    def _kept(self, reduced: bool) -> list[int]:
+        dropped = self._dropped(reduced)
+        return [index for index, level in enumerate(self.levels) if level != dropped]
+
+
+def _is_category(column: Column) -> bool:
+    """Text is a category, unless it looks like numbers with some faulty cells among them."""
+    if not isinstance(column, Labels):
+        return False
+    if column.declared:
+        return True
+    numeric = ~np.isnan(column.numbers)
+    if numeric.all():
+        return False
+    if len(column.used) <= limits.LEVELS and band_order(column.used):
+        return True
+    distinct = len(np.unique(column.codes[numeric]))
+    commas = all(level.lstrip("-").replace(",", "", 1).isdigit() for level in column.used)
+    return not commas and numeric.mean() < 0.5 and distinct < len(column.used) / 2
+
+
+def _levels(spec: FactorSpec, column: Column, rows: Rows, most: int) -> tuple[str, ...]:
+    name, labels = spec.expression.text, as_labels(column)
+    levels = labels.used
+    remedy = "Merge levels, or leave the column out if it is an identifier."
+    limits.at_most(most, len(levels), repr(name), "levels", remedy)
+    if listed := spec.options.get("levels"):
+        levels = tuple(listed[place] for place in np.unique(rows.places(labels, listed, name)))
+    elif isinstance(column, Labels) and not column.declared:
+        if column.truth is not None:
+            levels = truth_levels(column)
+        elif len(levels) <= limits.LEVELS:  # among more, codes can look alike by chance
+            listed_as = f"C({ast.unparse(spec.expression.tree)}, levels=[...])"
+            refuse_misspellings(levels, name, listed_as)
+            levels = band_order(levels) or levels
+    if (reference := spec.options.get("reference", levels[0])) not in levels:
+        raise InputError(f"{name!r} has no level {reference!r}. {suggestion(reference, levels)}")
+    return levels
+
+
+def _expand(spec: FactorSpec, rows: Rows, state: dict[str, Any]) -> dict[Any, Array]:
+    from formulaic.transforms import TRANSFORMS  # slow to import
+
+    values = np.array(spec.expression.numbers(rows))
+    try:
+        with np.errstate(all="ignore"):
+            basis = TRANSFORMS[spec.kind](values, **spec.options, _state=state)
+    except (ValueError, TypeError, ArithmeticError, LookupError, RuntimeError) as error:
+        raise InputError(f"{spec.label!r} cannot be computed: {error}") from None
+    if isinstance(basis, dict):
+        columns = {key: np.asarray(column, float) for key, column in basis.items()}
+    else:
+        columns = dict(
+            enumerate(np.asarray(basis, float).T, start=int(not spec.options.get("raw")))
+        )
+    for column in columns.values():
+        rows.refuse(~np.isfinite(column), spec.label, "is undefined", "Use a smaller basis.")
+    return columns
+
+
+def fit_by(spec: FactorSpec | None, rows: Rows) -> Factor | None:
+    """The category of a term's `by=`."""
+    if spec is None:
+        return None
+    by = Factor.fit(spec.as_category(), rows)
+    remedy = "Merge levels, or make the column a second axis, or a grouping as in (1 + x | g)."
+    subject = f"by={spec.expression.text}"
+    limits.at_most(limits.BY_LEVELS, len(by.levels), subject, "levels", remedy)
+    return by
+
+
+def numbers_or_days(expression: Expression, rows: Rows) -> Array:
+    """An expression's numbers. Dates, written as in 2020-12-31, count the days since 1970."""
+    column = expression.evaluate(rows)
+    if isinstance(column, Labels) and np.isnan(column.numbers).all():
+        dates = pd.to_datetime(list(column.levels), format="ISO8601", errors="coerce", utc=True)
+        days = np.array((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1))[column.codes]
+        if not np.isnan(days).all():
+            rows.refuse(np.isnan(days), expression.text, "is no date", "Write it as 2020-12-31.")
+            return days
+    return rows.numbers(column, expression.text)
+
+
+def typical_size(values: Array, shares: Array) -> float:
+    """The root mean square of the values other than 0, which is 1 for an indicator."""
+    largest = np.abs(values).max()
+    return float(largest * np.sqrt((values / largest) ** 2 @ shares / ((values != 0) @ shares)))

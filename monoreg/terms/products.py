@@ -1,0 +1,120 @@
+"""Products of factors, which are the columns of covariates and of random slopes."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from attrs import evolve, frozen
+
+from monoreg.errors import InputError
+from monoreg.formula.rows import Rows
+from monoreg.formula.tree import ProductSpec
+from monoreg.protocols import Array
+
+from .factors import Factor
+
+
+@frozen(eq=False)
+class Product:
+    factors: tuple[Factor, ...]
+    reduced: tuple[bool, ...]
+    """Whether each factor leaves out its reference level."""
+
+    @classmethod
+    def of(cls, *factors: Factor) -> Product:
+        return cls(factors, (True,) * len(factors))
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self._choices))
+
+    @property
+    def names(self) -> list[str]:
+        """The first factor varies fastest, as in formulaic."""
+        return [":".join(names[::-1]) for names in itertools.product(*self._choices[::-1])]
+
+    @property
+    def _choices(self) -> list[list[str]]:
+        return list(map(Factor.names, self.factors, self.reduced))
+
+    def columns(self, rows: Rows) -> Iterator[np.ndarray]:
+        others = Product(self.factors[:-1], self.reduced[:-1])
+        for column in self.factors[-1].columns(rows, self.reduced[-1]):
+            yield from (column * r for r in others.columns(rows)) if others.factors else [column]
+
+    def covers(self, other: Product) -> bool:
+        """Whether this product makes the other one needless. A basis covers its column's line."""
+        own = {factor.spec.expression.text: factor for factor in self.factors}
+        for factor in other.factors:
+            match = own.pop(factor.spec.expression.text, None)
+            if match is None or factor.kind == "category" != match.kind:
+                return False
+        rest = [(f, self.reduced[self.factors.index(f)]) for f in own.values()]
+        return all(factor.kind == "category" and not reduced for factor, reduced in rest)
+
+
+def fit_products(
+    specs: Sequence[ProductSpec],
+    rows: Rows,
+    intercept: bool = True,
+    categories: Collection[str] = (),
+) -> list[Product]:
+    """The factors whose labels are among `categories` are coded as such, even if numeric."""
+    written = {factor.label: factor for spec in specs for factor in spec.factors}
+    factors = {
+        label: Factor.fit(evolve(spec, kind="C") if label in categories else spec, rows)
+        for label, spec in written.items()
+    }
+    for factor in factors.values():
+        if factor.kind == "category" and len(factor.levels) < 2:
+            raise InputError(
+                f"{factor.spec.expression.text!r} is constant: it is {factor.levels[0]!r} in "
+                "every row used. Remove it from the formula."
+            )
+    products = [Product.of(*(factors[each.label] for each in spec.factors)) for spec in specs]
+    coded = [each for each in products if any(f.kind == "category" for f in each.factors)]
+    if all(intercept and len(product.factors) == 1 for product in coded):
+        return products
+    return _coded(products, list(factors.values()), intercept)
+
+
+def _coded(products: list[Product], factors: list[Factor], intercept: bool) -> list[Product]:
+    """Has formulaic choose which categories leave out a level, on a stand-in table."""
+    import formulaic  # slow to import
+
+    names = {factor: f"v{index}" for index, factor in enumerate(factors)}
+    stand_in = {
+        name: pd.Categorical(["a", "b"]) if factor.kind == "category" else [0.0, 1.0]
+        for factor, name in names.items()
+    }
+    terms = [":".join(names[factor] for factor in product.factors) for product in products]
+    matrix = formulaic.model_matrix(["1"] * intercept + terms, pd.DataFrame(stand_in), context={})
+    return [
+        Product(
+            tuple(factors[int(part.factor.expr[1:])] for part in scoped.factors),
+            tuple(part.reduced for part in scoped.factors),
+        )
+        for term in matrix.model_spec.structure
+        for scoped in term.scoped_terms
+        if scoped.factors
+    ]
+
+
+def names_of(products: Sequence[Product]) -> tuple[str, ...]:
+    return tuple(name for product in products for name in product.names)
+
+
+def matrix_of(products: Sequence[Product], rows: Rows) -> Array:
+    """Shape (columns, rows), in the data's units."""
+    names = names_of(products)
+    out = np.empty((len(names), len(rows)))
+    columns = (column for product in products for column in product.columns(rows))
+    with np.errstate(over="ignore"):
+        for name, row, column in zip(names, out, columns, strict=True):
+            row[:] = column
+            rows.refuse(np.isinf(row), name, "is infinite", "Use larger units.")
+    return out
