@@ -82,7 +82,11 @@ def test_reported_effects_give_the_predictor(table):
 
 
 def test_reported_spreads_are_those_of_the_reported_effects():
-    data = {"y": np.arange(40_000) % 3, "x": 50 + np.arange(40_000) % 7, "g": np.arange(40_000) // 2}
+    data = {
+        "y": np.arange(40_000) % 3,
+        "x": 50 + np.arange(40_000) % 7,
+        "g": np.arange(40_000) // 2,
+    }
     result = drawn("y ~ (1 + x | g)", data)
     draws, each = posterior(result).isel(chain=0, draw=0), effects(result).isel(chain=0, draw=0)
     assert "effect_g" not in draws
@@ -96,10 +100,15 @@ def test_unseen_groups_are_refused_marked_or_left_out(table):
     model, new = result.model, pd.DataFrame({"x": 2.0, "site": [3, 70, 80, 70]})
     with pytest.raises(InputError, match="unseen level '70' in rows 1, 2, 3"):
         model.design_for(new)
-    marked, absent = model.design_for(new, groups="any"), model.design_for(new[["x"]], groups="none")
+    marked, absent = (
+        model.design_for(new, groups="any"),
+        model.design_for(new[["x"]], groups="none"),
+    )
     assert marked.unseen_rows.tolist() == [False, True, True, True]
     assert marked.unseen[0].place[:, 1:].tolist() == [[0, 2, 0], [1, 3, 1]]
-    np.testing.assert_array_equal(absent.unseen[0].multiplier[:, 0], marked.effects[0].multiplier[:, 0])
+    np.testing.assert_array_equal(
+        absent.unseen[0].multiplier[:, 0], marked.effects[0].multiplier[:, 0]
+    )
     intercept = result.samples.coefficients[0]
     assert (eta(result, new, groups="any")[:, 1:] == intercept).all()
     assert (eta(result, new[["x"]], groups="none") == intercept).all()
