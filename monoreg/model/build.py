@@ -13,6 +13,7 @@ from monoreg.formula.parsing import parse_formula
 from monoreg.formula.rows import Rows, read_rows
 from monoreg.formula.tree import Formula, RandomSpec, SmoothSpec
 from monoreg.protocols import Array, Likelihood, Response
+from monoreg.protocols.link import link_of
 from monoreg.terms.covariates import Covariates
 from monoreg.terms.products import Product, matrix_of
 from monoreg.terms.random_effects import RandomEffects
@@ -40,37 +41,23 @@ def build_model(
     encoder, design = _learn(parsed, rows, response, _shares(weights, response))
     if not _has_room_for_row_effects(response, resolved):
         _refuse_row_effects(encoder, len(rows))
-    return _model(formula, rows.frame(), dropped, resolved, response, weights, design, encoder)
+    return Model(formula, rows.frame(), dropped, resolved, response, weights, design, encoder)
 
 
 def restore_model(
-    formula: str, encoder: Encoder, data: pd.DataFrame, dropped: int, likelihood: Likelihood
-) -> Model:
-    """A model from its own parts, with nothing learned again. The likelihood is resolved."""
-    rows = read_rows(data, encoder.formula.columns, encoder.memory)
-    positions = (mono.at_knots(mono.positions(rows, "flat")) for mono in encoder.monos)
-    design = encoder.training_design(rows, encoder.standardised(rows), positions)
-    response = response_of(encoder.formula, rows)
-    weights = np.array(likelihood.weights(response, design.offset), dtype=float)
-    return _model(formula, data, dropped, likelihood, response, weights, design, encoder)
-
-
-def _model(
     formula: str,
+    encoder: Encoder,
     data: pd.DataFrame,
     dropped: int,
     likelihood: Likelihood,
     response: Response,
     weights: Array,
-    design: Design,
-    encoder: Encoder,
 ) -> Model:
-    terms = tuple(term for mono in encoder.monos for term in mono.terms)
-    gaussian = [term.gaussian for term in encoder.random_effects]
-    gaussian += [smooth.gaussian for smooth in encoder.smooths]
-    return Model(
-        formula, data, dropped, likelihood, response, weights, terms, design, encoder, (*gaussian,)
-    )
+    """A model from its own parts, with nothing learned again."""
+    rows = read_rows(data, encoder.formula.predictors(), encoder.memory)
+    positions = (mono.at_knots(mono.positions(rows, "flat")) for mono in encoder.monos)
+    design = encoder.training_design(rows, encoder.standardised(rows), positions)
+    return Model(formula, data, dropped, likelihood, response, weights, design, encoder)
 
 
 def _learn(
@@ -132,9 +119,9 @@ def _has_room_for_row_effects(response: Response, likelihood: Likelihood) -> boo
     measurement has a spread of its own."""
     if response.trials is not None:
         return bool((response.trials > 1).any())
-    effect = likelihood.effect
-    is_count = effect.is_ratio and not effect.is_probability and not (response.y % 1).any()
-    return is_count or response.kind != "value"
+    if response.kind != "value" or likelihood.effect.is_probability:
+        return response.kind != "value"
+    return not (response.y % 1).any() and link_of(likelihood) == "log"
 
 
 def _refuse_row_effects(encoder: Encoder, rows: int) -> None:

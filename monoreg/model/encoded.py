@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import field, frozen
 
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.formula.rows import Rows, column_names, given_column, new_rows
@@ -32,12 +32,21 @@ class Model:
     """Resolved."""
     response: Response
     weights: Array
-    terms: tuple[Term, ...]
     design: Design
     """The training rows. Their positions are among the domains' knots."""
     encoder: Encoder
-    gaussian_terms: tuple[GaussianTerm, ...] = ()
+    terms: tuple[Term, ...] = field()
+    gaussian_terms: tuple[GaussianTerm, ...] = field()
     """Those of `encoder.random_effects`, and then those of `encoder.smooths`."""
+
+    @terms.default
+    def _encoded_terms(self) -> tuple[Term, ...]:
+        return tuple(term for mono in self.encoder.monos for term in mono.terms)
+
+    @gaussian_terms.default
+    def _encoded_gaussian_terms(self) -> tuple[GaussianTerm, ...]:
+        random = (term.gaussian for term in self.encoder.random_effects)
+        return (*random, *(smooth.gaussian for smooth in self.encoder.smooths))
 
     def design_for(
         self,
@@ -114,6 +123,11 @@ class Model:
     def listed_coefficients(self) -> tuple[str, ...]:
         """The names that results show: all but the last ones, the straight parts of smooths."""
         return self.encoder.covariates.listed
+
+    @property
+    def coefficient_columns(self) -> tuple[tuple[str, ...], ...]:
+        """For each of `coefficient_names`, the columns that it reads."""
+        return self.encoder.covariates.sources
 
     @property
     def centres(self) -> Array:

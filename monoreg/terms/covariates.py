@@ -44,6 +44,19 @@ class Covariates:
         return names_of([product for product in self.products if not _is_line(product)])
 
     @property
+    def blocks(self) -> list[list[tuple[Factor, bool]]]:
+        return [list(zip(each.factors, each.reduced, strict=True)) for each in self.products]
+
+    @cached_property
+    def sources(self) -> tuple[tuple[str, ...], ...]:
+        """For each of `names`, the columns of the table that it reads."""
+        return tuple(
+            columns_of(factor.spec.expression for factor in product.factors)
+            for product in self.products
+            for _ in range(product.size)
+        )
+
+    @property
     def factors(self) -> list[Factor]:
         return [factor for product in self.products for factor in product.factors]
 

@@ -17,7 +17,7 @@ from monoreg.formula import limits
 from monoreg.formula.bands import band_order
 from monoreg.formula.expressions import Expression
 from monoreg.formula.factors import BASES, FactorSpec, refuse_misspellings, truth_levels
-from monoreg.formula.labels import Labels
+from monoreg.formula.labels import Labels, shared_numbers
 from monoreg.formula.rows import Column, Rows, as_labels
 from monoreg.protocols import Array, Indices
 
@@ -52,14 +52,23 @@ class Factor:
 
     def places(self, rows: Rows, unseen: bool = False) -> Indices:
         """Each row's place in `levels`. Another level is refused or, with `unseen`, gets -1."""
-        expression = self.spec.expression
-        labels = as_labels(expression.evaluate(rows))
+        name, column = self.spec.expression.text, self.spec.expression.evaluate(rows)
+        labels = as_labels(column)
+        if isinstance(column, Labels):
+            by_value, is_clear = not rows.codes(column, name), True
+        else:
+            by_value, is_clear = True, not self._spells_a_number_twice
+        # Exact matches come first, since they stay quick among many levels.
         places = self._index.get_indexer(pd.Index(labels.levels))[labels.codes]
-        if (places >= 0).all():
+        if is_clear and (places >= 0).all():
             return places
-        if unseen:
-            return labels.places_in(self.levels)
-        return rows.places(labels, self.levels, expression.text)
+        if is_clear and unseen:
+            return labels.places_in(self.levels, by_value)
+        return rows.places(column, self.levels, name)
+
+    @cached_property
+    def _spells_a_number_twice(self) -> bool:
+        return bool(shared_numbers(self.levels))
 
     @cached_property
     def _index(self) -> pd.Index:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 import math
 from collections.abc import Collection, Iterator, Sequence
@@ -12,6 +13,7 @@ from attrs import evolve, frozen
 
 from monoreg.errors import InputError
 from monoreg.formula.rows import Rows
+from monoreg.formula.syntax import called
 from monoreg.formula.tree import ProductSpec
 from monoreg.protocols import Array
 
@@ -48,13 +50,21 @@ class Product:
 
     def covers(self, other: Product) -> bool:
         """Whether this product makes the other one needless. A basis covers its column's line."""
-        own = {factor.spec.expression.text: factor for factor in self.factors}
+        own = {_quantity(factor): factor for factor in self.factors}
         for factor in other.factors:
-            match = own.pop(factor.spec.expression.text, None)
+            match = own.pop(_quantity(factor), None)
             if match is None or factor.kind == "category" != match.kind:
                 return False
         rest = [(f, self.reduced[self.factors.index(f)]) for f in own.values()]
         return all(factor.kind == "category" and not reduced for factor, reduced in rest)
+
+
+def _quantity(factor: Factor) -> str:
+    """A factor's expression, apart from its origin and unit."""
+    node = factor.spec.expression.tree
+    while isinstance(node, ast.Call) and called(node) in ("I", "center", "scale", "standardize"):
+        node = node.args[0]
+    return ast.unparse(node)
 
 
 def fit_products(

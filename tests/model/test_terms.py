@@ -235,7 +235,9 @@ def test_a_restored_model_and_new_rows_have_the_training_design(table):
     large = table.sample(3000, replace=True, random_state=0).assign(x=rng.random(3000))
     result = drawn(EVERYTHING, large)
     model = result.model
-    restored = restore_model(model.formula, model.encoder, model.data, 0, model.likelihood)
+    restored = restore_model(
+        model.formula, model.encoder, model.data, 0, model.likelihood, model.response, model.weights
+    )
     again = evolve(result, problem=evolve(result.problem, model=restored))
     np.testing.assert_allclose(eta(again), eta(result), atol=1e-9)
     result = drawn(EVERYTHING, table)
