@@ -177,11 +177,13 @@ class _Reader:
         return left
 
     def power(self) -> _Products:
+        start = self.at
         base = result = self.atom()
+        operands = [each for each in self.pieces[start : self.at] if each.tree or each.text == "1"]
         if self.accept("**", "^"):
             exponent = self.next.text
             # x**2 would silently mean x.
-            if len(base) < 2 or not exponent.isdecimal() or not float(exponent):
+            if len(operands) < 2 or not exponent.isdecimal() or not float(exponent):
                 raise self.unreadable()
             self.at += 1
             _refuse_high_order(float(exponent))
