@@ -70,11 +70,12 @@ class Rows:
         """Each row's place in `levels`."""
         labels = as_labels(column)
         places = labels.places_in(levels)
-        if not isinstance(column, Labels):
+        if not isinstance(column, Labels) and not _has_first_rules(self.memory):
             problem = "is a number that several levels spell"
             remedy = "Give the column as text, as with read_table(text=...)."
             self.refuse(np.isin(column, shared_numbers(levels)), name, problem, remedy)
-        elif codes := self.codes(column, name):  # the code 250.10 is not the code 250.1
+        elif isinstance(column, Labels) and (codes := self.codes(column, name)):
+            # The code 250.10 is not the code 250.1.
             shared = np.isin(column.numbers, shared_numbers(codes))
             places = np.where(shared, column.places_in(levels, by_value=False), places)
             places[column.spelt_unlike((*codes, *levels))] = -1
@@ -110,6 +111,11 @@ class Rows:
         return pd.DataFrame(columns, index=self.index, copy=False)
 
 
+def _has_first_rules(memory: Mapping[str, Any]) -> bool:
+    """Whether a fit was saved in format 1, and must read new rows as it read its own."""
+    return memory.get("rules") == 1
+
+
 def as_labels(column: Column) -> Labels:
     return column if isinstance(column, Labels) else Labels.of(column)
 
@@ -135,7 +141,10 @@ def column_names(table: Any) -> list[Any]:
 def read_rows(table: Any, names: Sequence[str], memory: dict[str, Any] | None = None) -> Rows:
     """The named columns, still with their gaps."""
     frame = _frame(table, names)
-    columns = {name: _column(frame[key], name) for name, key in column_keys(frame, names).items()}
+    widen = not _has_first_rules(memory or {})
+    columns = {
+        name: _column(frame[key], name, widen) for name, key in column_keys(frame, names).items()
+    }
     return Rows(columns, frame.index, memory)
 
 
@@ -191,17 +200,17 @@ def _frame(table: Any, names: Sequence[str]) -> pd.DataFrame:
     return from_arrow(table.select(keys))
 
 
-def _column(series: pd.Series, name: str) -> Column:
-    series = plain(series)
+def _column(series: pd.Series, name: str, widen: bool = True) -> Column:
+    series = plain(series) if widen or series.dtype.kind != "f" else series
     kind = series.dtype.kind
     if isinstance(series.dtype, pd.CategoricalDtype):
         return Labels.of(series.array)
     if kind in "biuf":
         if isinstance(series.dtype, np.dtype):
             return series.to_numpy()
-        if series.hasnans and kind != "b" and (series.abs() >= 2**53).any():  # floats would round
+        if series.hasnans and kind in "iu" and (series.abs() >= 2**53).any():  # floats would round
             return Labels.of(series.astype("string"))
-        if series.hasnans:
+        if kind == "f" or series.hasnans:
             return series.to_numpy(float, na_value=np.nan)
         return series.to_numpy(bool if kind == "b" else f"{kind}8")
     content = pd.api.types.infer_dtype(series)
