@@ -224,10 +224,10 @@ def _evaluate(node: ast.expr, rows: Rows) -> Column:
     if not np.isfinite(values).all():
         remedy = "Correct or drop these rows."
         if "log" in str(name):
-            operand = ast.unparse(_operands(node)[0])
+            inner = ast.unparse(_operands(node)[0])
             remedy = (
-                f"A logarithm needs {operand!r} above 0. For a dose, keep the controls and write "
-                f"plain mono({operand}), which suits a tenfold series too. Otherwise correct "
+                f"A logarithm needs {inner!r} above 0. For a dose, keep the controls and write "
+                f"plain mono({inner}), which suits a tenfold series too. Otherwise correct "
                 "these rows."
             )
         rows.refuse(~np.isfinite(values), _text(node), "is infinite or undefined", remedy)
@@ -263,8 +263,9 @@ def _is_among(node: ast.expr, choices: ast.expr, rows: Rows) -> Mask:
         unclear = found & np.isin(column.numbers, shared_numbers(codes))
         problem = f"has the codes {quoted(column, unclear)}, which are one number,"
         rows.refuse(unclear, _text(node), problem, "Put those that you mean in quotes.")
-    possible = column.declared and options[0] in column.levels
-    if rows.training and not (found.any() or possible or numbers):
+    countable = numbers and (codes or column.truth is not None)
+    possible = countable or (column.declared and options[0] in column.levels)
+    if rows.training and not (found.any() or possible):
         hint = suggestion(options[0], column.used[: limits.LEVELS])
         raise InputError(f"{_text(node)!r} is never {options[0]!r}. {hint}")
     if rows.training and not column.declared:

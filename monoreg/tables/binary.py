@@ -60,5 +60,5 @@ def _labelled(column: pd.Series, about: Any) -> pd.Series:
     names = [labels[code] for code in codes]
     if len(set(names)) < len(names):
         names = [f"{code}: {labels[code]}" for code in codes]
-    ordered = about.variable_measure.get(column.name) == "ordinal"
+    ordered = len(codes) > 2 and about.variable_measure.get(column.name) != "nominal"
     return pd.Series(pd.Categorical(column, codes, ordered).rename_categories(names))

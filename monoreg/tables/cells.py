@@ -11,7 +11,7 @@ import pandas as pd
 
 from monoreg.errors import InputError
 
-TEXT = "string[pyarrow]"
+TEXT = pd.StringDtype("pyarrow")
 PADDING = " \t\r\n\u00a0\u2009\u200b\u202f\u3000\ufeff"
 STORED = "\u2060"
 """Ends a number that a workbook stores as one, such as 1.234, whose point groups no thousands."""

@@ -5,23 +5,17 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from collections.abc import Collection, Sequence
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from monoreg.errors import InputError
 
 from .cells import MISSING_NUMBER, PADDING, TEXT, is_number, matches
-from .sources import Row
+from .sources import MOST_COLUMNS, SAMPLE, Row, Source
 
-Remainder = Callable[[int], list[pa.ChunkedArray] | None]
-"""A quick way to the unread rows by column, given their number, where there is one."""
-
-MOST_COLUMNS = 20_000
-_SAMPLE, _BATCH = 200, 500
 _UNIT = re.compile(r"\(\D*[23]?\)|\[\D*[23]?\]|-*")
 _IDENTIFIER = re.compile(r"(.*[ ._])?(id|no\.?|nr\.?|#)|row|obs|index|subject|animal|patient", re.I)
 _TOTAL = re.compile(
@@ -37,9 +31,8 @@ def tidy(cell: str) -> str:
 class Sheet:
     """Rows, of which the first few are at hand."""
 
-    def __init__(self, rows: Iterator[Row], remainder: Remainder = lambda width: None) -> None:
-        self.head = list(islice(rows, _SAMPLE))
-        self.rest, self.remainder = rows, remainder
+    def __init__(self, rows: Source) -> None:
+        self.head, self.rest = list(islice(rows, SAMPLE)), rows
         if max(map(len, self.head), default=0) > MOST_COLUMNS:
             raise InputError(
                 f"It has more than {MOST_COLUMNS:,} columns. Keep those that you need."
@@ -107,9 +100,7 @@ class Sheet:
             raise InputError(f"Row {header + 1} holds no column names. Check header=.")
         names = self.sample[header]
         names = [""] * self._has_row_names(header, separator, wanted) + names
-        bulk = self.remainder(len(names)) or []
-        rows = chain(self.head[header + 1 :], () if bulk else self.rest)
-        typed = _columns(rows, bulk, len(names), header + 2)
+        typed = _cells(chain(self.head[header + 1 :], self.rest), len(names), header + 2)
         text = pd.DataFrame({at: typed[at].str.strip(PADDING) for at in typed})
         filled = (text != "").to_numpy(bool)
         last = max(at for at, name in enumerate(names) if name)
@@ -158,27 +149,18 @@ def _is_remark(row: Row) -> bool:
     return row[0].startswith(("# ", "##", "```")) and not row[0].startswith("# of ")
 
 
-def _columns(
-    rows: Iterator[Row], bulk: list[pa.ChunkedArray], width: int, first: int
-) -> pd.DataFrame:
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    count = 0
-    while batch := list(islice(rows, _BATCH)):
-        if max(map(len, batch)) > width:
-            for number, row in enumerate(batch, start=first + count):
-                if any(cell.strip() for cell in row[width:]):
-                    raise _too_many_cells(number)
-        columns = chain(zip_longest(*batch, fillvalue=""), iter(lambda: [""] * len(batch), None))
-        for chunk, column in zip(chunks, columns, strict=False):
-            chunk.append(pa.array(column, pa.large_string()))
-        count += len(batch)
-    for chunk, rest in zip(chunks, bulk, strict=False):
-        chunk += rest.chunks
-    table = pa.table(
-        {str(at): pa.chunked_array(chunks[at], pa.large_string()) for at in range(width)}
-    )
-    frame = table.to_pandas(types_mapper=lambda _: pd.api.types.pandas_dtype(TEXT))
-    return frame.set_axis(range(first, first + len(frame))).set_axis(range(width), axis=1)
+def _cells(rows: Source, width: int, first: int) -> pd.DataFrame:
+    parts = [pd.DataFrame(columns=range(width), dtype=TEXT)]
+    while batch := list(islice(rows, 1 + 1_000_000 // width)):
+        rest = [batch.pop()] if isinstance(batch[-1], pd.DataFrame) else []
+        for part in (pd.DataFrame(batch, dtype=TEXT), *rest):
+            part = part.set_axis(range(first, first + len(part))).fillna("")
+            part, first = part.set_axis(range(part.shape[1]), axis=1), first + len(part)
+            for at in part.columns[width:]:
+                if (spilt := ~matches(part[at], r"\s*")).any():
+                    raise _too_many_cells(part.index[spilt][0])
+            parts.append(part.reindex(columns=range(width), fill_value="").astype(TEXT))
+    return pd.concat(parts)
 
 
 def _too_many_cells(number: int) -> InputError:
@@ -198,7 +180,7 @@ def _one_table(text: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     remarks = alone & matches(text.iloc[:, 0], "# .*")
     apart = (steps > np.median(steps[1:])) | np.roll(alone & ~remarks, 1)
     starts = (apart | alone) & ~remarks
-    sample = text[~starts & ~repeats].iloc[:_SAMPLE] if starts.any() else text.iloc[:0, :0]
+    sample = text[~starts & ~repeats].iloc[:SAMPLE] if starts.any() else text.iloc[:0, :0]
     numeric = [at for at in sample if 2 * sum(map(is_number, sample[at])) > len(sample)]
     cells = text.loc[starts, numeric]
     words = cells.apply(lambda column: column.str.fullmatch(r"[^0-9<>].*[A-Za-z].*|[A-Za-z].*"))
@@ -216,7 +198,7 @@ def _without_margins(text: pd.DataFrame) -> pd.DataFrame:
     """Drop a row of units under the header, and notes and a total at the foot."""
     if len(text) > 1 and all(_UNIT.fullmatch(cell) for cell in text.iloc[0]):
         text = text.iloc[1:]
-    tail = text.iloc[-_SAMPLE:].to_numpy().tolist()
+    tail = text.iloc[-SAMPLE:].to_numpy().tolist()
     notes = 0
     while notes < len(tail) - 1 and _is_note(tail[-1 - notes]):
         notes += 1

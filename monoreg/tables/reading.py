@@ -17,7 +17,7 @@ from monoreg.settings import is_count
 from .binary import typed_table
 from .cells import PADDING, STORED, Cells
 from .layout import Sheet
-from .sources import MOST_BYTES, UNSAVED, Delimited, workbook_rows
+from .sources import MOST_BYTES, UNSAVED, delimited_rows, workbook_rows
 
 
 def read_table(
@@ -76,8 +76,8 @@ def read_with_copy(
         if data.startswith(b"PK\3\4"):
             found, separator = _chosen_sheet(data, sheet, columns), ","
         else:
-            source = Delimited(data, separator, encoding)
-            found, separator = Sheet(iter(source), source.remainder), source.separator
+            rows, separator = delimited_rows(data, separator, encoding)
+            found = Sheet(rows)
         place = found.row_with(columns) if header is None else header - 1
         copy = found.table(found.header() if place is None else place, separator, columns)
         table = copy.set_axis(_respelt(copy, [*columns, *text]), axis=1)

@@ -18,55 +18,58 @@ import pyarrow.csv
 
 from monoreg.errors import InputError
 
-from .cells import STORED
+from .cells import STORED, TEXT
 
 Row = list[str]
-MOST_BYTES = 2**31
+Source = Iterator[Any]
+"""Rows, one by one. After the first `SAMPLE`, a frame may hold all the rest."""
+MOST_BYTES, MOST_COLUMNS, SAMPLE = 2**31, 20_000, 200
 UNSAVED = "#NO SAVED VALUE"
-_FORMULA = re.compile(rb'<c r="(\w+)"([^>]*)><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*))?')
+_FORMULA = re.compile(rb'<c r="(\w+)"([^>]*)>\s*<f\b[^>]*(?:/>|>[^<]*</f>)\s*(?:<v>([^<]*))?')
 
 
-class Delimited:
-    """The rows of a text file."""
+def delimited_rows(data: bytes, separator: str | None, encoding: str | None) -> tuple[Source, str]:
+    """The rows of a text file, and the character between their cells."""
+    data = _decoded(data, encoding).replace("\0", "").removeprefix("\ufeff").encode()
+    if stated := re.match(rb'"?sep=(.)"?(?=[\r\n])', data):
+        separator, data = separator or stated[1].decode(), data[stated.end() :]
+    separator = separator or _separator(data)
+    return _rows(data, _reader(data, separator, strict=True)), separator
 
-    def __init__(self, data: bytes, separator: str | None, encoding: str | None) -> None:
-        self.data = _decoded(data, encoding).replace("\0", "").removeprefix("\ufeff").encode()
-        if stated := re.match(rb'"?sep=(.)"?(?=[\r\n])', self.data):
-            separator, self.data = separator or stated[1].decode(), self.data[stated.end() :]
-        self.separator = separator or _separator(self.data)
-        self._reader = _reader(self.data, self.separator, strict=True)
 
-    def __iter__(self) -> Iterator[Row]:
-        line = self._reader.line_num
-        try:
-            for row in self._reader:
-                line = self._reader.line_num
-                yield row
-        except csv.Error as error:
-            raise InputError(
-                f"The row that starts on line {line + 1} cannot be read ({error}). "
-                'Look there for a stray or unclosed ".'
-            ) from None
+def _rows(data: bytes, reader: Any) -> Source:
+    line = 0
+    try:
+        for number, row in enumerate(reader, start=1):
+            line = reader.line_num
+            yield row
+            if number == SAMPLE and (rest := _regular_rest(data, line, reader.dialect)):
+                yield rest.to_pandas(types_mapper=lambda _: TEXT)
+                return
+    except csv.Error as error:
+        raise InputError(
+            f"The row that starts on line {line + 1} cannot be read ({error}). "
+            'Look there for a stray or unclosed ".'
+        ) from None
 
-    def remainder(self, width: int) -> list[pa.ChunkedArray] | None:
-        """The unread rows by column, ten times as fast, if each is one line of `width` cells."""
-        data, done = self.data.rstrip(b"\r\n"), self._reader.line_num
-        lines = data.count(b"\n") + 1 - done
-        if lines < 1 or self._reader.dialect.skipinitialspace or data.count(b'"') % 2:
-            return None
-        names = list(map(str, range(width)))
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(skip_rows=done, column_names=names),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-            )
-        except ValueError:
-            return None
-        return table.columns if len(table) == lines else None
+
+def _regular_rest(data: bytes, done: int, dialect: Any) -> pa.Table | None:
+    """The unread rows, ten times as fast, if each is one line and all are of one width."""
+    data = data.rstrip(b"\r\n")
+    if dialect.skipinitialspace or data.count(b'"') % 2:
+        return None
+    text = {f"f{at}": pa.large_string() for at in range(MOST_COLUMNS)}
+    with suppress(ValueError):
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(skip_rows=done, autogenerate_column_names=True),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.delimiter, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(column_types=text),
+        )
+        return table if len(table) == data.count(b"\n") + 1 - done else None
+    return None
 
 
 def _decoded(data: bytes, encoding: str | None) -> str:
@@ -101,7 +104,7 @@ def _regularity(data: bytes, separator: str) -> int:
     """How many of the first rows have the most usual number of cells, if that is over 1."""
     widths: Counter[int] = Counter()
     with suppress(csv.Error):
-        widths.update(len(row) for row in islice(_reader(data, separator, False), 200) if row)
+        widths.update(len(row) for row in islice(_reader(data, separator, False), SAMPLE) if row)
     several = [count for width, count in widths.items() if width > 1]
     return max(several, default=0) if 4 * sum(several) > widths[1] else 0
 
@@ -127,7 +130,7 @@ def _sheet_rows(sheet: Any, xml: bytes, stale: bool) -> Iterator[Row]:
     """openpyxl's quick mode shows neither merged cells nor which values come from formulas."""
     from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
-    merges, overlays = defaultdict(list), defaultdict[int, dict[int, str]](dict)
+    merges, overlays = defaultdict[int, list](list), defaultdict[int, dict](dict)
     for span in re.findall(rb'mergeCell ref="([A-Z0-9:]+)"', xml):
         left, top, right, bottom = range_boundaries(span.decode())
         merges[top] += [(left - 1, bottom)] * (left == right)
@@ -138,24 +141,30 @@ def _sheet_rows(sheet: Any, xml: bytes, stale: bool) -> Iterator[Row]:
             number, column = coordinate_to_tuple(cell.decode())
             overlays[number][column - 1] = UNSAVED
     sheet.reset_dimensions()  # some programs record them wrongly
-    rows = enumerate(sheet.iter_rows(min_row=1, min_col=1, values_only=True), start=1)
+    rows = enumerate(sheet.iter_rows(min_row=1, min_col=1), start=1)
     carried: dict[int, tuple[int, str]] = {}
     while True:
         with _damage_refused():
-            batch = list(islice(rows, 1_000))
+            batch = [(number, list(map(_text, cells))) for number, cells in islice(rows, 1_000)]
         if not batch:
             return
         for number, cells in batch:
-            row = dict(enumerate(map(_text, cells))) | overlays.get(number, {})
+            row = dict(enumerate(cells)) | overlays.get(number, {})
             carried |= {at: (last, row.get(at, "")) for at, last in merges.get(number, ())}
             if any(row.values()):
                 row |= {at: text for at, (last, text) in carried.items() if number <= last}
             yield [row.get(at, "") for at in range(max(row, default=-1) + 1)]
 
 
-def _text(cell: object) -> str:
-    text = "" if cell is None else str(cell).removesuffix(" 00:00:00")
-    return text + STORED * (isinstance(cell, float) and text[-4:-3] == "." and "e" not in text)
+def _text(cell: Any) -> str:
+    """With the zeros that a format such as 000 or 0.00 shows, but never rounded."""
+    text = "" if cell.value is None else str(cell.value).removesuffix(" 00:00:00")
+    if type(cell.value) not in (int, float):
+        return text
+    if zeros := re.fullmatch(r"0+(?:\.(0+))?", cell.number_format):
+        shown = f"{cell.value:0{len(zeros[0])}.{len(zeros[1] or '')}f}"
+        text = shown if float(shown) == cell.value else text
+    return text + STORED * (text[-4:-3] == "." and "e" not in text)
 
 
 @contextmanager

@@ -152,3 +152,8 @@ def test_the_columns_that_a_formula_takes_as_labels():
 def test_a_message_leads_to_our_spelling(build, table, formula, advice):
     with pytest.raises(InputError, match=advice):
         build(formula, table)
+
+
+def test_a_number_compared_with_words_is_refused(build):
+    with pytest.raises(InputError, match="'g' is never '1'"):
+        build("I(g == 1) ~ y", {"g": WORDS, "y": np.arange(12.0)})

@@ -342,3 +342,15 @@ def test_stata_spss_and_sas_files(read, tmp_path):
         read(path.read_bytes()[:200])
     pyreadstat.write_xport(frame, path)
     assert list(read_table(path).age) == [40, 999, 61]
+
+
+def test_a_workbook_shows_the_zeros_of_its_codes(read):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["code", "dose"])
+    for value, shown in [(7, "000"), (250.1, "0.00"), (250.1, "0.0"), (1.234, "0.0")]:
+        book.active.append([value, 1.5])
+        book.active.cell(book.active.max_row, 1).number_format = shown
+        book.active.cell(book.active.max_row, 2).number_format = "0.000"
+    book.save(out)
+    table = read(out.getvalue(), text=["code"], decimal=",")
+    assert table.to_dict("list") == {"code": ["007", "250.10", "250.1", "1.234"], "dose": [1.5] * 4}
