@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
-from .options import Options, chosen, file_options, read_rows
+from .options import Options, chosen, file_options
 from .outputs import check_destinations, check_pictures, independently, picture_options, writing
 from .questions import check_questions, question_options
+from .rows import selected_rows
 from .show import present
 from .terminal import json_option
 
@@ -45,12 +46,13 @@ from .terminal import json_option
 @picture_options
 @json_option
 def fit(data: str, formula: str, **options: Any) -> None:
-    """Fit a formula to a CSV, TSV, xlsx or Parquet file.
+    """Fit a formula to a CSV, TSV, xlsx, Parquet, Stata, SPSS or SAS file.
 
     \b
     monoreg fit mice.csv "prop(cancer, exposed) ~ mono(dose)" --benchmark-dose dose
     monoreg fit cohort.csv "Surv(time, event) ~ mono(age) + sex" --out fit.nc
     """
+    from monoreg.formula.coded import coded_columns
     from monoreg.model import parse_formula
 
     parsed = parse_formula(formula)
@@ -64,7 +66,7 @@ def fit(data: str, formula: str, **options: Any) -> None:
         from monoreg.results.storage import check_destination
 
         check_destination(options["out"])
-    table = read_rows(data, parsed.columns, options)
+    table, _ = selected_rows(data, parsed.columns, coded_columns(formula), options)
 
     from monoreg.api import fitting
 

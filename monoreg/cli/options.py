@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import click
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Options = Mapping[str, Any]
 Decorator = Callable[[Any], Any]
@@ -59,22 +56,6 @@ scenario_options = together(
         help="The level of the answers' intervals.  [default: 0.95]",
     ),
 )
-
-
-def read_rows(path: str, columns: Collection[str], options: Options) -> pd.DataFrame:
-    """The rows that `file_options` ask for, numbered as in a spreadsheet."""
-    from monoreg.model import Condition
-    from monoreg.tables import read_table
-
-    conditions = [Condition.parse(text) for text in options["where"]]
-    settings = chosen(options, "sheet", "header", "separator", "decimal", "encoding")
-    if settings.get("separator") in ("tab", r"\t"):
-        settings["separator"] = "\t"
-    wanted = [*columns, *(name for condition in conditions for name in condition.columns)]
-    table = read_table(path, columns=wanted, row_numbers=True, **settings)
-    for condition in conditions:
-        table = condition.select(table)
-    return table
 
 
 def scenario(options: Options) -> dict[str, Any]:

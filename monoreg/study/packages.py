@@ -59,8 +59,8 @@ def _places(package: str) -> list[Path]:
         return []
     if spec is None:
         return []
-    places = spec.submodule_search_locations or ([spec.origin] if spec.has_location else [])
-    return [Path(str(place)) for place in places]
+    places = spec.submodule_search_locations or [str(spec.origin)] * spec.has_location
+    return [Path(place) for place in places]
 
 
 def _is_own(package: str) -> bool:

@@ -48,7 +48,7 @@ def test_output_that_cannot_be_printed_gets_a_message_and_the_files_are_written(
     assert outcome.returncode == 2
     assert outcome.stderr.endswith("Error: Cannot print the output: No space left on device.\n")
     assert "Traceback" not in outcome.stderr
-    assert Path("a.nc").exists()
+    assert sorted(os.listdir()) == ["a.csv", "a.html", "a.nc", "a.svg"]
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
