@@ -2,139 +2,94 @@
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
-import linecache
-from collections.abc import Callable
-from functools import cache, partial
-from inspect import ismodule
-from numbers import Number
-from pathlib import Path
+import inspect
+import io
+import pickle
+import sys
+from collections.abc import Callable, Hashable
+from functools import partial, update_wrapper
 from typing import Any
 
+import cloudpickle
 import numba
 import numpy as np
-from numba import types
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.core.registry import CPUDispatcher
-from numba.core.runtime import rtsys
-from numba.extending import is_jitted
+from numba.extending import is_jitted, typeof_impl
+
+from .building import callee, entry_point
 
 # Reordering lets sums vectorise. Infinities and NaN keep their meaning.
 _REORDER = {"reassoc", "contract", "nsz"}
+_TYPED_BY_CLASS = {bool, int, float, type(None), np.float64, np.int64, np.random.Generator}
 
 
-@cache
-def _digest(path: str) -> bytes:
-    """Of a source file or a notebook cell, as it was when first asked for."""
-    return hashlib.sha256("".join(linecache.getlines(path)).encode()).digest()
-
-
-_TOOLKIT = {_digest(str(path)) for path in Path(__file__).parent.glob("*.py")}
-
-
-@cache
-def _ingredients(function: Any) -> tuple[bytes, list[Any]]:
-    """A digest of a function's file and of the constants that it names, and its callees."""
-    names, spaces = function.__code__.co_names, [function.__globals__]
-    spaces += [vars(found) for found in map(spaces[0].get, names) if ismodule(found)]
-    values = [space[name] for space in spaces for name in names if name in space]
-    values += [cell.cell_contents for cell in function.__closure__ or ()]
-    digest = hashlib.sha256(_digest(function.__code__.co_filename))
-    for value in values:
-        if isinstance(value, np.ndarray):
-            digest.update(value.tobytes())
-        elif isinstance(value, Number | str | tuple | np.dtype):
-            digest.update(repr(value).encode())
-        elif isinstance(value, type):  # a named tuple's fields are part of the code
-            digest.update(repr(getattr(value, "_fields", ())).encode())
-    return digest.digest(), [value.py_func for value in values if is_jitted(value)]
-
-
-class _Cache(FunctionCache):
-    """Numba's disk cache with two faults mended. It would keep old code after a callee or an
-    imported constant changes, and processes that save at once could swap their files."""
-
-    def __init__(self, function: Any, role: str) -> None:
-        super().__init__(function)
-        self._role = f"{role} {numba.config.BOUNDSCHECK}"
-        _digest(function.__code__.co_filename)  # now, before an upgrade can change the file
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Starts numba's runtime alone. Its compiler takes a third of a second to set up."""
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
-
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        entry = hashlib.sha256(f"{self._role} {sig} {codegen.magic_tuple()}".encode()).hexdigest()
-        self._cache_file = IndexDataCacheFile(
-            self.cache_path,
-            f"{self._impl.filename_base}.{entry[:12]}",
-            self._impl.locator.get_source_stamp(),
-        )
-        reached, pending = set(), [self._py_func]
-        while pending:
-            if (function := pending.pop()) not in reached:
-                reached.add(function)
-                pending.extend(_ingredients(function)[1])
-        sources = {_ingredients(function)[0] for function in reached} | _TOOLKIT
-        return (*super()._index_key(sig, codegen), *sorted(sources))
-
-
-class _Unbuilt(JITCodeLibrary):
-    """Code that is only ever linked into a caller, which optimises it and makes machine code."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalize_dynamic_globals()
-        self._finalized = True
-
-
-class _UnbuiltCompiler(Compiler):
-    def __init__(self, typing_context: Any, context: Any, library: Any, *rest: Any) -> None:
-        super().__init__(typing_context, context, _Unbuilt(context.codegen(), "callee"), *rest)
-        self.state.flags.no_compile = True
-
-
-class _Callee(CPUDispatcher):
-    """A function as other compiled code calls it. Numba would build it once more for each
-    literal argument, with a wrapper for Python, which doubles the time of a first fit."""
+class Compiled:
+    """A function that is compiled when it is first called, from Python or from compiled code."""
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        super().__init__(function, targetoptions=options, pipeline_class=_UnbuiltCompiler)
+        update_wrapper(self, function)
+        self.py_func, self.targetoptions = function, options
+        self._by_types: dict[Hashable, Any] = {}
+        self._by_kinds: dict[Hashable, Any] = {}
 
-    def get_call_template(self, args: Any, kws: Any) -> Any:
-        return super().get_call_template([types.unliteral(kind) for kind in args], kws)
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        if named or len(arguments) != self.py_func.__code__.co_argcount:
+            bound = inspect.signature(self.py_func).bind(*arguments, **named)
+            bound.apply_defaults()
+            arguments = tuple(bound.arguments.values())
+        kinds = tuple(map(_kind, arguments))
+        if (dispatcher := self._by_kinds.get(kinds)) is None:
+            dispatcher = self._by_kinds[kinds] = self.for_types(tuple(map(numba.typeof, arguments)))
+        return dispatcher(*arguments)
 
-    def compile(self, sig: Any) -> Any:
-        if sig not in self.overloads:
-            result = self._compiler.compile(sig, None)._replace(entry_point=object())
-            self.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
-            self.overloads[sig] = result
-        return self.overloads[sig].entry_point
+    def for_types(self, arguments: tuple[Any, ...], caller: str = "python") -> Any:
+        """Numba's dispatcher for these types of arguments, read from the cache or compiled."""
+        if (key := (arguments, caller)) not in self._by_types:
+            self._by_types[key] = entry_point(self, arguments, caller)
+        return self._by_types[key]
+
+    def __repr__(self) -> str:
+        return f"<compiled function {self.py_func.__module__}.{self.py_func.__qualname__}>"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name if a worker can import it. Otherwise whole, which plain `pickle` cannot do."""
+        if self._is_importable():
+            return str(self.py_func.__qualname__)
+        _WholePickler(file := io.BytesIO()).dump(self)
+        return pickle.loads, (file.getvalue(),)
+
+    def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
+        Compiled.__init__(self, *state)
+
+    def _is_importable(self) -> bool:
+        name = self.py_func.__module__
+        sent_whole = {"__main__", *cloudpickle.list_registry_pickle_by_value()}
+        is_listed = getattr(sys.modules.get(name), self.py_func.__qualname__, None) is self
+        return is_listed and not any(f"{name}.".startswith(f"{top}.") for top in sent_whole)
 
 
-class _Entry(CPUDispatcher):
-    """A function as Python calls it."""
+class _WholePickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Compiled) and not value._is_importable():
+            # The function is state, not an argument, because it may call itself.
+            return object.__new__, (Compiled,), (value.py_func, value.targetoptions)
+        return super().reducer_override(value)
 
-    def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        super().__init__(function, targetoptions=options)
-        options = options | {"no_cpython_wrapper": True}
-        self._callee = _Callee(function, options)
-        self.bare = CPUDispatcher(function, targetoptions=options)
-        """As a pointer calls it."""
-        with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-            self._cache = _Cache(function, "python")
-            self.bare._cache = _Cache(function, "pointer")
 
-    @property
-    def _numba_type_(self) -> Any:
-        return types.Dispatcher(self._callee)
+@typeof_impl.register(Compiled)
+def _type_of_compiled(function: Compiled, context: Any) -> Any:
+    return numba.typeof(callee(function))
+
+
+def _kind(value: Any) -> Hashable:
+    """Values of one kind have one numba type. `numba.typeof` takes longer than most calls."""
+    cls = type(value)
+    if cls is np.ndarray:
+        return value.dtype, value.ndim, value.flags.num
+    if cls in _TYPED_BY_CLASS:
+        return cls
+    if isinstance(value, tuple):
+        return cls, *map(_kind, value)
+    return numba.typeof(value)
 
 
 def jit(
@@ -161,16 +116,14 @@ def jit(
         function.py_func = function  # type: ignore[attr-defined]
         return function
     options = {
-        "nopython": True,
         "nogil": not holds_gil,
         "error_model": "numpy",
         "fastmath": _REORDER if vectorise else False,
         "forceinline": inline,
-        "no_cfunc_wrapper": True,
         "_nrt": allocates,
     }
-    return _Entry(function, options)
+    return Compiled(function, options)
 
 
 def is_compiled(function: object) -> bool:
-    return bool(is_jitted(function))
+    return isinstance(function, Compiled) or bool(is_jitted(function))

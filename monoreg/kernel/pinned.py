@@ -8,56 +8,24 @@ from __future__ import annotations
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numba
-import numpy as np
-from numba import types
-from numba.core.registry import cpu_target
-from numba.extending import NativeValue, models, register_model, unbox
 
-from monoreg.compiled import jit
+from monoreg.compiled.memory import Slots
 
 Item = TypeVar("Item")
 
 
-class _PinnedType(types.CPointer):
-    """A pointer that Python can pass."""
+class Pinned(Slots, Generic[Item]):
+    """Tuples of the example's type. Compiled code indexes it as Python does."""
 
-
-@register_model(_PinnedType)
-class _PinnedModel(models.PointerModel):
-    pass
-
-
-@unbox(_PinnedType)
-def _unbox(kind: Any, pinned: Any, unboxer: Any) -> Any:
-    address = unboxer.pyapi.object_getattr_string(pinned, "address")
-    pointer = unboxer.pyapi.long_as_voidptr(address)
-    unboxer.pyapi.decref(address)
-    return NativeValue(unboxer.builder.bitcast(pointer, unboxer.context.get_value_type(kind)))
-
-
-@jit
-def _store(pinned: Any, index: int, item: Any) -> None:
-    pinned[index] = item
-
-
-class Pinned(Generic[Item]):
-    """Tuples of one type. Compiled code indexes it as Python does."""
-
-    _types: ClassVar[dict[type, tuple[Any, int]]] = {}
+    _types: ClassVar[dict[type, Any]] = {}
 
     def __init__(self, items: list[Item], example: Item) -> None:
-        self._items = items  # keeps the arrays alive
+        self._items = items
         if numba.config.DISABLE_JIT:
             return
         if type(example) not in self._types:
-            item, context = numba.typeof(example), cpu_target.target_context
-            size = context.get_abi_sizeof(context.get_data_type(item))
-            self._types[type(example)] = _PinnedType(item), size
-        self._numba_type_, size = self._types[type(example)]
-        self._memory = np.zeros((len(items), size), np.uint8)
-        self.address = self._memory.ctypes.data
-        for index, item in enumerate(items):
-            _store(self, index, item)
+            self._types[type(example)] = numba.typeof(example)
+        super().__init__(items, self._types[type(example)])
 
     def __getitem__(self, index: int) -> Item:
         return self._items[index]

@@ -1,4 +1,4 @@
-"""Compiling, caching and interrupting, each in processes of its own."""
+"""Whole fits in processes of their own: from the cache, uncompiled, and interrupted."""
 
 import os
 import signal
@@ -48,37 +48,6 @@ def test_workers_can_share_a_cold_cache(tmp_path):
     printed = {output(worker) for worker in workers}
     printed.add(output(start(COMPILES_NOTHING.format(FIT.format("")), NUMBA_CACHE_DIR=tmp_path)))
     assert len(printed) == 1
-
-
-def write_caller_and_callee(folder, value):
-    header = "from monoreg.compiled import jit\n"
-    (folder / "callee.py").write_text(f"{header}@jit\ndef inner():\n    return {value}\n")
-    if not (folder / "caller.py").exists():
-        source = f"{header}from callee import inner\n@jit\ndef outer():\n    return inner()\n"
-        (folder / "caller.py").write_text(source)
-
-
-def test_a_cached_function_follows_a_change_in_its_callee(tmp_path):
-    for value in (1, 2):
-        write_caller_and_callee(tmp_path, value)
-        assert output(start("import caller; print(caller.outer())", tmp_path)) == f"{value}\n"
-
-
-@pytest.mark.parametrize("use", ["SIZE", "sizes.SIZE"])
-def test_a_cached_function_follows_a_change_in_an_imported_constant(tmp_path, use):
-    imports = "import sizes\nfrom monoreg.compiled import jit\nfrom sizes import SIZE\n"
-    (tmp_path / "user.py").write_text(f"{imports}@jit\ndef size():\n    return {use}\n")
-    for value in (1, 2):
-        (tmp_path / "sizes.py").write_text(f"SIZE = {value}\n")
-        assert output(start("import user; print(user.size())", tmp_path)) == f"{value}\n"
-
-
-def test_compiling_needs_no_writable_folder(tmp_path):
-    write_caller_and_callee(tmp_path, 7)
-    # A file in a folder's place stops even root.
-    (blocked := tmp_path / "__pycache__").touch()
-    places = dict.fromkeys(["NUMBA_CACHE_DIR", "HOME", "XDG_CACHE_HOME"], blocked / "below")
-    assert output(start("import caller; print(caller.outer())", tmp_path, **places)) == "7\n"
 
 
 @pytest.mark.parametrize("prior", ["ramps", "increments"])

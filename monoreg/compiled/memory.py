@@ -1,0 +1,79 @@
+"""Values that are laid out in memory once, and then handled by pointer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import NativeValue, intrinsic, models, register_model, typeof_impl, unbox
+
+from .decorator import jit
+
+
+class Slots:
+    """Items of one numba type, side by side from `address` on. Compiled code can index it."""
+
+    def __init__(self, items: Sequence[Any], item_type: Any) -> None:
+        self._items = items  # keeps alive what the memory points to
+        self.pointer_type, self.address = _pointer_type(item_type), 0
+        self._memory = np.zeros((len(items), _item_size(self)), np.uint8)
+        self.address = self._memory.ctypes.data
+        store = _store.for_types((self.pointer_type, types.intp, item_type))
+        for index, item in enumerate(items):
+            store(self, index, item)
+
+
+class _SlotsType(types.CPointer):
+    """A pointer that Python can pass."""
+
+
+_pointer_type = cache(_SlotsType)
+register_model(_SlotsType)(models.PointerModel)
+
+
+@typeof_impl.register(Slots)
+def _type_of_slots(slots: Slots, context: Any) -> Any:
+    return slots.pointer_type
+
+
+@unbox(_SlotsType)
+def _unbox(pointer_type: Any, slots: Any, unboxer: Any) -> Any:
+    address = unboxer.pyapi.object_getattr_string(slots, "address")
+    integer = unboxer.unbox(types.uintp, address).value
+    unboxer.pyapi.decref(address)
+    pointer = unboxer.builder.inttoptr(integer, unboxer.context.get_value_type(pointer_type))
+    return NativeValue(pointer)
+
+
+@intrinsic
+def pointer_at(typing_context: Any, address: Any, item_type: Any) -> Any:
+    """In compiled code, a pointer to the items of this type that start at an address."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(item_type.instance_type)(types.intp, item_type), generate
+
+
+@intrinsic
+def _second_offset(typing_context: Any, pointer: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word = context.get_value_type(types.intp)
+        second = builder.gep(values[0], [ir.Constant(word, 1)])
+        return builder.sub(builder.ptrtoint(second, word), builder.ptrtoint(values[0], word))
+
+    return types.intp(pointer), generate
+
+
+@jit
+def _item_size(slots: Any) -> int:
+    return _second_offset(slots)
+
+
+@jit
+def _store(slots: Any, index: int, item: Any) -> None:
+    slots[index] = item
