@@ -80,7 +80,7 @@ def _type_of_compiled(function: Compiled, context: Any) -> Any:
     return numba.typeof(callee(function))
 
 
-def _kind(value: Any) -> Hashable:
+def _kind(value: Any) -> Any:
     """Values of one kind have one numba type. `numba.typeof` takes longer than most calls."""
     cls = type(value)
     if cls is np.ndarray:

@@ -151,6 +151,6 @@ def _describe(value: Any, reached: list[Any]) -> str:
         reached.append(value)
         return "code"
     if callable(value):  # an intrinsic, a ufunc or a library's function
-        name, wrapped = getattr(value, "__name__", None), getattr(value, "__wrapped__", None)
-        return each(getattr(value, "__module__", None), name, wrapped)
+        attributes = "__module__", "__name__", "__wrapped__"
+        return each(*(getattr(value, name, None) for name in attributes))
     return kind.__qualname__  # compiled code cannot read it
