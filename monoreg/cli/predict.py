@@ -92,13 +92,16 @@ def _echo_rows(about: dict[str, Any], table: pd.DataFrame) -> None:
 
 
 def _beside(rows: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
-    """Each row, once for each category if there are any, with columns such as risk_mean."""
-    added = summary.add_prefix(f"{summary.columns.name}_".replace(" ", "_"))
+    """Each row, once for each category if there are any, with the summary's columns."""
+    import pandas as pd
+
+    added = summary.copy(deep=False)
+    added.insert(0, "quantity", pd.Series(summary.columns.name, summary.index, "string[pyarrow]"))
     if "category" in summary.index.names:
         added = added.reset_index("category")
     table = rows.loc[added.index].reset_index(drop=True)
     for name, values in added.items():
         while name in table:
             name = f"{name}_"
-        table[name] = values.to_numpy()
+        table[name] = values.array
     return table

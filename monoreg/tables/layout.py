@@ -128,14 +128,14 @@ class Sheet:
             {len(row) for row in body} != {len(names) + 1}
             or not (names[0] and names[-1])
             or len(set(firsts)) < len(firsts)
-            or _IDENTIFIER.fullmatch(names[0])
             or any(is_number(cell) and not re.fullmatch("[1-9][0-9]*", cell) for cell in firsts)
         ):
             return False
         counted = firsts == [str(number + 1) for number in range(len(firsts))]
         if any(row[-1] for row in body):  # or else each row may just end in a separator
             return counted or separator != "," or not any(map(is_number, firsts))
-        if separator == " " or names[-1].casefold() in map(str.casefold, wanted):
+        needed = names[-1].casefold() in map(str.casefold, wanted)
+        if separator == " " or needed or _IDENTIFIER.fullmatch(names[0]):
             return False
         if counted != (separator == "\t"):
             raise InputError(

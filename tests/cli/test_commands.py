@@ -82,7 +82,7 @@ def test_predict_keeps_the_rows_and_adds_the_prediction(study, tmp_path):
     expected = study.fit.predict(study.table).mean(["chain", "draw"])
     for table in (pd.read_csv(out), pd.read_csv(io.StringIO(printed.stdout))):
         assert table.cases.equals(study.table.cases)
-        np.testing.assert_allclose(table.filter(like="_mean").squeeze(), expected)
+        np.testing.assert_allclose(table["mean"], expected)
     assert pd.read_csv(out).group.iloc[-1] == f"'{HOSTILE}"
     flat = run("predict", study.saved, study.data, "--extrapolate", "flat", "--json")
     assert json.loads(flat.stdout)["rows"][-1]["group"] == HOSTILE
@@ -93,7 +93,7 @@ def test_predict_prints_json_in_batches_from_fewer_draws(study, monkeypatch):
     printed = run("predict", study.saved, study.data, "--where=site=liver", "--draws=5", "--json")
     rows = pd.DataFrame(json.loads(printed.stdout)["rows"])
     expected = study.fit.predict(study.table, draws=5).mean(["chain", "draw"])
-    np.testing.assert_allclose(rows.filter(like="_mean").squeeze(), expected)
+    np.testing.assert_allclose(rows["mean"], expected)
 
 
 def test_labels_reach_the_terminal_as_text(study):

@@ -44,7 +44,7 @@ def test_predict_copies_every_cell(saved, tmp_path):
     run("predict", saved, new, "--out", out)
     with out.open(newline="") as file:
         assert [row[:6] for row in csv.reader(file)] == rows
-    np.testing.assert_allclose(pd.read_csv(out).filter(like="median").squeeze(), [5, 0], atol=0.4)
+    np.testing.assert_allclose(pd.read_csv(out)["median"], [5, 0], atol=0.4)
     answer = json.loads(run("predict", saved, new, "--json"))
     assert answer["converged"] is True
     first = answer["rows"][0]

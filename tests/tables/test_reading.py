@@ -240,6 +240,7 @@ def test_another_code_page_must_be_named(read):
     [
         "dose\tweight\tremark\n1\t0\t100\t\n2\t5\t90\t\n3\t20\t60\t\n",
         '"dose" "weight"\n"4" 0 100\n"2" 5 90\n"9" 20 60\n',
+        "id\tdose\tweight\n1\t7\t0\t100\n2\t7\t5\t90\n3\t8\t20\t60\n",
         "dose,weight\n1,0,100\n2,5,90\n3,20,60\n",
         "dose;weight\nrat a;0;100\nrat b;5;90\nrat c;20;60\n",
         "id\tdose\tweight\tn\n1\t0\t100\t7\t\n2\t5\t90\t7\t\n3\t20\t60\t7\t\n",
