@@ -51,12 +51,11 @@ def _in_own_order(column: pd.Series) -> pd.Series:
     if column.dtype != "category" or column.cat.ordered:
         return column
     column = column.cat.remove_unused_categories()
-    levels = {label_of(level): level for level in column.cat.categories}
-    bands = band_order(list(levels)) if len(levels) <= limits.LEVELS else None
-    order = {label: place for place, label in enumerate(bands or sorted(levels))}
-    return column.cat.reorder_categories(
-        sorted(column.cat.categories, key=lambda level: order[label_of(level)])
-    )
+    levels = column.cat.categories
+    labels = [label_of(level) for level in levels.to_numpy()]
+    bands = band_order(labels) if len(labels) <= limits.LEVELS else None
+    order = {label: place for place, label in enumerate(bands or sorted(labels))}
+    return column.cat.reorder_categories(levels[np.argsort([order[each] for each in labels])])
 
 
 def from_mapping(given: Mapping[Any, Any]) -> pd.DataFrame:

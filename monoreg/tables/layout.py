@@ -1,26 +1,22 @@
-"""Finds the table among a file's rows: its header, its body, and what merely surrounds it."""
+"""Finds the header among a file's rows, and the columns under it."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import chain, islice
 
-import numpy as np
 import pandas as pd
 
 from monoreg.errors import InputError
 
-from .cells import MISSING_NUMBER, PADDING, TEXT, is_number, matches
+from .body import UNIT, one_table, second_table, text_cells, too_many_cells, without_margins
+from .cells import MISSING_NUMBER, PADDING, is_number, matches
 from .sources import MOST_COLUMNS, SAMPLE, Row, Source
 
-_UNIT = re.compile(r"\(\D*[23]?\)|\[\D*[23]?\]|-*")
 _IDENTIFIER = re.compile(r"(.*[ ._])?(id|no\.?|nr\.?|#)|row|obs|index|subject|animal|patient", re.I)
-_TOTAL = re.compile(
-    r"(grand )?(totals?|sum|summe|gesamt|totaal|totale|all|overall):?", re.IGNORECASE
-)
 
 
 def tidy(cell: str) -> str:
@@ -68,7 +64,7 @@ class Sheet:
             set_apart = below > at + 1 or any(map(is_number, rows[at]))
             cells = [cell for place, cell in enumerate(rows[below]) if place in numbers]
             is_name = [
-                not (is_number(c) or c in MISSING_NUMBER or _UNIT.fullmatch(c)) for c in cells
+                not (is_number(c) or c in MISSING_NUMBER or UNIT.fullmatch(c)) for c in cells
             ]
             return set_apart and 0 < len(numbers) == sum(is_name)
 
@@ -81,6 +77,8 @@ class Sheet:
                 if not any(map(is_number, cells)) or not all(
                     is_number(c) or c in MISSING_NUMBER for c in cells
                 ):
+                    if sum(sum(map(is_number, rows[each])) > 1 for each in rows if each < at) > 1:
+                        raise second_table(at + 1)
                     return at
                 break
             if sum(map(bool, row)) >= sum(map(bool, rows.get(above, []))) and not any(
@@ -100,19 +98,19 @@ class Sheet:
             raise InputError(f"Row {header + 1} holds no column names. Check header=.")
         names = self.sample[header]
         names = [""] * self._has_row_names(header, separator, wanted) + names
-        typed = _cells(chain(self.head[header + 1 :], self.rest), len(names), header + 2)
+        typed = text_cells(chain(self.head[header + 1 :], self.rest), len(names), header + 2)
         text = pd.DataFrame({at: typed[at].str.strip(PADDING) for at in typed})
         filled = (text != "").to_numpy(bool)
         last = max(at for at, name in enumerate(names) if name)
         kept = [at for at, name in enumerate(names) if name or filled[:, at].any()]
-        text = _without_margins(text.loc[filled.any(axis=1), kept])
-        text = _one_table(text, [names[at] for at in kept])
+        text = without_margins(text.loc[filled.any(axis=1), kept])
+        text = one_table(text, [names[at] for at in kept])
         if not len(text):
             raise InputError("It has column names but no rows below them.")
         for at in kept:
             # After a trailing separator in the header, a split number spills into no named column.
             if at > last and (spilt := matches(text[at], "[0-9]+")).any():
-                raise _too_many_cells(text.index[spilt][0])
+                raise too_many_cells(text.index[spilt][0])
         if separator == " " and (short := text[last] == "").any():
             raise InputError(
                 f"Row {short.idxmax()} lacks a cell. Between spaces, write gaps as NA."
@@ -147,85 +145,3 @@ class Sheet:
 
 def _is_remark(row: Row) -> bool:
     return row[0].startswith(("# ", "##", "```")) and not row[0].startswith("# of ")
-
-
-def _cells(rows: Source, width: int, first: int) -> pd.DataFrame:
-    parts = [pd.DataFrame(columns=range(width), dtype=TEXT)]
-    while batch := list(islice(rows, 1 + 1_000_000 // width)):
-        rest = [batch.pop()] if isinstance(batch[-1], pd.DataFrame) else []
-        for part in (pd.DataFrame(batch, dtype=TEXT), *rest):
-            part = part.set_axis(range(first, first + len(part))).fillna("")
-            part, first = part.set_axis(range(part.shape[1]), axis=1), first + len(part)
-            for at in part.columns[width:]:
-                if (spilt := ~matches(part[at], r"\s*")).any():
-                    raise _too_many_cells(part.index[spilt][0])
-            parts.append(part.reindex(columns=range(width), fill_value="").astype(TEXT))
-    return pd.concat(parts)
-
-
-def _too_many_cells(number: int) -> InputError:
-    return InputError(
-        f"Row {number} has more cells than there are column names. Name every column, and put "
-        'any cell that holds the separator in quotes, as in "1,5".'
-    )
-
-
-def _one_table(text: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Drop the header where a new page repeats it. Refuse a second table or a section's title."""
-    if len(text) < 2:
-        return text
-    same = [(text[at] == name).to_numpy(bool) for at, name in zip(text, names, strict=True)]
-    repeats, steps = np.all(same, axis=0), np.diff(text.index, prepend=text.index[0])
-    alone = (text.iloc[:, 1:] == "").to_numpy(bool).all(axis=1) & (len(names) > 1)
-    remarks = alone & matches(text.iloc[:, 0], "# .*")
-    apart = (steps > np.median(steps[1:])) | np.roll(alone & ~remarks, 1)
-    starts = (apart | alone) & ~remarks
-    sample = text[~starts & ~repeats].iloc[:SAMPLE] if starts.any() else text.iloc[:0, :0]
-    numeric = [at for at in sample if 2 * sum(map(is_number, sample[at])) > len(sample)]
-    cells = text.loc[starts, numeric]
-    words = cells.apply(lambda column: column.str.fullmatch(r"[^0-9<>].*[A-Za-z].*|[A-Za-z].*"))
-    gaps = cells.isin(MISSING_NUMBER).to_numpy(bool)
-    headings = (words.to_numpy(bool) | gaps).all(axis=1) & ~gaps.all(axis=1)
-    if len(found := text.index[repeats & apart].union(cells.index[headings])):
-        raise InputError(
-            f"Row {found[0]} starts another table or section. Give each a file or sheet of its "
-            "own, or join them under one header, with a column that tells them apart."
-        )
-    return text[~repeats & ~remarks]
-
-
-def _without_margins(text: pd.DataFrame) -> pd.DataFrame:
-    """Drop a row of units under the header, and notes and a total at the foot."""
-    if len(text) > 1 and all(_UNIT.fullmatch(cell) for cell in text.iloc[0]):
-        text = text.iloc[1:]
-    tail = text.iloc[-SAMPLE:].to_numpy().tolist()
-    notes = 0
-    while notes < len(tail) - 1 and _is_note(tail[-1 - notes]):
-        notes += 1
-    text = text.iloc[: len(text) - notes]
-    return text.iloc[:-1] if len(text) > 2 and _ends_in_total(text) else text
-
-
-def _is_note(row: Sequence[str]) -> bool:
-    alone = len(row) > 1 and not any(row[1:]) and not is_number(row[0])
-    return alone or row[0] == "```"
-
-
-def _ends_in_total(text: pd.DataFrame) -> bool:
-    """A label such as "Total" that is no level of its column, beside a sum."""
-    last, above = text.iloc[-1].to_dict(), text.iloc[:-1]
-    labels = [at for at in text if _TOTAL.fullmatch(last[at]) and not (above[at] == last[at]).any()]
-    for at in text if labels else ():
-        digits = text[at].str.replace("[^0-9]", "", regex=True)
-        for spelling in (text[at].str.replace(",", "."), digits):
-            values = pd.to_numeric(spelling.astype(object), errors="coerce")
-            if values.iloc[-1] and np.isclose(
-                values.iloc[:-1].sum(), values.iloc[-1], rtol=1e-3, atol=0
-            ):
-                return True
-    if labels and last[labels[0]].casefold() not in ("all", "overall"):
-        raise InputError(
-            f"Row {text.index[-1]} is labelled {last[labels[0]]!r} but is not the sum of the rows "
-            "above. Delete it if it is a summary, or move it up if it is data."
-        )
-    return False

@@ -90,7 +90,9 @@ def _separator(data: bytes) -> str:
     if numbers and re.fullmatch(rb"[^,;|]*", first):
         return "\t"
     counts = {each: _regularity(data[:1_000_000], each) for each in "\t;|, "}
-    counts[" "] //= 2  # spaces also stand between words
+    # Spaces also stand between words, and before units.
+    spaced = re.search(rb'[ "]', first) and re.search(rb"[0-9]", b"".join(rest))
+    counts[" "] = counts[" "] // 2 if spaced else 0
     return max(counts, key=counts.__getitem__)
 
 

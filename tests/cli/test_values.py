@@ -1,6 +1,7 @@
 """No value changes between a file and a command's output."""
 
 import csv
+import io
 import json
 
 import numpy as np
@@ -64,3 +65,14 @@ def test_where_tells_codes_apart_and_meets_single_precision(saved, tmp_path):
         for where in ("x <= 0.3", "x=0.3", "other=1.1", "other != '1.10'"):
             _, row = run("predict", saved, tmp_path / name, "--where", where).splitlines()
             assert row.startswith("0.3,401.9,1.1,")
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.xlsx"])
+def test_fit_keeps_codes_apart(data, tmp_path, name):
+    path, out = tmp_path / name, tmp_path / "fit.nc"
+    (data.to_csv if name.endswith("csv") else data.to_excel)(path, index=False)
+    run("fit", path, "y ~ mono(x) + C(code)", "--likelihood=gaussian", "--seed=1", "--out", out)
+    names = monoreg.load(out).model.coefficient_names
+    assert names == ("C(code)[T.250.10]", "C(code)[T.401.9]")
+    table = pd.read_csv(io.StringIO(run("predict", out, path)), dtype={"code": str})
+    np.testing.assert_allclose(table["median"], 5 * (table.code == "250.10"), atol=0.5)

@@ -26,6 +26,7 @@ NARROW = {
     "sparse": pd.Series(pd.arrays.SparseArray(SINGLE)),
     "arrow in pandas": pd.Series(SINGLE, dtype="float32[pyarrow]"),
     "arrow": pa.array(SINGLE),
+    "arrow dictionary": pa.array(SINGLE).dictionary_encode(),
     "polars": pl.Series(SINGLE),
     "categories": pd.Series(SINGLE).astype("category"),
 }

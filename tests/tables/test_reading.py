@@ -355,3 +355,20 @@ def test_a_workbook_shows_the_zeros_of_its_codes(read):
     book.save(out)
     table = read(out.getvalue(), text=["code"], decimal=",")
     assert table.to_dict("list") == {"code": ["007", "250.10", "250.1", "1.234"], "dose": [1.5] * 4}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "g,dose,y\na,0,1\nb,1,2\nFemales,,\na,0,1\nb,1,3\n",
+        "dose,y\n0,1\n1,2\n\ndose,n,y\n0,4,1\n1,4,3\n2,4,3\n3,4,3\n",
+    ],
+)
+def test_a_section_or_a_wider_second_table_is_refused(read, content):
+    with pytest.raises(InputError, match="starts another table"):
+        read(content)
+
+
+@pytest.mark.parametrize("content", ["dose\n10 mg\n20 mg\n", "tumour site\nleft lung\nleft ear\n"])
+def test_spaces_between_words_make_no_columns(read, content):
+    assert read(content).shape == (2, 1)
