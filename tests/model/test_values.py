@@ -137,6 +137,7 @@ def test_the_columns_that_a_formula_takes_as_labels():
         "Surv(t, why in ['1.10']) ~ mono(x, by=g) + C(`a b`) + C(n > 1) + (1 | k) + I(c == '1')"
     )
     assert set(coded_columns(formula)) == {"why", "g", "a b", "k", "c"}
+    assert coded_columns("y ~ (1 + x | a/b) + (x || d:e) + I(u > 1 | v > 2)") == tuple("abde")
 
 
 @pytest.mark.parametrize(
