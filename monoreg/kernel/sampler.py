@@ -76,6 +76,16 @@ class Sampler:
     def is_costly(self) -> bool:
         return self.thinning * self.sweep_cost > _COSTLY
 
+    @property
+    def work(self) -> int:
+        """Since warm-up: the rows that passes have read, and the points that moves have."""
+        points = [len(term.weight) for term in self._working.terms] + [0]
+        return sum(
+            int(row.tried) * (len(self._working.reference) + int(row.length) * points[row.term])
+            for chain in self.chains
+            for row in chain.plan
+        )
+
     # Warm-up
 
     def warm_up(self, most_sweeps: Callable[[], int]) -> None:
