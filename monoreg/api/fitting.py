@@ -21,6 +21,7 @@ from monoreg.registry import registry
 from .fit import Fit
 from .progress import progress_bar
 from .stopping import run_to_end
+from .targets import target_of
 
 MOST_CHAINS, MOST_DRAWS = 64, 10_000_000
 # Default priors, in the likelihood's unit.
@@ -131,7 +132,13 @@ def sample(
     max_sweeps = None if max_sweeps is None else _whole("max_sweeps", max_sweeps, 1)
     with progress_bar(progress) as report:
         sampler = Sampler(
-            problem, moves=moves, chains=chains, seed=seed, n_jobs=n_jobs, report=report
+            problem,
+            target_of(problem),
+            moves=moves,
+            chains=chains,
+            seed=seed,
+            n_jobs=n_jobs,
+            report=report,
         )
         schedule = tuple(
             (part.name, entry.move, entry.weight)

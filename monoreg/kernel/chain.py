@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from monoreg.compiled import Block, is_compiled
+from monoreg.compiled import Block
 from monoreg.compiled.pointers import EVALUATE, LOG_LIKELIHOOD, STEP, UPDATE
 from monoreg.model.predictor import anchored_values
 from monoreg.model.problem import Problem
@@ -17,49 +18,56 @@ from . import buffers, sweep
 from .callbacks import Callbacks
 from .pinned import Pinned
 from .posterior import log_prior_change
-from .rows import Rows
 from .schedule import Schedule
-from .state import BATCH, MOVE, STATUS, Data, Function, Records, State
-from .working import Working, aligned_zeros
+from .state import MOVE, STATUS, Data, Function, Records, State
+from .target import Current, Target
+from .working import Working
 
 
 class Chain(ChainView):
     def __init__(
-        self, problem: Problem, rows: Rows, schedule: Schedule, rng: Rng, stop: Indices
+        self,
+        problem: Problem,
+        target: Target,
+        schedule: Schedule,
+        rng: Rng,
+        stop: Indices,
+        shared: Data | None = None,
     ) -> None:
         self.rng, self.intercept_prior = rng, problem.intercept
-        self.unit, self.coefficient_sd = problem.link_scale.unit, problem.coefficient_sd
-        self._problem, self._rows, self._schedule, self._stop = problem, rows, schedule, stop
+        self.unit, self.coefficient_sd = problem.unit, problem.coefficient_sd
+        self._problem, self._schedule, self._stop = problem, schedule, stop
+        self._target, self._coordinates = target.for_chain(), target.rows.coordinates
         self._callbacks = Callbacks()
-        self.status = np.zeros(1, STATUS)
-        self.parameters = np.zeros(len(rows.likelihood.parameter_names))
-        self.statistics = np.empty((0, 0)) if rows.fast is None else rows.fast.statistics
-        if rows.fast is not None and rows.fast.update is not None:
-            self.statistics = self.statistics.copy()
-        self._coefficients = np.zeros(1 + len(rows.covariates))
-        self._residuals = buffers.block(len(self._coefficients))._replace(
-            scratch=np.empty_like(self._coefficients)
-        )
         self._tallies: list[tuple[str, str, Any]] = []
-        self._functions = [self._function(term) for term in range(len(problem.priors))]
-        self._coefficient_moves = self._move_table(len(problem.priors), "working")
+        self.status = np.zeros(1, STATUS)
+        self.parameters = np.zeros(len(target.likelihood.parameter_names))
+        self.statistics = self._target.statistics
+        self._data = self._with_pointers(
+            buffers.own_data(shared or buffers.shared_data(target), self._target)
+        )
+        parts = list(zip(problem.parts, schedule, strict=True))
+        *of_functions, (coefficients, _) = parts
+        self._functions = [self._function(number) for number in range(len(of_functions))]
+        moves = self._move_table(coefficients, "working")
+        self._linear = buffers.linear(problem, self._coordinates, self._data.values, moves)
+        self._gaussian = buffers.gaussian(problem, target)
         self._exact_steps = [
             (entry.move.stepper(part), part, self._tally(part, entry.name, np.zeros(1, MOVE)[0]))
-            for part, moves in zip(problem.parts, schedule, strict=True)
-            for entry in moves
+            for part, entries in parts
+            for entry in entries
             if entry.move.stage == "exact"
         ]
         self._exact = self._callbacks.python(self._run_exact_moves) if self._exact_steps else 0
-        self._data = self._build_data()
-        self._kept_coefficients = np.empty((buffers.DRAWS_PER_CALL, len(self._coefficients)))
-        self._kept_parameters = np.empty((buffers.DRAWS_PER_CALL, len(self.parameters)))
+        self._kept = buffers.kept(self._coordinates.size + len(self.spreads) + len(self.parameters))
 
     # Construction
 
-    def _step_pointer(self, part: int, step: Any) -> int:
+    def _step_pointer(self, part: Part, step: Any) -> int:
+        number = self._problem.parts.index(part)
+
         def arguments() -> tuple[Block, Rng]:
-            is_function = part < len(self._functions)
-            return self._functions[part].block if is_function else self._residuals, self.rng
+            return (self._functions[number] if part.prior else self._linear).block, self.rng
 
         return self._callbacks.pointer(STEP, step, arguments)
 
@@ -67,83 +75,86 @@ class Chain(ChainView):
         self._tallies.append((part.name, name, record))
         return record
 
-    def _move_table(self, index: int, stage: str) -> Records:
-        part = self._problem.parts[index]
-        entries = [entry for entry in self._schedule[index] if entry.move.stage == stage]
+    def _move_table(self, part: Part, stage: str) -> Records:
+        scheduled = self._schedule[self._problem.parts.index(part)]
+        entries = [entry for entry in scheduled if entry.move.stage == stage]
         table = np.zeros(len(entries), MOVE)
         weights = np.cumsum([entry.weight for entry in entries])
         for record, entry, weight in zip(table, entries, weights, strict=True):
-            record.pointer = self._step_pointer(index, entry.move.stepper(part))
+            record.pointer = self._step_pointer(part, entry.move.stepper(part))
             record.cumulative_share = weight / weights[-1]
             self._tally(part, entry.name, record)
         return table
 
-    def _function(self, term: int) -> Function:
-        program, sites = self._problem.programs[term], self._rows.sites[term]
-        block = buffers.block(program.capacity, program.settings)
-        blank = buffers.blank_function(block, sites, self._rows.site_of[term])
-        return blank._replace(
+    def _function(self, number: int) -> Function:
+        program, part = self._problem.programs[number], self._problem.parts[number]
+        rows, block = self._target.rows, buffers.block(program.capacity, program.settings)
+        sites, values = rows.sites[number], self._data.values[slice(*rows.edges[number:][:2])]
+        return buffers.blank_function(block, sites, values, self._coordinates.size)._replace(
             evaluate=self._callbacks.pointer(
                 EVALUATE,
                 program.evaluate,
-                lambda: (self._draw(term), program.settings, sites, blank.values),
+                lambda: (self._draw(number), program.settings, sites, values),
             ),
-            begin=self._step_pointer(term, program.begin),
-            admits=self._step_pointer(term, program.admits),
-            moves=self._move_table(term, "working"),
-            prior_moves=self._move_table(term, "prior"),
+            begin=self._step_pointer(part, program.begin),
+            admits=self._step_pointer(part, program.admits),
+            moves=self._move_table(part, "working"),
+            prior_moves=self._move_table(part, "prior"),
         )
 
-    def _build_data(self) -> Data:
-        rows, fast, problem = self._rows, self._rows.fast, self._problem
-        eta = aligned_zeros(0 if rows.exact else len(rows))
-        log_likelihood = update = 0
-        if fast is not None and rows.exact is None and is_compiled(fast.log_likelihood):
-            log_likelihood = LOG_LIKELIHOOD.address(fast.log_likelihood)
+    def _with_pointers(self, data: Data) -> Data:
+        target = self._target
+        if fast := target.compiled:
             update = 0 if fast.update is None else UPDATE.address(fast.update)
-        elif not problem.prior_only:
-            log_likelihood = self._callbacks.python(lambda: self._log_likelihood_at(eta))
-            if len(self.parameters) or (fast is not None and fast.update is not None):
-                update = self._callbacks.python(lambda: self._update_likelihood_at(eta))
-        linear, exponential, quadratic = map(float, problem.intercept.natural_parameters())
-        return Data(
-            covariates=rows.covariates,
-            offset=rows.offset if rows.offset.any() else np.empty(0),
-            unit=float(problem.unit),
-            statistics=self.statistics,
-            constants=np.empty(0) if fast is None else fast.constants,
-            log_likelihood=log_likelihood,
-            update=update,
-            intercept_prior=(linear, exponential, quadratic),
-            coefficient_precision=problem.coefficient_sd**-2.0,
-            eta=eta if update or log_likelihood < 0 else eta[:BATCH],
-            scratch=aligned_zeros(BATCH * (1 + len(self.statistics))),
+            return data._replace(
+                log_likelihood=LOG_LIKELIHOOD.address(fast.log_likelihood), update=update
+            )
+
+        def log_likelihood() -> float:
+            data.pointwise[:] = target.pointwise(data.eta, self.parameters, self._current())
+            return float(data.pointwise.sum())
+
+        def update_parameters() -> None:
+            target.update(data.eta, self.parameters, self._current(), self.rng)
+
+        return data._replace(
+            log_likelihood=self._callbacks.python(log_likelihood) if len(target.rows) else 0,
+            update=self._callbacks.python(update_parameters) if target.updates else 0,
         )
 
     def adopt(self, working: Working, plan: Records, *, corrected: bool) -> None:
         """Use this working likelihood and plan from now on, and count acceptances afresh."""
-        self._functions, point_values = buffers.refit(
+        self._functions, deviations = buffers.refit(
             self._functions, self._problem.programs, working
         )
-        coefficients = buffers.coefficients(
-            self._coefficients, self._residuals, self._coefficient_moves, working, point_values
-        )
+        choleskys = [each.cholesky(data) for each, data in working.eliminated]
         self.plan = plan.copy()
+        laws = self._gaussian.laws
+        laws["centre"], laws["deviation"] = working.spread_centres, working.spread_deviations
         state = State(
-            n_terms=len(self._functions),
+            n_functions=len(self._functions),
+            n_eliminations=len(choleskys),
             status=self.status,
             plan=self.plan,
             data=self._data,
-            coefficients=coefficients,
+            linear=self._linear._replace(
+                centre=working.centre, pull=working.pull, gram=working.gram
+            ),
+            gaussian=self._gaussian._replace(levels=working.levels),
+            deviations=deviations,
             parameters=self.parameters,
             exact_moves=self._exact,
             trampoline=self._callbacks.trampoline,
-            kept_coefficients=self._kept_coefficients,
-            kept_parameters=self._kept_parameters,
+            kept=self._kept,
             stop=self._stop,
         )
-        self._pinned = Pinned(self._functions, buffers.EXAMPLE), Pinned([state], state)
-        self.status[0].stale, self.status[0].corrected = 1, corrected
+        self._pinned = (
+            Pinned(self._functions, buffers.EXAMPLE),
+            Pinned(choleskys, choleskys[0]),
+            Pinned([state], state),
+        )
+        status = self.status[0]
+        status.stale, status.conditioned, status.corrected = 1, -1, corrected
         for _, _, record in self._tallies:
             record.tried = record.accepted = 0
 
@@ -153,11 +164,16 @@ class Chain(ChainView):
     def calls_python(self) -> bool:
         return bool(self._callbacks)
 
+    @property
+    def spreads(self) -> Array:
+        return self._gaussian.spreads
+
     def place(self, state: Samples) -> None:
         """Put the chain at one draw, and redraw any latent variables there."""
         for part, draws in zip(self._problem.parts, state.functions, strict=False):
             self.set_draw(part, draws[0])
-        self.coefficients = state.coefficients[0, 0]
+        self._linear.values[:] = self._coordinates.vectors(state.coefficients, state.effects)
+        self.spreads[:] = np.concatenate([[], *(each[0, 0] for each in state.spreads)])
         self.parameters[:] = state.parameters[0, 0]
         self.update_likelihood()
 
@@ -167,9 +183,8 @@ class Chain(ChainView):
         batches: list[Samples] = []
         limit = int(status.sweeps) + most_sweeps
         while not batches or (draws > 0 and status.sweeps < limit and not self._stop[0]):
-            wanted = min(draws, buffers.DRAWS_PER_CALL)
             with np.errstate(all="ignore"):  # a proposal may overflow; it is then rejected
-                sweep.advance(*self._pinned, self.rng, wanted, thinning, limit)
+                sweep.advance(*self._pinned, self.rng, draws, thinning, limit)
             batches.append(self._collect(status.kept))
             draws -= int(status.kept)
         return batches[0] if len(batches) == 1 else Samples.end_to_end(batches)
@@ -179,11 +194,9 @@ class Chain(ChainView):
         for function in self._functions:
             offsets = function.kept_offsets[: count + 1].copy()
             functions.append(Draws(function.kept_values[: offsets[-1]].copy(), offsets))
-        return Samples(
-            self._kept_coefficients[None, :count].copy(),
-            self._kept_parameters[None, :count].copy(),
-            tuple(functions),
-        )
+        edges = np.cumsum([self._coordinates.size, len(self.spreads)])
+        vectors, spreads, parameters = np.split(self._kept[None, :count], edges, axis=-1)
+        return self._coordinates.samples(vectors, parameters, tuple(functions), spreads)
 
     def tallies(self) -> list[tuple[str, str, int, int]]:
         """Part, move, proposals made and proposals accepted, since `adopt`."""
@@ -195,81 +208,81 @@ class Chain(ChainView):
             record.tried += outcome >= 0
             record.accepted += outcome > 0
 
+    def update_likelihood(self) -> None:
+        if self._target.updates:
+            self._target.update(self.predictor(), self.parameters, self._current(), self.rng)
+            self.status[0].stale = 1
+
     # The state as Python components see it
 
-    def _draw(self, term: int) -> Array:
-        block = self._functions[term].block
+    def _draw(self, number: int) -> Array:
+        block = self._functions[number].block
         return block.draw[: block.control[0].length]
 
-    def _draws(self) -> list[Array]:
-        return [self._draw(term) for term in range(len(self._functions))]
+    def _current(self) -> list[Current]:
+        numbered = enumerate(self._functions)
+        return [Current(self._draw(number), each.revision[0]) for number, each in numbered]
 
-    def _predictor(self, coefficients: Array) -> Array:
-        values = [self._problem.unit * function.values for function in self._functions]
-        return self._rows.offset + self._rows.predictor(values, coefficients, slice(None))
+    @cached_property
+    def _colouring(self) -> Array:
+        return np.linalg.inv(self._problem.coefficient_root).astype(float)
 
-    def _log_likelihood_at(self, eta: Array, coefficients: Array | None = None) -> float:
-        if self._rows.exact is None:
-            return float(self._rows.log_terms(self.statistics, self.parameters, eta).sum())
-        coefficients = self._coefficients if coefficients is None else coefficients
-        return self._rows.exact(self._draws(), coefficients, self.parameters)
+    def _values_at(self, coefficients: Array) -> Array:
+        """The chain's values with other coefficients, as `ChainView` has them."""
+        standardised = np.r_[coefficients[0], self._colouring @ coefficients[1:]]
+        values, fixed = self._data.values.copy(), self._coordinates.of_sparse.start
+        values[fixed : self._coordinates.size] = self._coordinates.vectors(standardised)[fixed:]
+        return values
 
-    def _update_likelihood_at(self, eta: Array) -> None:
-        rows, fast = self._rows, self._rows.fast
-        if rows.exact_update is not None:
-            self.parameters[:] = rows.exact_update(
-                self._draws(), self._coefficients, self.parameters.copy(), self.rng
-            )
-        elif fast is None:
-            self.parameters[:] = rows.likelihood.update_parameters(
-                rows.response, eta, self.parameters.copy(), self.rng
-            )
-        elif fast.update is not None:
-            fast.update(self.statistics, fast.constants, self.parameters, eta, self.rng)
+    def _predictor(self, values: Array) -> Array:
+        return self._target.rows.offset + self._target.rows.predictor(values)
 
-    def update_likelihood(self) -> None:
-        if self._data.update:
-            self._update_likelihood_at(self._predictor(self._coefficients))
-            self.status[0].stale = 1
+    def _log_likelihood(self, values: Array) -> float:
+        eta = self._predictor(values)
+        return float(self._target.pointwise(eta, self.parameters, self._current()).sum())
 
     @property
     def coefficients(self) -> Array:
-        return self._coefficients.copy()
+        coefficients = self._coordinates.coefficients(self._linear.values)
+        coefficients[1:] = self._problem.coefficient_root @ coefficients[1:]
+        return coefficients
 
     @coefficients.setter
     def coefficients(self, values: Array) -> None:
-        self._coefficients[:] = values
+        self._data.values[:] = self._values_at(np.asarray(values, float))
         self.status[0].stale = 1
 
     def predictor(self) -> Array:
-        return self._predictor(self._coefficients)
-
-    def log_density(self, coefficients: Array) -> float:
-        coefficients, chain = np.array(coefficients, float), self._pinned[1]
-        log_prior = log_prior_change(chain, chain[0].coefficients.centre, coefficients)
-        return log_prior + self._log_likelihood_at(self._predictor(coefficients), coefficients)
+        return self._predictor(self._data.values)
 
     def log_likelihood(self) -> float:
-        return self._log_likelihood_at(self._predictor(self._coefficients))
+        return self._log_likelihood(self._data.values)
+
+    def log_density(self, coefficients: Array) -> float:
+        values, chain = self._values_at(np.asarray(coefficients, float)), self._pinned[-1]
+        centre = chain[0].linear.centre
+        return log_prior_change(chain, centre, values[: len(centre)]) + self._log_likelihood(values)
 
     def draw(self, part: Part) -> Array:
         return self._draw(self._problem.parts.index(part)).copy()
 
     def set_draw(self, part: Part, draw: Array) -> None:
-        term = self._problem.parts.index(part)
-        function, program = self._functions[term], self._problem.programs[term]
+        number, status = self._problem.parts.index(part), self.status[0]
+        function, program = self._functions[number], self._problem.programs[number]
         function.block.draw[: len(draw)] = draw
         function.block.control[0].length = len(draw)
         function.values[:] = anchored_values(program, Draws.of([draw]), function.sites)[0]
-        self.status[0].stale = 1
+        status.stale, status.revisions = 1, status.revisions + 1
+        function.revision[0] = status.revisions
 
     def poisson_form(self, part: Part) -> tuple[Points, Array, Array]:
-        function, fast = self._functions[self._problem.parts.index(part)], self._rows.fast
-        eta = events = exposure = self._predictor(self._coefficients)
+        number, rows, fast = self._problem.parts.index(part), self._target.rows, self._target.fast
+        eta = events = exposure = self.predictor()
         if fast is not None and fast.poisson_form is not None:
             events, exposure = fast.poisson_form(self.statistics, self.parameters, eta, self.rng)
+        site_of, count = rows.functions[number].place, len(self._functions[number].values)
         events, expected = (
-            np.bincount(function.site_of, per_row, len(function.values)).astype(float)
+            np.bincount(site_of, per_row, count).astype(float)
             for per_row in (events, exposure * np.exp(eta))
         )
-        return function.sites, events, expected
+        return rows.sites[number], events, expected

@@ -10,15 +10,9 @@ from attrs import frozen
 
 from monoreg.protocols import Array, Indices, Points
 
-# The variance, in squared log-likelihood units, that merging may add to the exact correction.
-_TOLERANCE = 0.04
-# A surface needs far more points for the same gain, so it settles for less.
-_SURFACE_TOLERANCE = 0.15
-_FEWEST_WORTH_MERGING = 96
-_FEWEST_POINTS = 24
+from . import tuning
+
 _VECTOR_LENGTH = 16
-# The squared length, in posterior standard deviations, of trends that the pilot may have missed.
-_UNSEEN_TREND = 2.0
 
 
 @frozen(eq=False)
@@ -44,7 +38,9 @@ class Coarsener:
     def __init__(self, sites: Points) -> None:
         n_axes, count = sites.values.shape
         self._count = count
-        self._tolerance = _TOLERANCE if n_axes == 1 else _SURFACE_TOLERANCE
+        self._tolerance = (
+            tuning.MERGING_VARIANCE if n_axes == 1 else tuning.SURFACE_MERGING_VARIANCE
+        )
         bits = max(1, min(12, 60 // n_axes))
         self._order = np.arange(count)
         self._codes = np.arange(count)
@@ -60,7 +56,7 @@ class Coarsener:
 
     def partition(self, weight: Array, deviations: Array) -> Partition:
         """From the sites' weights, and pilot draws less their mean, of shape (draws, sites)."""
-        if self._count <= _FEWEST_WORTH_MERGING:
+        if self._count <= tuning.FEWEST_WORTH_MERGING:
             return Partition.finest(self._count)
         weight = weight[self._order] + 1e-9 * weight.mean() + 1e-100
         edges = self._edges(weight, deviations)
@@ -78,7 +74,7 @@ class Coarsener:
 
     def _edges(self, weight: Array, deviations: Array) -> Indices:
         """Split the worst boxes until the probes' variance within boxes is tolerable."""
-        trends = self._coordinates * np.sqrt(6 * _UNSEEN_TREND / weight.sum())
+        trends = self._coordinates * np.sqrt(6 * tuning.UNSEEN_TREND / weight.sum())
         probes = np.vstack([deviations[:, self._order] / np.sqrt(len(deviations)), trends])
         sums = np.zeros((self._count + 1, len(probes) + 2))
         sums[1:, 0] = weight
@@ -93,7 +89,7 @@ class Coarsener:
             within = boxes[:, 1] - between / np.maximum(boxes[:, 0], 1e-100)
             first, last = self._codes[edges[:-1]], self._codes[edges[1:] - 1]
             within[first == last] = 0.0
-            coarse = (np.diff(edges) > self._count / _FEWEST_POINTS) & (first != last)
+            coarse = (np.diff(edges) > self._count / tuning.FEWEST_POINTS) & (first != last)
             if within.sum() > self._tolerance:
                 coarse |= within > self._tolerance / len(within)
             if not coarse.any():

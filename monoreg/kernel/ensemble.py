@@ -14,14 +14,14 @@ from monoreg.model.problem import Problem
 from monoreg.model.samples import Samples
 from monoreg.protocols import Rng
 
+from . import buffers, tuning
 from .chain import Chain
-from .rows import Rows
 from .schedule import Schedule
+from .target import Target
 
 Report = Callable[[str, float | None], None]
 """Takes the name of the current phase, and the share of it that is done, if known."""
 
-_WORTH_A_THREAD = 3e6  # rough nanoseconds
 # How many sweeps a prior that discards states may spend on each one that it admits.
 _MOST_DISCARDS = 2000
 
@@ -35,14 +35,15 @@ class Ensemble:
     def __init__(
         self,
         problem: Problem,
-        rows: Rows,
+        target: Target,
         schedule: Schedule,
         rngs: list[Rng],
         n_jobs: int | None,
         report: Report,
     ) -> None:
         self._stop, self._report = np.zeros(1, np.int64), report
-        self.chains = [Chain(problem, rows, schedule, rng, self._stop) for rng in rngs]
+        shared = buffers.shared_data(target)
+        self.chains = [Chain(problem, target, schedule, rng, self._stop, shared) for rng in rngs]
         # Chains that call Python would only fight over the interpreter's lock.
         self._threads = 1 if self.chains[0].calls_python else min(len(rngs), n_jobs or _cores())
         self._discards = any(program.admits for program in problem.programs)
@@ -55,7 +56,7 @@ class Ensemble:
         """Long runs go to worker threads, which leaves this one to report and to hear Ctrl-C."""
         sweeps = draws * thinning * len(self.chains)
         limit = draws * thinning * (_MOST_DISCARDS if self._discards else 1)
-        if sweeps * sweep_cost < _WORTH_A_THREAD and not self._discards:
+        if sweeps * sweep_cost < tuning.WORTH_A_THREAD and not self._discards:
             batches = [chain.run(draws, thinning, limit) for chain in self.chains]
         else:
             done = sum(self.sweeps)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,19 +12,19 @@ from monoreg.model.problem import Problem
 from monoreg.model.samples import Samples
 from monoreg.protocols import Array, Points
 
-from .rows import Rows
-from .working import Cloud
+from . import tuning
+from .regressors import Regressors
+from .working import Snapshots
 
-_CLOUD_STATES, _FEWEST_STATES, _CLOUD_VALUES = 32, 8, 4_000_000
-_WATCHED_SITES = 9
+_WATCHED_SITES, _WATCHED_EFFECTS = 9, 5
 
 
 class Pilot:
-    def __init__(self, problem: Problem, rows: Rows) -> None:
+    def __init__(self, problem: Problem, rows: Regressors) -> None:
         self._problem, self._rows = problem, rows
         self._watched = [self._watched_points(term) for term in range(len(rows.sites))]
-        most_sites = max((sites.values.shape[1] for sites in rows.sites), default=1)
-        self._states = int(np.clip(_CLOUD_VALUES // most_sites, _FEWEST_STATES, _CLOUD_STATES))
+        affordable = tuning.STATE_VALUES // int(np.diff(rows.edges, prepend=0).max())
+        self._states = int(np.clip(affordable, tuning.FEWEST_STATES, tuning.STATES))
 
     def _watched_points(self, term: int) -> Points:
         """The origin, and sites spread from the low-risk corner to the high-risk one."""
@@ -33,32 +34,35 @@ class Pilot:
         chosen = np.r_[0, order[spread.astype(int)]]
         return Points(*(np.ascontiguousarray(scale[:, chosen]) for scale in sites))
 
-    def cloud(self, samples: Samples, statistics: Sequence[Array], *, flat: bool = False) -> Cloud:
-        """From the later half of each chain. `flat` puts zero in the functions' place."""
-        chains, draws = samples.shape
+    def snapshots(self, samples: Samples, statistics: Sequence[Array]) -> Snapshots:
+        """From the later half of each chain. Functions that are left out count as zero."""
+        (chains, draws), rows = samples.shape, self._rows
         late = (np.arange(chains)[:, None] * draws + np.arange(draws // 2, draws)).ravel()
         picked = late[np.linspace(0, len(late) - 1, min(self._states, len(late))).astype(int)]
-        terms = zip(self._problem.programs, samples.functions, self._rows.sites, strict=True)
-        values = tuple(
-            (not flat) * anchored_values(program, f.take(picked), sites)
-            for program, f, sites in terms
+        at = np.divmod(picked, draws)
+        values = np.zeros((len(picked), rows.edges[-1]))
+        values[:, : rows.edges[0]] = rows.coordinates.vectors(
+            samples.coefficients[at], [effects[at] for effects in samples.effects]
         )
-        coefficients = samples.coefficients.reshape(chains * draws, -1)[picked]
-        means = [self._problem.unit * each.mean(axis=0) for each in values]
+        for number, functions in enumerate(samples.functions):
+            values[:, slice(*rows.edges[number : number + 2])] = anchored_values(
+                self._problem.programs[number], functions.take(picked), rows.sites[number]
+            )
+        spreads = np.concatenate([np.empty((chains, draws, 0)), *samples.spreads], axis=-1)
         shared = all(table is statistics[0] for table in statistics)
-        return Cloud(
+        return Snapshots(
             values,
-            coefficients,
+            np.concatenate(spreads[:, draws // 4 :]),
             samples.parameters[:, draws // 2 :].mean(axis=(0, 1)),
             statistics[0] if shared else sum(statistics[1:], statistics[0]) / len(statistics),
-            self._rows.offset + self._rows.predictor(means, coefficients.mean(axis=0), slice(None)),
         )
 
     def mixing(self, samples: Samples) -> tuple[float, list[float]]:
         """The longest autocorrelation time, in draws, and per function the lag-1 correlation
         between draws that differ."""
         chains, draws = samples.shape
-        series = [samples.coefficients[..., 1:]]
+        series: list[Any] = [samples.coefficients[..., 1:], *samples.spreads]
+        series += [each[..., :: -(-each.shape[-1] // _WATCHED_EFFECTS)] for each in samples.effects]
         if not self._problem.prior_only:  # where the parameters are drawn afterwards
             series.append(samples.parameters)
         level, memory = samples.coefficients[..., :1], []

@@ -1,122 +1,224 @@
-"""What one sweep does, and how warm-up tunes it. No clock is read, so a seed fixes the result."""
+"""What one sweep does, and how warm-up tunes it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from attrs import define
 
 from monoreg.model.samples import Samples
 
+from . import tuning
+from .elimination import Elimination
 from .schedule import Schedule
-from .state import STRETCH, Records
+from .state import COEFFICIENTS, EFFECTS, FUNCTION, LEVELS, SPREAD, UPDATE, Records
+from .target import Target
 from .working import Working
-
-_FIRST_LENGTH, _LONGEST = 32, 4096
-_TEMPERED, _TEMPERED_LENGTH = 0.35, 2
-_RARELY = 0.025
 
 
 def _short_rate(refused: float) -> float:
     """Short stretches of each kind per sweep, given the share of long ones that is refused."""
-    return _RARELY + 6 * refused**2.5
+    return tuning.RARELY + 6 * refused**2.5
+
+
+@define
+class _Tuned:
+    """A stretch that warm-up tunes: a function's length, or the step of some residuals."""
+
+    kind: int
+    number: int
+    elimination: int = 0
+    span: tuple[int, int] = (0, 0)
+    length: int = 0
+    step: float = 1.0
+    refused: float = 0.2
+    draw_length: float = 0.0
 
 
 class Plan:
     """Per function, a long stretch on the working likelihood and, as often as that is refused,
-    short ones on a flatter and on a flat one. Likewise for the coefficients."""
+    short ones on a flatter and on a flat one. Likewise for the coefficients. Then each Gaussian
+    term's effects, jointly and level by level, and its spreads."""
 
-    def __init__(self, schedule: Schedule, python_cost: float, update_cost: float = 0.0) -> None:
-        is_working = [any(entry.move.stage == "working" for entry in moves) for moves in schedule]
-        self.terms = [term for term, working in enumerate(is_working[:-1]) if working]
-        self._moves_coefficients = is_working[-1]
-        self._python_cost, self._update_cost = python_cost, update_cost
-        self._length = dict.fromkeys(self.terms, _FIRST_LENGTH)
-        self._refusals = dict.fromkeys([*self.terms, -1], 0.2)
-        self._step = 1.0
-        self._draw_lengths = [0.0] * len(schedule)
+    def __init__(self, schedule: Schedule, target: Target, joint: Sequence[Elimination]) -> None:
+        *functions, coefficients = (
+            any(entry.move.stage == "working" for entry in moves) for moves in schedule
+        )
+        self._target, self._joint = target, joint
+        coordinates = target.rows.coordinates
+        fixed = range(coordinates.intercept, coordinates.size)
+        self._functions = [
+            _Tuned(FUNCTION, number, length=tuning.FIRST_LENGTH)
+            for number in np.flatnonzero(functions).tolist()
+        ]
+        self._coefficients = [
+            _Tuned(COEFFICIENTS, number, number, elimination.places(fixed))
+            for number, elimination in enumerate(joint if coefficients else ())
+        ]
+        spans = [span for span in (*coordinates.of_terms, coordinates.of_sparse) if span]
+        homes = [next(n for n, each in enumerate(joint) if span in each.spans) for span in spans]
+        self._effects = [
+            _Tuned(EFFECTS, number, home, joint[home].places(span))
+            for number, (span, home) in enumerate(zip(spans, homes, strict=True))
+        ]
+        counts = [term.n_spreads for term in coordinates.terms]
+        self._spreads = np.repeat(homes[: len(counts)], counts).tolist()
+        self._slots = _separate_slots(target)
+        # Where nothing is carried along, going level by level does all that a joint redraw could.
+        starts, members, _ = target.rows.members
+        reached = np.zeros(coordinates.size, bool)
+        for number in self._slots:
+            reached[members[starts[number] : starts[number + 1]]] = True
+        self._by_level = [bool(reached[span.start : span.stop].all()) for span in spans]
+        self._is_first = [
+            span == next(each for each in joint[home].spans if each != coordinates.of_sets)
+            for span, home in zip(spans, homes, strict=True)
+        ]
+
+    @property
+    def _tuned(self) -> list[_Tuned]:
+        redrawn = (each for each in self._effects if not self._is_spared(each))
+        return [*self._functions, *self._coefficients, *redrawn]
+
+    def _is_spared(self, effects: _Tuned) -> bool:
+        return self._by_level[effects.number] and self._is_first[effects.number]
 
     @property
     def refuses_little(self) -> bool:
-        return max(self._refusals.values()) < 0.25
+        return all(each.refused < 0.25 for each in [*self._functions, *self._coefficients])
 
-    def stretches(self, *, corrected: bool = True, probing: bool = False) -> Records:
-        """Uncorrected, only the untempered stretches make sense. `probing` runs the
+    def updates(
+        self, working: Working, *, corrected: bool = True, probing: bool = False
+    ) -> Records:
+        """Uncorrected, only what follows the working likelihood makes sense. `probing` runs the
         coefficients' own stretch often enough to measure it."""
-        refused = self._refusals[-1]
-        # Coefficients that the working likelihood describes well share the functions' pass.
-        shared = bool(self.terms) and self._step == 1.0 and refused < 0.15
-        rows = []
-        for term in self.terms:
-            step = float(self._moves_coefficients and shared)
-            rate = _short_rate(self._refusals[term])
-            rows.append((term, self._length[term], 1.0, step, 1.0))
-            rows.append((term, _TEMPERED_LENGTH, _TEMPERED, 0.0, rate))
-            rows.append((term, 1, 0.0, 0.0, rate))
-        if self._moves_coefficients:
-            rate = (0.5 if probing else 0.0) if shared else min(1 / self._step, 16.0)
-            rows.append((-1, 0, 1.0, self._step, rate))
-            rows.append((-1, 0, 0.0, 1.0, _RARELY + 4 * refused**2 * max(rate, 1.0)))
-        kept = [
-            (temper, step, rate, term, length, 0, 0)
-            for term, length, temper, step, rate in rows
+        rows = [
+            (temper, step, rate, each.kind, each.number, each.elimination, *each.span, length, 0, 0)
+            for each, length, temper, step, rate in self._stretches(working, corrected, probing)
             if corrected or temper == 1.0
         ]
-        return np.array(kept, STRETCH)
+        rate = 1.0 if corrected else tuning.CLIMB_SPREAD_RATE
+        rows += [(1, 0, rate, SPREAD, *pair, 0, 0, 0, 0, 0) for pair in enumerate(self._spreads)]
+        rows += [(1, 0, corrected, LEVELS, number, 0, 0, 0, 0, 0, 0) for number in self._slots]
+        return np.array(rows, UPDATE)
+
+    def _stretches(
+        self, working: Working, corrected: bool, probing: bool
+    ) -> Iterator[tuple[_Tuned, int, float, float, float]]:
+        """Each with its length, temper, step and rate."""
+        # Coefficients that the working likelihood describes well share the functions' pass.
+        shared = len(self._coefficients) == 1 and bool(self._functions)
+        shared = shared and self._coefficients[0].step == 1 and self._coefficients[0].refused < 0.15
+        for each in self._functions:
+            each.elimination = working.functions[each.number].elimination
+            each.span = self._coefficients[0].span if shared else (0, 0)
+            yield each, each.length, 1.0, float(shared), 1.0
+            yield each, tuning.TEMPERED_LENGTH, tuning.TEMPERED, 0.0, _short_rate(each.refused)
+            yield each, 1, 0.0, 0.0, _short_rate(each.refused)
+        for each in self._coefficients:
+            rate = 0.5 * probing if shared else min(1 / each.step, tuning.MOST_REDRAWS)
+            yield each, 0, 1.0, each.step, rate
+            yield each, 0, 0.0, 1.0, tuning.RARELY + 4 * each.refused**2 * max(rate, 1.0)
+        for each in self._effects:
+            if not (corrected and self._is_spared(each)):
+                most = 1.0 if self._by_level[each.number] else tuning.MOST_REDRAWS
+                yield each, 0, 1.0, each.step, min(1 / each.step, most)
 
     def tune(
         self, ran: Sequence[Records], memory: Sequence[float], pilot: Samples, working: Working
     ) -> bool:
         """Learn from each chain's counts, and from how much of each function survives an accepted
         stretch. Says whether the plan has stopped changing much."""
-        tried, accepted = (np.stack(ran)[name].sum(axis=0) for name in ("tried", "accepted"))
-        self._draw_lengths = [float(draws.lengths.mean()) for draws in pilot.functions]
-        settled = True
-        for stretch, count, successes in zip(ran[0], tried, accepted, strict=True):
-            if stretch.temper < 1.0 or count == 0:
+        records, settled = np.concatenate(ran), True
+        records = records[records["temper"] == 1.0]
+        for each in self._tuned:
+            own = records[(records["kind"] == each.kind) & (records["number"] == each.number)]
+            if not (tried := own["tried"].sum()):
                 continue
-            term, share = int(stretch.term), successes / count
-            self._refusals[term] = 1 - share
-            if term < 0:
-                factor = 0.5 if share < 0.3 else 2.0 if share > 0.65 else 1.0
-                step = min(max(self._step * factor, 1 / len(working.centre)), 1.0)
-                settled &= step >= self._step
-                self._step = step
+            share = own["accepted"].sum() / tried
+            each.refused = 1 - share
+            if each.kind == FUNCTION:
+                each.draw_length = float(pilot.functions[each.number].lengths.mean())
+                length = self._best_length(each, memory[each.number], working)
+                settled &= 0.45 < length / each.length < 2.2
+                each.length = length
             else:
-                length = self._best_length(term, share, memory[term], working)
-                settled &= 0.45 < length / self._length[term] < 2.2
-                self._length[term] = length
+                factor = 0.2 if share < 0.05 else 0.5 if share < 0.3 else 1 + (share > 0.65)
+                step = min(max(each.step * factor, 1 / (each.span[1] - each.span[0])), 1.0)
+                settled &= step >= each.step or (
+                    each.kind == EFFECTS and self._by_level[each.number]
+                )
+                each.step = step
         return settled
 
-    def _best_length(self, term: int, share: float, memory: float, working: Working) -> int:
+    def _best_length(self, function: _Tuned, memory: float, working: Working) -> int:
         """The length with the most effective draws per cost, if both the memory of the start and
         the chance of acceptance decay as moves add up."""
-        length = self._length[term]
+        length, share = function.length, 1 - function.refused
         decay = -math.log(min(max(memory, 0.03), 0.98)) / length
-        lengths = np.clip(np.rint(length * 2 ** np.arange(-2, 2.1, 0.5)), 2, _LONGEST)
+        lengths = np.clip(np.rint(length * 2 ** np.arange(-2, 2.1, 0.5)), 2, tuning.LONGEST)
         renewed = -np.expm1(-decay * lengths)
         kept = max(share, 0.02) ** np.sqrt(renewed / -math.expm1(-decay * length))
         gain = kept * renewed / (2 - kept * renewed)
-        short = 2 * _short_rate(1 - share)
-        cost = (1 + short) * self._pass_cost(working) + lengths * self._move_cost(working, term)
-        return int(lengths[np.argmax(gain / (cost + self._update_cost))])
+        costs, updates = self._costs(working)
+        others = costs[updates["kind"] > COEFFICIENTS].sum() / len(self._functions)
+        cost = (1 + 2 * _short_rate(1 - share)) * self._stretch_cost(function.elimination, working)
+        cost += others + self._update_cost + lengths * self._move_cost(function, working)
+        return int(lengths[np.argmax(gain / cost)])
 
-    # Costs are rough nanoseconds.
+    # Costs
 
-    def _pass_cost(self, working: Working) -> float:
-        per_row = 1.5 + 0.3 * len(working.centre) + 0.6 * len(working.terms)
-        return 1500 + self._python_cost + len(working.row_weight) * per_row
+    @property
+    def _pass_cost(self) -> float:
+        rows = self._target.rows
+        per_row = 1.8 + 0.3 * len(rows.dense) + 0.6 * len(rows.slots)
+        return 1500 + self._target.cost + len(rows) * per_row
 
-    def _move_cost(self, working: Working, term: int) -> float:
-        n_axes, n_points = working.terms[term].points.values.shape
-        if not working.terms[term].coarsened:  # such a prior's moves touch few of the points
+    @property
+    def _update_cost(self) -> float:
+        fast = self._target.compiled
+        return fast.update_cost * len(self._target.rows) if fast else 0.0
+
+    def _stretch_cost(self, elimination: int, working: Working) -> float:
+        """Its moves aside."""
+        gradient = 10 * len(working.centre) + 0.5 * len(working.gram.values)
+        return self._pass_cost + gradient + 3 * self._joint[elimination].solve_cost
+
+    def _move_cost(self, function: _Tuned, working: Working) -> float:
+        own = working.functions[function.number]
+        n_axes, n_points = own.points.values.shape
+        if not own.coarsened:  # such a prior's moves touch few of the points
             n_points = min(n_points, 128) if n_axes == 1 else n_points // 3
-        return 300 + 3 * self._draw_lengths[term] + n_points * (0.9 + 0.05 * len(working.centre))
+        return 300 + 3 * function.draw_length + n_points * (0.9 + 0.05 * len(own.loadings))
+
+    def _costs(self, working: Working) -> tuple[np.ndarray, Records]:
+        """Of each update, per sweep."""
+        updates = self.updates(working)
+        stretch = np.array([self._stretch_cost(n, working) for n in range(len(self._joint))])
+        factor = np.array([each.factor_cost for each in self._joint])
+        costs = (stretch + factor * (updates["kind"] == SPREAD)[:, None])[
+            range(len(updates)), updates["elimination"]
+        ]
+        moves = {each.number: self._move_cost(each, working) for each in self._functions}
+        costs += [row.length and row.length * moves[row.number] for row in updates]
+        return updates["rate"] * costs, updates
 
     def sweep_cost(self, working: Working) -> float:
-        cost = self._pass_cost(working) + self._update_cost
-        for stretch in self.stretches():
-            moves = stretch.length and stretch.length * self._move_cost(working, stretch.term)
-            cost += stretch.rate * (self._pass_cost(working) + moves)
-        return float(cost)
+        return float(self._pass_cost + self._update_cost + self._costs(working)[0].sum())
+
+
+def _separate_slots(target: Target) -> list[int]:
+    """The slots whose coordinates can be judged one by one: no smooth's, and none that parts a
+    set."""
+    coordinates, sets = target.rows.coordinates, target.sets
+    terms = zip(coordinates.terms, coordinates.of_terms, strict=True)
+    smooths = [span for term, span in terms if term.penalty is not None]
+    return [
+        number
+        for number, (place, *_) in enumerate(target.rows.linear)
+        if len(place)
+        and not any(int(place[0]) in span for span in smooths)
+        and (sets is None or not ((place[1:] != place[:-1]) & (sets[1:] == sets[:-1])).any())
+    ]

@@ -11,7 +11,7 @@ from monoreg.protocols import Move, Part
 from monoreg.registry import registry
 from monoreg.settings import is_positive
 
-from .rows import Rows
+from .target import Target
 
 
 class Scheduled(NamedTuple):
@@ -48,7 +48,7 @@ def _defaults(problem: Problem, part: Part) -> list[Scheduled]:
     return _scheduled(part.prior.default_moves(part.domain))
 
 
-def schedule_moves(problem: Problem, rows: Rows, choices: Any = None) -> Schedule:
+def schedule_moves(problem: Problem, target: Target, choices: Any = None) -> Schedule:
     """The chosen moves for each part that they apply to, and the default ones for the rest."""
     chosen = [] if choices is None else _scheduled(choices)
     for entry in chosen:
@@ -64,14 +64,13 @@ def schedule_moves(problem: Problem, rows: Rows, choices: Any = None) -> Schedul
         )
         for part in problem.parts
     )
-    if rows.fast is not None and rows.fast.moves is not None:
-        own = _scheduled(rows.fast.moves(rows.fast.statistics, rows.covariates))
-        schedule = (*schedule[:-1], (*schedule[-1], *own))
-    has_form = rows.fast is not None and rows.fast.poisson_form and rows.exact is None
-    offered = {"poisson_form"} if (has_form or problem.prior_only) and problem.unit == 1 else set()
+    schedule = (*schedule[:-1], (*schedule[-1], *_scheduled(target.moves(problem))))
+    has_form = problem.prior_only or (target.fast is not None and target.fast.poisson_form)
+    is_plain = problem.unit == 1 and all(slot.multiplier is None for slot in target.rows.functions)
+    offered = {"poisson_form"} if has_form and is_plain else set()
     for entry in (entry for moves in schedule for entry in moves):
         if missing := entry.move.needs - offered:
-            likelihood = registry().name_of(rows.likelihood) or type(rows.likelihood).__name__
+            likelihood = registry().name_of(target.likelihood) or type(target.likelihood).__name__
             raise InputError(
                 f"The move {entry.name!r} needs {listing(sorted(missing))}, which the likelihood "
                 f"{likelihood!r} does not offer for this model. Leave `moves` at its default."

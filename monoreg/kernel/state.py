@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from monoreg.compiled import Block, record
 from monoreg.protocols import Array, Indices, Points
 
 from .pinned import Pinned
+from .sparse import Above, Csr, Places
 
 Records = NDArray[Any]
 
@@ -23,13 +23,19 @@ BATCH = 1024
 
 MOVE = record("cumulative_share", integers=("pointer", "tried", "accepted"))
 
-STRETCH = record(
+# What an entry of the plan updates, and so what its `number` counts.
+FUNCTION, COEFFICIENTS, EFFECTS, SPREAD, LEVELS = range(5)
+UPDATE = record(
     "temper",
-    "step",  # of the one coefficient move that goes with it; 0 for none
+    "step",  # how bold a redraw of coordinates is; 0 for none
     "rate",  # how often it runs per sweep, on average
     integers=(
-        "term",  # the function that it updates, or -1 for the coefficients alone
-        "length",  # the number of moves
+        "kind",
+        "number",  # of the function, the elimination, the term, the spread or the slot
+        "elimination",  # whose coordinates are carried along
+        "first",  # the residuals that are redrawn, in the order of elimination
+        "last",
+        "length",  # the number of a function's moves
         "tried",
         "accepted",
     ),
@@ -38,32 +44,29 @@ STRETCH = record(
 STATUS = record(
     "log_likelihood",
     integers=(
-        "stale",  # draws, coefficients or the working likelihood were changed from Python
+        "stale",  # the state or the working likelihood was changed from Python
         "eta_is_current",
         "corrected",  # zero early in warm-up, where the working likelihood alone decides
+        "conditioned",  # the function whose score is up to date, or -1
+        "revisions",
         "sweeps",
         "since_kept",
         "kept",
     ),
 )
 
-
-class Coupling(NamedTuple):
-    """The weight of the rows that a function's working points share with the other functions',
-    as compressed sparse rows."""
-
-    starts: Indices
-    points: NDArray[np.uint32]
-    """Positions in `Coefficients.point_values`."""
-    weights: Array
-
-
-UNCOUPLED = Coupling(np.empty(0, np.int64), np.empty(0, np.uint32), np.empty(0))
+SLOT = record("factor", integers=("multiplier",))  # a row of `Data.multipliers`, or -1
+TERM = record(integers=("first", "levels", "width", "correlated", "first_spread"))
+SPREAD_LAW = record(
+    "scale",  # of an SD's prior; 0 for a correlation
+    "shape",  # of a correlation's
+    "centre",  # of log SD or atanh(correlation), by the pilot
+    "deviation",
+    integers=("term",),
+)
 
 
 class Function(NamedTuple):
-    """One term."""
-
     block: Block
     evaluate: int
     begin: int
@@ -71,72 +74,132 @@ class Function(NamedTuple):
     moves: Records
     prior_moves: Records
     sites: Points
-    site_of: NDArray[np.uint32]
     values: Array
-    """At the sites, zero at the origin."""
-    site_at: NDArray[np.uint32]
-    coupling: Coupling
-    point_values: Array
-    lone_score: Array
-    """The working score with every other function at zero."""
+    """At the sites, zero at the origin. It is part of `Data.values`."""
+    revision: Indices
+    site_at: Places
+    at_points: Array
+    """Room for its values at the working points."""
+    centre: Array
+    """Those at which the working likelihood was fitted."""
+    deviation: Array
+    """Its values there, less the centre."""
+    base_score: Array
+    """The working score with everything else at the centre."""
+    coupling: Csr
+    """The working weight that its points share with the other functions' points."""
+    crossed: Csr
+    """The same for each coordinate, with its points."""
+    push: Array
+    """`crossed` times `deviation`."""
     saved_draw: Array
     saved_values: Array
+    saved_push: Array
     kept_values: Array
     kept_offsets: Indices
 
 
-class Data(NamedTuple):
-    """The exact posterior, apart from the functions' priors."""
+class Cholesky(NamedTuple):
+    """The factor of the working precision of some coordinates, at the current spreads."""
 
-    covariates: Array
+    members: Places
+    root: Csr
+    above: Above
+    data: Array
+    prior_entries: Indices
+    prior_places: Indices
+    first_varying: int
+    """Earlier rows do not depend on the spreads."""
+    saved: Array
+    stale_from: Indices
+    log_determinant: Array
+    """Of the rows of `root` that vary."""
+
+
+class Data(NamedTuple):
+    """The exact likelihood."""
+
+    values: Array
+    """The coordinates, then each function at its sites."""
+    dense: Array
+    slots: Records
+    places: Places
+    multipliers: Array
     offset: Array
     """Empty if it is zero."""
-    unit: float
+    batches: Indices
     statistics: Array
     constants: Array
     log_likelihood: int
     update: int
-    intercept_prior: tuple[float, float, float]
-    coefficient_precision: float
     eta: Array
-    """Whole where `update` or Python reads it, and otherwise one batch long."""
+    pointwise: Array
+    """These two are whole where anything reads them, and otherwise one batch long."""
     scratch: Array
 
 
-class Coefficients(NamedTuple):
-    """The coefficients, and their working law as `working.Working` gives it."""
+class Linear(NamedTuple):
+    """The coordinates, their prior, and the working likelihood in them."""
 
-    block: Block
-    moves: Records
     values: Array
-    saved_values: Array
-    saved_residuals: Array
+    intercept: int
+    to_intercept: Array
+    intercept_prior: tuple[float, float, float]
+    precision: Csr
+    """Of the prior, at the current spreads."""
     centre: Array
     pull: Array
-    root: Array
-    inverse_root: Array
-    projections: Array
-    """Shape (terms, coefficients): each function's loadings times its values."""
-    point_values: Array
-    """Those of all functions, end to end."""
+    """The working likelihood's gradient at its centre."""
+    gram: Csr
+    block: Block
+    """For the moves of the intercept and the dense coefficients."""
+    moves: Records
+    saved: Array
+    gradient: Array
+    whitened: Array
+    work: Array
+
+
+class Gaussian(NamedTuple):
+    """What only the updates of Gaussian terms and sparse covariates need."""
+
+    terms: Records
+    laws: Records
+    spreads: Array
+    pattern: Array
+    pair: Indices
+    """These two are those of `coordinates.Prior`."""
+    diagonal: Indices
+    """Each coordinate's own entry of the precision."""
+    levels: Csr
+    """The coordinates of each slot, and their diagonal of `Linear.gram`."""
+    eta: Array
+    pointwise: Array
+    """These two are copies, from before a proposal."""
+    scratch: Array
 
 
 class State(NamedTuple):
-    n_terms: int
+    n_functions: int
+    n_eliminations: int
     status: Records
     plan: Records
     data: Data
-    coefficients: Coefficients
+    linear: Linear
+    gaussian: Gaussian
+    deviations: Array
+    """Those of all functions, end to end."""
     parameters: Array
     exact_moves: int
     trampoline: int
     """The address through which Python callbacks are reached."""
-    kept_coefficients: Array
-    kept_parameters: Array
+    kept: Array
+    """Per draw: the coordinates, the spreads and the parameters."""
     stop: Indices
     """Another thread sets its one entry to end the run."""
 
 
 Functions = Pinned[Function]
-Chain = Pinned[State]
+Choleskys = Pinned[Cholesky]
+States = Pinned[State]
 """Holds one."""

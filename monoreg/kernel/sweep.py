@@ -11,21 +11,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from monoreg.compiled import Block, accept, copy_into, jit, small_dot, working_log_likelihood
+from monoreg.compiled import Block, accept, copy_into, dot, jit, working_log_likelihood
 from monoreg.compiled.pointers import call_back, call_step, call_update
 from monoreg.protocols import Rng
 
-from .posterior import (
-    coefficients_to_residuals,
-    compute_predictor,
-    condition_score,
-    evaluate_function,
-    log_likelihood,
-    log_prior_change,
-    project,
-    residuals_to_coefficients,
-)
-from .state import Chain, Functions, Records
+from .conditional import add_coloured, condition_score, find_gradient, project, whiten_gradient
+from .effects import set_precision, update_levels, update_spread
+from .posterior import compute_predictor, evaluate_function, log_likelihood, log_prior_change
+from .state import EFFECTS, FUNCTION, LEVELS, SPREAD, Choleskys, Functions, Records, States
 
 
 @jit(inline=True)
@@ -47,97 +40,166 @@ def _run_moves(moves: Records, count: int, block: Block, trampoline: int, rng: R
 
 
 @jit
-def _propose_function(functions: Functions, chain: Chain, stretch: Any, rng: Rng) -> float:
+def _working_value(functions: Functions, number: int) -> float:
+    function = functions[number]
+    for point in range(len(function.site_at)):
+        function.at_points[point] = function.values[function.site_at[point]]
+    return working_log_likelihood(function.block, function.at_points)
+
+
+@jit
+def _propose_function(functions: Functions, chain: States, stretch: Any, rng: Rng) -> float:
     """Run a stretch's moves on a function. Returns the change in the working log-likelihood."""
-    function, trampoline = functions[stretch.term], chain[0].trampoline
+    function, trampoline = functions[stretch.number], chain[0].trampoline
     block, control = function.block, function.block.control[0]
     copy_into(function.saved_draw, block.draw[: control.length])
     copy_into(function.saved_values, function.values)
+    copy_into(function.saved_push, function.push)
     control.temper = stretch.temper
-    before = working_log_likelihood(block, function.point_values)
+    before = _working_value(functions, stretch.number)
     _call(function.begin, block, trampoline, rng)
     control.revised = 0
     _run_moves(function.moves, stretch.length, block, trampoline, rng)
-    evaluate_function(functions, chain, stretch.term)
-    project(functions, chain, stretch.term)
-    return working_log_likelihood(block, function.point_values) - before
+    evaluate_function(functions, chain, stretch.number)
+    project(functions, stretch.number)
+    return _working_value(functions, stretch.number) - before
 
 
 @jit
-def _propose_coefficients(chain: Chain, stretch: Any, rng: Rng) -> float:
-    """Carry the coefficients along with the functions, after a move on their residuals."""
-    coefficients = chain[0].coefficients
-    residuals, control = coefficients.block.draw, coefficients.block.control[0]
-    copy_into(coefficients.saved_values, coefficients.values)
-    copy_into(coefficients.saved_residuals, residuals)
-    before = small_dot(residuals, residuals)
-    if stretch.step > 0.0:
+def _redraw_residuals(
+    functions: Functions, choleskys: Choleskys, chain: States, stretch: Any, rng: Rng
+) -> float:
+    """Add a change of some residuals to `whitened`. Returns that of their working log density."""
+    linear = chain[0].linear
+    find_gradient(functions, chain, -1)
+    whiten_gradient(choleskys, chain, stretch.elimination, linear.saved)
+    change, old = (
+        linear.whitened[stretch.first : stretch.last],
+        linear.saved[stretch.first : stretch.last],
+    )
+    new = linear.work[: len(old)] if stretch.kind == EFFECTS else linear.block.draw
+    for at in range(len(old)):  # the functions have moved already, and `change` makes up for it
+        old[at] = new[at] = change[at] - old[at]
+    if stretch.kind == EFFECTS:
+        kept, fresh = math.sqrt(1.0 - stretch.step), math.sqrt(stretch.step)
+        for at in range(len(new)):
+            new[at] = kept * new[at] + fresh * rng.standard_normal()
+    else:
+        control = linear.block.control[0]
         control.temper, control.step = stretch.temper, stretch.step
-        _run_moves(coefficients.moves, 1, coefficients.block, chain[0].trampoline, rng)
-    residuals_to_coefficients(chain)
-    return 0.5 * stretch.temper * (before - small_dot(residuals, residuals))
+        _run_moves(linear.moves, 1, linear.block, chain[0].trampoline, rng)
+    for at in range(len(new)):
+        change[at] += new[at] - old[at]
+    return 0.5 * stretch.temper * (dot(old, old) - dot(new, new))
 
 
 @jit
-def _run_stretch(functions: Functions, chain: Chain, stretch: Any, rng: Rng) -> None:
-    status, coefficients, term = chain[0].status[0], chain[0].coefficients, stretch.term
-    length, working_change = 0, 0.0
-    if term >= 0:
-        length = functions[term].block.control[0].length
+def _run_stretch(
+    functions: Functions, choleskys: Choleskys, chain: States, stretch: Any, rng: Rng
+) -> bool:
+    """Move a function, some residuals or both, and carry an elimination's coordinates along."""
+    status, linear, number = chain[0].status[0], chain[0].linear, stretch.number
+    length, revision, working_change = 0, 0, 0.0
+    if stretch.kind == FUNCTION:
+        function = functions[number]
+        if status.conditioned != number:
+            condition_score(functions, choleskys, chain, number, stretch.elimination)
+            status.conditioned = number
+        length, revision = function.block.control[0].length, function.revision[0]
         working_change = _propose_function(functions, chain, stretch, rng)
-    working_change += _propose_coefficients(chain, stretch, rng)
-    proposed = log_likelihood(functions, chain, True)
+        for at in range(len(linear.gradient)):
+            linear.gradient[at] = function.saved_push[at] - function.push[at]
+        whiten_gradient(choleskys, chain, stretch.elimination, linear.whitened)
+    else:
+        for at in range(len(linear.whitened)):
+            linear.whitened[at] = 0.0
+    if stretch.step > 0.0:
+        working_change += _redraw_residuals(functions, choleskys, chain, stretch, rng)
+    copy_into(linear.saved, linear.values)
+    add_coloured(choleskys, stretch.elimination, linear.whitened, linear.values)
+
+    proposed = log_likelihood(chain, True)
     log_ratio = proposed - status.log_likelihood - working_change
-    log_ratio += log_prior_change(chain, coefficients.saved_values, coefficients.values)
+    log_ratio += log_prior_change(chain, linear.saved, linear.values)
     accepted = math.isfinite(proposed) and (not status.corrected or accept(rng, log_ratio))
-    stretch.tried += 1
-    stretch.accepted += accepted
     status.eta_is_current = accepted
     if accepted:
         status.log_likelihood = proposed
-        return
-    copy_into(coefficients.values, coefficients.saved_values)
-    copy_into(coefficients.block.draw, coefficients.saved_residuals)
-    if term >= 0:
-        function = functions[term]
-        function.block.control[0].length = length
+        return True
+    copy_into(linear.values, linear.saved)
+    if stretch.kind == FUNCTION:
+        function = functions[number]
+        function.block.control[0].length, function.revision[0] = length, revision
         copy_into(function.block.draw, function.saved_draw[:length])
         copy_into(function.values, function.saved_values)
-        project(functions, chain, term)
+        project(functions, number)
+    return False
 
 
 @jit
-def _update_likelihood(functions: Functions, chain: Chain, rng: Rng) -> None:
-    data, parameters = chain[0].data, chain[0].parameters
-    if not chain[0].status[0].eta_is_current:
-        compute_predictor(functions, chain)
+def _run_update(
+    functions: Functions, choleskys: Choleskys, chain: States, update: Any, rng: Rng
+) -> None:
+    if update.kind == SPREAD:
+        update.accepted += update_spread(functions, choleskys, chain, update, rng)
+    elif update.kind == LEVELS:
+        update.accepted += update_levels(functions, chain, update.number, rng)
+    else:
+        update.accepted += _run_stretch(functions, choleskys, chain, update, rng)
+    update.tried += 1
+    if update.kind == SPREAD or (update.kind != FUNCTION and chain[0].n_eliminations > 1):
+        chain[0].status[0].conditioned = -1
+
+
+@jit
+def _refresh(functions: Functions, chain: States) -> None:
+    """After Python has changed the state."""
+    state, status = chain[0], chain[0].status[0]
+    for number in range(state.n_functions):
+        evaluate_function(functions, chain, number)
+        project(functions, number)
+    for number in range(len(state.gaussian.terms)):
+        set_precision(chain, number)
+    if state.n_functions > 1 or state.n_eliminations > 1:
+        status.conditioned = -1
+    status.log_likelihood = log_likelihood(chain, True)
+    status.stale, status.eta_is_current = 0, 1
+
+
+@jit
+def _update_likelihood(chain: States, rng: Rng) -> None:
+    data, parameters, status = chain[0].data, chain[0].parameters, chain[0].status[0]
+    if not status.eta_is_current:
+        compute_predictor(chain)
     if data.update < 0:
         call_back(chain[0].trampoline, (-data.update,))
     else:
         call_update(data.update, (data.statistics, data.constants, parameters, data.eta, rng))
-    chain[0].status[0].log_likelihood = log_likelihood(functions, chain, False)
+    status.log_likelihood, status.eta_is_current = log_likelihood(chain, False), 1
 
 
 @jit
-def _run_prior_moves(functions: Functions, chain: Chain, rng: Rng) -> bool:
+def _run_prior_moves(functions: Functions, chain: States, rng: Rng) -> bool:
     """Also says whether every prior admits the resulting state as a draw."""
     admitted, trampoline = True, chain[0].trampoline
-    for term in range(chain[0].n_terms):
-        function = functions[term]
+    for number in range(chain[0].n_functions):
+        function = functions[number]
         _run_moves(function.prior_moves, len(function.prior_moves), function.block, trampoline, rng)
         admitted &= _call(function.admits, function.block, trampoline, rng) > 0.0
     return admitted
 
 
 @jit
-def _keep(functions: Functions, chain: Chain) -> bool:
+def _keep(functions: Functions, chain: States) -> bool:
     """Record a draw, and say whether there is room for another."""
-    state, room = chain[0], True
+    state = chain[0]
     index = state.status[0].kept
-    copy_into(state.kept_coefficients[index], state.coefficients.values)
-    copy_into(state.kept_parameters[index], state.parameters)
-    for term in range(state.n_terms):
-        function = functions[term]
+    row, room = state.kept[index], index + 1 < len(state.kept)
+    copy_into(row, state.linear.values)
+    copy_into(row[len(state.linear.values) :], state.gaussian.spreads)
+    copy_into(row[len(row) - len(state.parameters) :], state.parameters)
+    for number in range(state.n_functions):
+        function = functions[number]
         start, length = function.kept_offsets[index], function.block.control[0].length
         copy_into(function.kept_values[start:], function.block.draw[:length])
         function.kept_offsets[index + 1] = start + length
@@ -148,32 +210,27 @@ def _keep(functions: Functions, chain: Chain) -> bool:
 
 @jit
 def advance(
-    functions: Functions, chain: Chain, rng: Rng, draws: int, thinning: int, limit: int
+    functions: Functions,
+    choleskys: Choleskys,
+    chain: States,
+    rng: Rng,
+    draws: int,
+    thinning: int,
+    limit: int,
 ) -> None:
     """Sweep until `draws` are kept, a buffer is full, or the chain has made `limit` sweeps."""
-    status, stop, n_terms, room = chain[0].status[0], chain[0].stop, chain[0].n_terms, True
+    status, stop, room = chain[0].status[0], chain[0].stop, True
     status.kept = 0
     while room and status.kept < draws and status.sweeps < limit and not stop[0]:
         if status.stale:
-            for term in range(n_terms):
-                evaluate_function(functions, chain, term)
-                project(functions, chain, term)
-            coefficients_to_residuals(chain)
-            status.log_likelihood = log_likelihood(functions, chain, True)
-            status.stale, status.eta_is_current = 0, 1
-
-        conditioned = -1
-        for stretch in chain[0].plan:
-            for _ in range(int(stretch.rate + rng.random())):
+            _refresh(functions, chain)
+        for update in chain[0].plan:
+            for _ in range(int(update.rate + rng.random())):
                 if stop[0]:
                     return
-                if n_terms > 1 and 0 <= stretch.term != conditioned:
-                    conditioned = stretch.term
-                    condition_score(functions, chain, conditioned)
-                _run_stretch(functions, chain, stretch, rng)
-
+                _run_update(functions, choleskys, chain, update, rng)
         if chain[0].data.update != 0:
-            _update_likelihood(functions, chain, rng)
+            _update_likelihood(chain, rng)
         if chain[0].exact_moves != 0:
             call_back(chain[0].trampoline, (-chain[0].exact_moves,))
         admitted = _run_prior_moves(functions, chain, rng)

@@ -19,6 +19,8 @@ from .poisson import crude_log_rate, events_and_exposure, exp_or_infinity, poiss
 from .responses import require_kind, require_log_exposure
 
 _MOST_CUTS = 1000
+_SPREAD = 5.0
+"""Per root of the number of pieces, so that the prior weighs no more when there are many."""
 
 
 def _as_tuple(values: Any) -> Any:
@@ -52,7 +54,7 @@ class Hazard(Likelihood):
         converter=_as_tuple,
         validator=optional(must_be(f"up to {_MOST_CUTS} increasing positive times", _are_cuts)),
     )
-    spread: float = field(default=2.5, validator=positive)
+    spread: float | None = field(default=None, validator=optional(positive))
     shares: tuple[float, ...] | None = field(
         default=None,
         converter=_as_tuple,
@@ -82,7 +84,8 @@ class Hazard(Likelihood):
         shares = events / events.sum() if self.shares is None else self.shares
         if len(shares) != len(events):
             raise InputError(f"Hazard(shares=) needs {len(events)} numbers, one for each piece.")
-        return evolve(self, baseline=kind, cuts=_as_tuple(cuts), shares=_as_tuple(shares))
+        spread = self.spread or _SPREAD * len(events) ** 0.5
+        return evolve(self, baseline=kind, cuts=cuts, spread=spread, shares=shares)
 
     @property
     def parameter_names(self) -> tuple[str, ...]:
@@ -97,8 +100,16 @@ class Hazard(Likelihood):
     def sample_parameters(self, rng: Rng) -> Array:
         if not self.cuts:
             return np.empty(0)
-        logs = rng.normal(0, self.spread, len(self.cuts) + 1)
+        logs = rng.normal(0, self._spread, len(self.cuts) + 1)
         return np.exp(logs - np.average(logs, weights=self.shares))
+
+    def starting_parameters(self, rng: Rng) -> Array:
+        return np.ones(len(self.parameter_names))
+
+    @property
+    def _spread(self) -> float:
+        assert self.spread is not None, "resolve fixes the spread"
+        return self.spread
 
     def update_parameters(
         self, response: Response, eta: Array, parameters: Array, rng: Rng
@@ -145,5 +156,5 @@ class Hazard(Likelihood):
             return FastPath(statistics, events_and_exposure, poisson_form=poisson_form)
         cuts, shares = np.array(self.cuts, dtype=float), np.array(self.shares, dtype=float)
         return free_path(
-            *follow_up(response), response.y, np.exp(offset), cuts, shares, self.spread
+            *follow_up(response), response.y, np.exp(offset), cuts, shares, self._spread
         )

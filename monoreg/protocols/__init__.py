@@ -7,6 +7,7 @@ Methods with a body are optional. Mutable state belongs to the chain.
 
 from .arrays import Array, Indices, Mask, Ranges, Rng
 from .likelihood import Effect, FastPath, Likelihood, LinkScale, Response
+from .link import Link, link_of
 from .move import ChainView, Move, Part
 from .prior import Domain, Draws, FunctionPrior, InterceptPrior, Points, Program
 from .term import GaussianTerm, Slots
@@ -26,6 +27,7 @@ __all__ = [
     "Indices",
     "InterceptPrior",
     "Likelihood",
+    "Link",
     "LinkScale",
     "Mask",
     "Move",
@@ -36,4 +38,5 @@ __all__ = [
     "Response",
     "Rng",
     "Slots",
+    "link_of",
 ]

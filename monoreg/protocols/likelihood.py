@@ -151,6 +151,10 @@ class Likelihood(Protocol):
         """A draw of the parameters from their prior."""
         return nothing()
 
+    def starting_parameters(self, rng: Rng) -> Array:
+        """Where a chain starts, if a draw from the prior would be too far out."""
+        return self.sample_parameters(rng)
+
     def update_parameters(
         self, response: Response, eta: Array, parameters: Array, rng: Rng
     ) -> Array:

@@ -28,10 +28,11 @@ class ChainView(Protocol):
     rng: Rng
     intercept_prior: InterceptPrior
     unit: float
-    """The size of a large effect on the link scale."""
+    """The functions' unit: a term adds unit * (f(x) - f(0)) to the predictor."""
 
     coefficients: Array
-    """The intercept, then the standardised covariates' coefficients. Assign to change them."""
+    """The intercept, then the covariates' coefficients, standardised so that their priors are
+    independent. Assign to change them."""
     coefficient_sd: float
     """Of the normal prior of a standardised covariate's coefficient."""
 

@@ -32,7 +32,6 @@ class _Paths(NamedTuple):
     """Shape (axes + 1, rows): the knot or lattice cell at exit, and last the clock's at entry."""
     times: Array
     """Shape (2, rows): the clock at entry and at exit, in units of time."""
-    events: Array
 
 
 @jit(allocates=True)
@@ -50,7 +49,9 @@ def _box_points(steps: Steps, cells: Points, boxes: int) -> Points:
 
 
 @jit(allocates=True)
-def _integrate(paths: _Paths, steps: Steps, clock: int, logs: Array, out: Array) -> float:
+def _integrate(
+    paths: _Paths, steps: Steps, clock: int, logs: Array, at_exit: Array, out: Array
+) -> None:
     # What each cell of each axis adds to the number of a box.
     places, stride, along = np.empty(steps.cells.shape, np.uint32), 1, 1
     for axis in range(len(places)):
@@ -69,18 +70,17 @@ def _integrate(paths: _Paths, steps: Steps, clock: int, logs: Array, out: Array)
             bend = (slopes[box - along] - slopes[box]) * steps.edges[clock, passed - 1]
             intercepts[box] = intercepts[box - along] + bend
 
-    rows, cells, times, events = paths
+    rows, cells, times = paths
     lines = np.zeros(len(rows), np.uint32)
     for axis in range(len(places)):
         for row in range(0 if axis == clock else len(rows)):
             lines[row] += places[axis, cells[axis, row]]
-    at_events, on_clock, entries, exits = 0.0, places[clock], cells[-1], cells[clock]
+    on_clock, entries, exits = places[clock], cells[-1], cells[clock]
     for row in range(len(rows)):
         first, last = lines[row] + on_clock[entries[row]], lines[row] + on_clock[exits[row]]
         rise = slopes[last] * times[1, row] - slopes[first] * times[0, row]
         out[rows[row]] = max(intercepts[last] - intercepts[first] + rise, 0.0)
-        at_events += events[row] * logs[last]
-    return at_events
+        at_exit[rows[row]] = logs[last]
 
 
 class CumulativeHazard:
@@ -105,28 +105,31 @@ class CumulativeHazard:
             rows.astype(np.uint32),
             np.array(cells, np.uint32).take(rows, axis=1),
             times.take(rows, axis=1),
-            model.response.y[rows],
         )
 
-    def integrate(self, draw: Array, out: Array) -> float | None:
-        """Write each covered row's integral of the term's exponential, and return the term's sum
-        over the events. None if this draw makes no small grid."""
+    def integrate(self, draw: Array, at_exit: Array, out: Array) -> bool:
+        """Write the term's value at each covered row's exit, and the integral of its exponential.
+        False if this draw makes no small grid."""
         term, steps = self._term, blank_steps(*self._cells.values.shape)
         for axis, positions in enumerate(self._positions):
             if (breakpoints := term.prior.breakpoints(term.domain, draw, axis)) is None:
-                return None
+                return False
             snap(np.array(breakpoints, dtype=float), positions, self._edges, steps, axis)
         if (boxes := math.prod((steps.counts + 1).tolist())) > _MOST_BOXES:
-            return None
+            return False
         values, points = np.empty(boxes + 1), _box_points(steps, self._cells, boxes)
         term.program.evaluate(draw, term.program.settings, points, values)
-        return _integrate(self._paths, steps, self._axis, term.unit * (values[1:] - values[0]), out)
+        logs = term.unit * (values[1:] - values[0])
+        _integrate(self._paths, steps, self._axis, logs, at_exit, out)
+        return True
 
 
 def cumulative_hazards(timeline: Timeline, model: Model) -> list[CumulativeHazard]:
     """One for each clocked term, or none if some row's hazard runs along several time scales."""
     likelihood, clocks = model.likelihood, np.isfinite(timeline.hands.origins).sum(axis=0)
     if clocks.max() > 1 or likelihood.parameter_names or likelihood.baseline(np.empty(0))[1].any():
+        return []
+    if any((term.multiplier[term.active] != 1).any() for _, term in timeline.terms):
         return []
     rows = np.arange(len(model.response.y))
     ends = [

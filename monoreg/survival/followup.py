@@ -151,9 +151,12 @@ def _spell_points(
 
 
 @jit
-def _add_term(values: Array, covered: Indices, unit: float, out: Array) -> None:
+def _add_term(
+    values: Array, covered: Indices, rows: Indices, unit: float, multiplier: Array, out: Array
+) -> None:
     for point in range(len(covered)):
-        out[covered[point]] += unit * (values[point + 1] - values[0])
+        spell = covered[point]
+        out[spell] += unit * multiplier[rows[spell]] * (values[point + 1] - values[0])
 
 
 @jit(allocates=True, vectorise=True)
@@ -175,7 +178,8 @@ class ClockedTerm:
         self.index, self.name, self.domain, self.unit = index, term.name, term.domain, problem.unit
         self.prior, self.program = problem.priors[index], problem.programs[index]
         self.clocks = {at: axis.clock for at, axis in enumerate(term.axes) if axis.clock}
-        self.active = np.array(placement.active)
+        self.multiplier = placement.active * (1.0 if placement.times is None else placement.times)
+        self.active = self.multiplier != 0
         self.origins = [np.where(self.active, placement.origins[at], -np.inf) for at in self.clocks]
         self.rows = term.domain.points(placement.positions)
         self.hand_of_axis = np.full(len(term.axes), -1)
@@ -205,7 +209,7 @@ class ClockedTerm:
         )
         values = np.empty(len(covered) + 1)
         self.program.evaluate(draw, self.program.settings, points, values)
-        _add_term(values, covered, self.unit, out)
+        _add_term(values, covered, spells.row, self.unit, self.multiplier, out)
 
 
 class Timeline:

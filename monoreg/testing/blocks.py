@@ -14,8 +14,8 @@ import numpy as np
 from monoreg.compiled import Block, is_compiled, jit
 from monoreg.compiled.block import CONTROL
 from monoreg.compiled.pointers import STEP, call_step
-from monoreg.kernel.rows import pooled_rows
 from monoreg.kernel.schedule import Scheduled
+from monoreg.kernel.target import pooled_target
 from monoreg.model.predictor import anchored_values
 from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Draws, Indices, Part, Points, Rng
@@ -89,7 +89,7 @@ class _Bench:
 
 def _function_block(problem: Problem, weight: float, rng: Rng) -> Block:
     """With uneven weights, one of them zero, and an intercept and a covariate integrated out."""
-    program, points = problem.programs[0], pooled_rows(problem).sites[0]
+    program, points = problem.programs[0], pooled_target(problem).rows.sites[0]
     count = points.values.shape[1]
     weights = rng.gamma(2.0, 1.0, count) * (np.arange(count) != count // 2)
     weights *= weight / weights.sum()

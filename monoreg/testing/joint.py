@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve
 
+from monoreg.api.targets import target_of
 from monoreg.errors import InputError
 from monoreg.kernel.chain import Chain
 from monoreg.kernel.plan import Plan
-from monoreg.kernel.rows import pooled_rows
 from monoreg.kernel.schedule import Schedule
-from monoreg.kernel.working import Approximator, Cloud
+from monoreg.kernel.working import Approximator, Snapshots
 from monoreg.model.predictor import linear_predictor
 from monoreg.model.problem import Problem
 from monoreg.model.samples import Samples
@@ -51,22 +51,27 @@ def _replicate(
     model = problem.model
     states = [problem.sample_prior(rng) for _ in range(count)]
     etas = linear_predictor(problem, Samples.end_to_end(states), model.design)
-    plan, stop = Plan(schedule, 0.0).stretches(), np.zeros(1, np.int64)
+    stop, terms = np.zeros(1, np.int64), model.gaussian_terms
     # The tuning may depend on the data, but not on the state.
     location = model.likelihood.link_scale(model.response, model.design.offset).location
     guesses = np.zeros((2, 1 + len(model.coefficient_names)))
     guesses[:, 0] = location - 0.5 * problem.unit, location + 0.5 * problem.unit
+    typical = [0.5 * problem.unit * (np.arange(each.n_spreads) < each.width) for each in terms]
+    spreads = np.outer([0.5, 1.5], np.concatenate([[], *typical]) + 0.2)
     kept = []
     for state, eta in zip(states, etas, strict=True):
         response = model.likelihood.simulate(model.response, eta, state.parameters[0, 0], rng)
         if not is_ordinary(model.likelihood, response, model.design.offset):
             continue
-        rows = pooled_rows(evolve(problem, model=evolve(model, response=response)))
-        chain = Chain(problem, rows, schedule, rng, stop)
-        flat = tuple(np.zeros((2, sites.values.shape[1])) for sites in rows.sites)
+        target = target_of(evolve(problem, model=evolve(model, response=response)))
+        chain, rows = Chain(problem, target, schedule, rng, stop), target.guide
+        values = np.zeros((2, rows.edges[-1]))
+        values[:, : rows.edges[0]] = rows.coordinates.vectors(guesses)
         parameters = model.likelihood.sample_parameters(rng)
-        cloud = Cloud(flat, guesses, parameters, chain.statistics, rows.offset + location)
-        chain.adopt(Approximator(problem, rows).fit(cloud, damping=1.0), plan, corrected=True)
+        approximator = Approximator(problem, target)
+        working = approximator.fit(Snapshots(values, spreads, parameters, chain.statistics), 1.0)
+        plan = Plan(schedule, target, approximator.eliminations).updates(working)
+        chain.adopt(working, plan, corrected=True)
         chain.place(state)
         end = chain.run(1, _SWEEPS, _MOST_SWEEPS)
         kept.append((state, end if end.shape[1] else state, response))
@@ -93,9 +98,21 @@ def _features(problem: Problem, states: Samples, responses: Sequence[Response]) 
     etas = linear_predictor(problem, states, model.design)
     return {
         **dict(zip(names, states.coefficients[0].T, strict=True)),
+        **_gaussian_features(problem, states),
         **Functions(problem).features(states.functions[0]),
         **data_features(model.likelihood, responses, etas, states.parameters[0], directions),
     }
+
+
+def _gaussian_features(problem: Problem, states: Samples) -> Features:
+    features: dict[str, Array] = {}
+    parts = zip(problem.model.gaussian_terms, states.effects, states.spreads, strict=True)
+    for term, (effects,), (spreads,) in parts:
+        features |= {f"spread {n} of {term.name}": each for n, each in enumerate(spreads.T)}
+        features |= {f"effect {n} of {term.name}": effects[:, n] for n in (0, term.size - 1)}
+        size = np.square(effects[:, :: term.width]).mean(axis=1) / spreads[:, 0] ** 2
+        features[f"the size of {term.name} beside its SD"] = size
+    return features
 
 
 def data_features(

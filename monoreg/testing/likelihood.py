@@ -7,8 +7,8 @@ from attrs import evolve
 
 from monoreg.api.fitting import sample
 from monoreg.kernel.chain import Chain
-from monoreg.kernel.rows import Rows, pooled_rows
 from monoreg.kernel.schedule import schedule_moves
+from monoreg.kernel.target import Target, pooled_target
 from monoreg.model.predictor import anchored_values, linear_predictor
 from monoreg.model.problem import Problem
 from monoreg.model.samples import Samples
@@ -53,7 +53,7 @@ def check_likelihood(
     if problem.model.response.kind != "surv":
         _check_normalisation(states, name, rng)
         _check_mean(states, name)
-    rows = pooled_rows(problem)
+    rows = pooled_target(problem)
     if rows.fast is not None:
         _check_statistics(states, name, rng)
     if problem.model.likelihood.parameter_names:
@@ -225,10 +225,10 @@ def _check_mean(states: _States, name: str) -> None:
     )
 
 
-def _check_batches(rows: Rows, chain: Chain, name: str) -> None:
-    eta, later = chain.predictor(), slice(len(rows) // 2, None)
-    whole = rows.log_terms(chain.statistics, chain.parameters, eta)
-    batch = rows.log_terms(chain.statistics[:, later].copy(), chain.parameters, eta[later])
+def _check_batches(target: Target, chain: Chain, name: str) -> None:
+    eta, later = chain.predictor(), slice(len(target.rows) // 2, None)
+    whole = target.log_terms(chain.statistics, chain.parameters, eta)
+    batch = target.log_terms(chain.statistics[:, later].copy(), chain.parameters, eta[later])
     require(
         np.allclose(batch, whole[later]),
         f"The fast path of {name} gives a row another value in a batch of rows. "
@@ -240,21 +240,21 @@ def _check_statistics(states: _States, name: str, rng: Rng) -> None:
     """On pooled rows, the fast path must give the log density's differences between predictors."""
     for index in states.ordinary(20):
         problem = states.with_data(index)
-        rows, state = pooled_rows(problem), states.each[index]
-        chain = Chain(problem, rows, ((), ()), rng, np.zeros(1, np.int64))
+        target, state = pooled_target(problem), states.each[index]
+        chain = Chain(problem, target, ((), ()), rng, np.zeros(1, np.int64))
         chain.place(state)
         fast, slow = [], []
         for other in states.each[:5]:
-            values = problem.unit * anchored_values(
-                problem.programs[0], other.functions[0], rows.sites[0]
-            )
-            eta = rows.offset + rows.predictor(values, other.coefficients[0, 0], slice(None))
+            rows = target.rows
+            at_sites = anchored_values(problem.programs[0], other.functions[0], rows.sites[0])[0]
+            values = np.append(rows.coordinates.vectors(other.coefficients[0, 0]), at_sites)
+            eta = rows.offset + rows.predictor(values)
             fast.append(
-                rows.log_terms(chain.statistics, chain.parameters, eta, marginal=True).sum()
+                target.log_terms(chain.statistics, chain.parameters, eta, marginal=True).sum()
             )
             eta = linear_predictor(problem, other, problem.model.design)[0]
-            slow.append(states.likelihood.log_density(rows.response, eta, chain.parameters).sum())
-        _check_batches(rows, chain, name)
+            slow.append(states.likelihood.log_density(target.response, eta, chain.parameters).sum())
+        _check_batches(target, chain, name)
         gap = np.ptp(np.subtract(fast, slow))
         require(
             gap <= 1e-7 * (1 + np.abs(slow).max()),

@@ -8,8 +8,8 @@ import numpy as np
 
 from monoreg.api.fitting import sample
 from monoreg.errors import InputError
-from monoreg.kernel.rows import pooled_rows
 from monoreg.kernel.schedule import Scheduled, schedule_moves
+from monoreg.kernel.target import pooled_target
 from monoreg.model.problem import Problem
 from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood, Move, Part, Rng
 from monoreg.registry import registry
@@ -95,7 +95,7 @@ def _problems(
         for candidate in priors:
             try:
                 problem = example_problem(likelihood, None, candidate, term, intercept)
-                schedule_moves(problem, pooled_rows(problem), move)
+                schedule_moves(problem, pooled_target(problem), move)
                 return problem
             except InputError as error:
                 refusal = error if len(priors) == 1 else refusal

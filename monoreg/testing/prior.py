@@ -10,8 +10,8 @@ from attrs import evolve
 
 from monoreg.api.fit import Fit
 from monoreg.api.fitting import sample
-from monoreg.kernel.rows import pooled_rows
 from monoreg.kernel.schedule import schedule_moves
+from monoreg.kernel.target import pooled_target
 from monoreg.model.problem import Problem
 from monoreg.protocols import Draws, FunctionPrior, Mask, Points, Ranges, Rng
 from monoreg.results.diagnostics import mcse
@@ -190,7 +190,7 @@ def _check_breakpoints(functions: Functions, draws: Draws, name: str, rng: Rng) 
 
 def _check_default_moves(problem: Problem, name: str, replicates: int, rng: Rng) -> None:
     """Each stage's moves together, since one may spoil another's caches. Then the kernel."""
-    schedule = schedule_moves(problem, pooled_rows(problem))
+    schedule = schedule_moves(problem, pooled_target(problem))
     for entry in schedule[0]:
         require(
             entry.move.applies_to(problem.parts[0]),

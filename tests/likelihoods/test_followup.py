@@ -1,19 +1,19 @@
 """The division of follow-up, against cutting it at every edge of every lattice."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from attrs import evolve
 
 import monoreg
 from monoreg.analysis import hazards
+from monoreg.api.targets import target_of
 from monoreg.intercepts import Normal
-from monoreg.kernel import clocks
+from monoreg.kernel.target import Current
 from monoreg.likelihoods import Hazard
 from monoreg.model.predictor import anchored_values
 from monoreg.model.samples import Samples
-from monoreg.survival import cumulative
+from monoreg.results.result import Result
+from monoreg.survival import cumulative, tables
 
 from .helpers import log_hazard_by_hand, log_likelihood_by_hand, people, split_by_hand
 
@@ -40,7 +40,7 @@ def prior_result(right, likelihood, prior, seed=0, digits=1):
     )
     problem, rng = evolve(problem, coefficient_sd=0.3, unit=0.1), np.random.default_rng(seed)
     samples = Samples.end_to_end([problem.sample_prior(rng) for _ in range(20)])
-    return SimpleNamespace(problem=problem, samples=samples, model=problem.model)
+    return Result(problem, samples, None, seed, ())
 
 
 @pytest.mark.parametrize("digits", [0, 1, None])
@@ -54,44 +54,44 @@ def test_pointwise_log_likelihood(model, digits):
 @pytest.mark.parametrize("largest_table", [0, 10**6])
 @pytest.mark.parametrize("model", [m for m in MODELS[1:] if m[1] is None], ids=lambda m: m[0])
 def test_the_samplers_likelihood(model, largest_table, monkeypatch):
-    monkeypatch.setattr(clocks, "_LARGEST_TABLE", largest_table)
+    monkeypatch.setattr(tables, "_LARGEST_TABLE", largest_table)
     result = prior_result(*model)
-    problem, samples = result.problem, result.samples
-    rows, coefficients = clocks.clock_rows(problem), samples.coefficients[0]
-    if largest_table:
-        terms = zip(problem.programs, samples.functions, rows.sites, strict=True)
-        values = [problem.unit * anchored_values(*term) for term in terms]
-        eta = rows.offset + rows.predictor(values, coefficients, slice(None))
-        found = [rows.log_terms(rows.fast.statistics, np.empty(0), one).sum() for one in eta]
-    else:
-        states = zip(zip(*samples.functions, strict=True), coefficients, strict=True)
-        found = [rows.exact(draws, one, np.empty(0)) for draws, one in states]
+    check_the_target(result.problem, result.samples)
+
+
+def check_the_target(problem, samples):
+    target = target_of(evolve(problem, prior_only=False))
+    rows = target.rows
+    terms = zip(problem.programs, samples.functions, rows.sites, strict=True)
+    linear = rows.coordinates.vectors(samples.coefficients[0])
+    etas = rows.offset + rows.predictor(np.hstack([linear, *(anchored_values(*t) for t in terms)]))
+    found = [
+        target.pointwise(eta, np.empty(0), [Current(f[n], n) for f in samples.functions]).sum()
+        for n, eta in enumerate(etas)
+    ]
     np.testing.assert_allclose(found, log_likelihood_by_hand(problem, samples).sum(axis=1))
 
 
 @pytest.mark.parametrize("most_boxes", [0, 10**5])
 @pytest.mark.parametrize("digits", [0, None])
 def test_one_clock_beside_a_grid_of_any_size(most_boxes, digits, monkeypatch):
-    monkeypatch.setattr(clocks, "_LARGEST_TABLE", 0)
+    monkeypatch.setattr(tables, "_LARGEST_TABLE", 0)
     monkeypatch.setattr(cumulative, "_MOST_BOXES", most_boxes)
     result = prior_result(*MODELS[-1], seed=1, digits=digits)
-    problem, samples = result.problem, result.samples
-    exact = clocks.clock_rows(problem).exact
-    states = zip(samples.functions[0], samples.coefficients[0], strict=True)
-    found = [exact([draw], one, np.empty(0)) for draw, one in states]
-    np.testing.assert_allclose(found, log_likelihood_by_hand(problem, samples).sum(axis=1))
+    check_the_target(result.problem, result.samples)
 
 
 def test_the_guide_expects_the_events_of_all_follow_up_at_each_age(monkeypatch):
     problem = monoreg.prepare("Surv(entry, exit, event) ~ mono(clock(age)) + x", people(1, 2000))
     expected = []
     for largest_table in (0, 10**6):
-        monkeypatch.setattr(clocks, "_LARGEST_TABLE", largest_table)
-        rows = clocks.clock_rows(problem)
-        time = rows.likelihood.weights(rows.response, np.zeros(len(rows.response.y)))
-        time = time * np.exp(rows.offset) if rows.fast is None else rows.fast.statistics[1]
-        position = rows.sites[0].values[0, rows.site_of[0]]
-        rate = 0.03 * np.exp(2 * position + 0.3 * rows.covariates[0])
+        monkeypatch.setattr(tables, "_LARGEST_TABLE", largest_table)
+        target = target_of(problem)
+        rows, response = target.guide, target.response
+        time = target.likelihood.weights(response, np.zeros(len(response.y)))
+        time = time * np.exp(rows.offset) if target.fast is None else target.statistics[1]
+        position = rows.sites[0].values[0, rows.functions[0].place]
+        rate = 0.03 * np.exp(2 * position + 0.3 * rows.dense[0])
         expected.append(np.histogram(position, 100, (0, 1), weights=time * rate)[0])
     assert np.sum((expected[0] - expected[1]) ** 2 / expected[1]) < 0.4
 

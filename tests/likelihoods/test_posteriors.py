@@ -10,11 +10,11 @@ from scipy import special, stats
 
 import monoreg
 from monoreg.intercepts import LogGamma, Normal
-from monoreg.kernel import clocks
 from monoreg.likelihoods import Bernoulli, Gaussian, Hazard, NegativeBinomial, ridges
 from monoreg.model.predictor import linear_predictor, term_values
 from monoreg.model.samples import Samples
 from monoreg.protocols import Draws, Response
+from monoreg.survival import tables
 
 from .helpers import distance, log_likelihood_by_hand, mean_and_error, weighted_mean_and_error
 
@@ -160,7 +160,7 @@ def test_a_tempered_likelihood_would_be_noticed():
     ("axis", "largest_table"), [("x", 0), ("clock(age, per=1)", 1000), ("clock(age, per=1)", 0)]
 )
 def test_hazard_posterior(likelihood, axis, largest_table, monkeypatch):
-    monkeypatch.setattr(clocks, "_LARGEST_TABLE", largest_table)
+    monkeypatch.setattr(tables, "_LARGEST_TABLE", largest_table)
     problem = prepare(f"Surv(entry, exit, yes) ~ mono({axis}) + z + offset(-log(w))", likelihood)
     prior = proposals(axis, multipliers if likelihood.cuts else nothing)
     with np.errstate(over="ignore"):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import monoreg
+from monoreg.api.targets import target_of
 from monoreg.kernel.sampler import Sampler
 from monoreg.kernel.state import BATCH
 
@@ -18,7 +19,8 @@ def test_the_kernel_holds_the_likelihood_of_its_state(rows, likelihood, covariat
     data = {name: rng.normal(size=rows) for name in ["x", "w", "shift", *others]}
     data["y"] = 1 * (rng.logistic(data["x"] + data["w"] + data["z2"]) > 0)
     formula = " + ".join(["y ~ mono(x) + mono(w) + offset(shift)", *others])
-    sampler = Sampler(monoreg.prepare(formula, data, likelihood=likelihood), chains=1, seed=1)
+    problem = monoreg.prepare(formula, data, likelihood=likelihood)
+    sampler = Sampler(problem, target_of(problem), chains=1, seed=1)
     sampler.warm_up(lambda: 50)
     for _ in range(5):
         sampler.sample(1)

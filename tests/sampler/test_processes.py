@@ -60,13 +60,14 @@ def test_the_same_code_runs_without_the_compiler(prior):
 def test_ctrl_c_stops_the_chains():
     code = """
 import signal, threading, monoreg
+from monoreg.api.targets import target_of
 from monoreg.kernel.sampler import Sampler
 signal.signal(signal.SIGINT, signal.default_int_handler)
 problem = monoreg.prepare("prop(r, m) ~ mono(age)", monoreg.datasets.downs())
 def report(phase, done):
     if phase == "Sampling":
         print(phase, flush=True)
-sampler = Sampler(problem, seed=1, report=report)
+sampler = Sampler(problem, target_of(problem), seed=1, report=report)
 sampler.warm_up(lambda: 1000)
 sampler.thinning = 10**12
 try:

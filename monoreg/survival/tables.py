@@ -1,9 +1,4 @@
-"""The kernel's rows for a hazard model with clock axes.
-
-Where follow-up, cut at every edge of the lattices, pools into a small table of events and
-exposure, that table is the data. Otherwise a table of sampled moments shapes the working
-likelihood, and the exact one is computed from the people themselves.
-"""
+"""Follow-up along clocks as a table of events and exposure: all of it, or a sample of moments."""
 
 from __future__ import annotations
 
@@ -13,14 +8,11 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
-from monoreg.model import Model
-from monoreg.model.problem import Problem
-from monoreg.protocols import Array, Indices
-from monoreg.survival.followup import Spells, Timeline
-from monoreg.survival.times import follow_up, time_before
+from monoreg.model import Design, Model
+from monoreg.protocols import Array, Indices, Response
 
-from .exact_hazard import ExactHazard, spell_response
-from .rows import Rows, pooled_rows, sites_of
+from .followup import Spells, Timeline
+from .times import follow_up, time_before
 
 # A pass over this many rows of a table costs as much as one division of follow-up.
 _TABLE_ROWS_PER_PERSON, _TABLE_ROWS_PER_CALL, _LARGEST_TABLE = 10, 30_000, 400_000
@@ -30,33 +22,11 @@ _EVEN_SHARE, _MOMENTS_PER_RUN, _NEWTON_STEPS = 0.1, 16, 8
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def clock_rows(problem: Problem) -> Rows:
-    model = problem.model
-    timeline = Timeline((problem, model.design))
-    timeline.require_breakpoints()
-    tables = _Tables(model, timeline)
-    if (table := tables.complete()) is not None:
-        return pooled_rows(evolve(problem, model=tables.as_model(table)))
-    guide, exact = tables.as_model(tables.sampled()), ExactHazard(problem, timeline)
-    placed = [
-        sites_of(term.domain, placement.positions)
-        for term, placement in zip(model.terms, guide.design.placements, strict=True)
-    ]
-    return Rows(
-        tuple(points for points, _ in placed),
-        np.array([index for _, index in placed]),
-        guide.design.covariates,
-        guide.design.offset,
-        model.likelihood,
-        guide.response,
-        fast=None,
-        exact=exact.log_likelihood,
-        exact_update=exact.update_parameters,
-        exact_cost=exact.cost,
-    )
+def spell_response(response: Response, events: Array, start: Array, stop: Array) -> Response:
+    return evolve(response, y=events, rows=np.arange(len(events)), entry=start, exit=stop)
 
 
-class _Tables:
+class Tables:
     """Events and exposure by kind of person, cell of each clock, and piece of the baseline."""
 
     def __init__(self, model: Model, timeline: Timeline) -> None:
@@ -67,6 +37,9 @@ class _Tables:
         columns = [*model.design.covariates]
         for placement in model.design.placements:
             columns += [placement.active, *placement.positions]
+            columns += [] if placement.times is None else [placement.times]
+        for slots in model.design.effects:
+            columns += [*slots.place, *slots.multiplier]
         people = pd.DataFrame(dict(enumerate(columns)))
         self._kind = people.groupby(list(people)).ngroup().to_numpy()
         self._example = np.unique(self._kind, return_index=True)[1]
@@ -168,31 +141,35 @@ class _Tables:
         self._rake(rows, spells, time, rates)
         return self._tabulate(rows, spells, is_case.astype(float), time)
 
-    def as_model(self, table: pd.DataFrame) -> Model:
-        """A model without clocks. A row spans its piece of time; an offset sets its exposure."""
-        kind, *cells, piece = (
-            table.index.get_level_values(level).to_numpy() for level in range(table.index.nlevels)
+    def _spans(self, table: pd.DataFrame) -> tuple[Array, Array]:
+        """The end and the length of each row's piece of time."""
+        ends = np.concatenate([[0.0], self._cuts, [self._stop.max()]])
+        piece = table.index.get_level_values(-1).to_numpy()
+        return ends[piece + 1], np.where(table["exposure"] > 0, np.diff(ends)[piece], 0.0)
+
+    def response(self, table: pd.DataFrame) -> Response:
+        """A row spans its piece of time, and the design's offset sets its exposure."""
+        stop, width = self._spans(table)
+        events = table["events"].to_numpy(copy=True)
+        return spell_response(self._model.response, events, stop - width, stop)
+
+    def design(self, table: pd.DataFrame, *, then_people: bool = False) -> Design:
+        """Without clocks. The model's own rows may follow, with their clocked terms at 0."""
+        kind, *cells, _ = map(table.index.get_level_values, range(table.index.nlevels))
+        people = np.arange(len(self._kind) * then_people)
+        design, hand_cells = (
+            self._model.design.take(np.r_[self._example[kind], people]),
+            iter(cells),
         )
-        design, hand_cells = self._model.design.take(self._example[kind]), iter(cells)
         placements = list(design.placements)
         for _, term in self._timeline.terms:
             placement = placements[term.index]
-            positions = placement.positions.copy()
+            positions, active = placement.positions.copy(), placement.active[: len(table)]
             for axis, clock in term.clocks.items():
-                positions[axis] = np.where(placement.active, clock.positions[next(hand_cells)], 0.0)
+                positions[axis, : len(table)] = active * clock.positions[next(hand_cells)]
+            positions[:, len(table) :] = 0.0
             placements[term.index] = evolve(placement, positions=positions, origins={})
-        exposure = table["exposure"].to_numpy()
-        ends = np.concatenate([[0.0], self._cuts, [self._stop.max()]])
-        width = np.where(exposure > 0, np.diff(ends)[piece], 0.0)
+        exposure, width = table["exposure"].to_numpy(), self._spans(table)[1]
         offset = np.log(np.divide(exposure, width, out=np.ones(len(width)), where=exposure > 0))
-        stop = ends[piece + 1]
-        response = spell_response(
-            self._model.response, table["events"].to_numpy(copy=True), stop - width, stop
-        )
-        design = evolve(
-            design,
-            placements=tuple(placements),
-            covariates=np.ascontiguousarray(design.covariates),
-            offset=offset,
-        )
-        return evolve(self._model, response=response, design=design)
+        offset = np.append(offset, design.offset[len(table) :])
+        return evolve(design, placements=tuple(placements), offset=offset)
