@@ -7,7 +7,9 @@ import inspect
 import pickle
 import random
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from monoreg.api.fit import Fit, load
-from monoreg.errors import InputError
+from monoreg.errors import ConvergenceWarning, InputError
 from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Rng
 from monoreg.registry import PROTOCOLS, Entry, Kind, registry
@@ -89,6 +91,11 @@ def _registered(kind: Kind, instance: object) -> Iterator[None]:
         entries.pop((kind, name), None)
 
 
+def short_runs() -> AbstractContextManager[Any]:
+    """The checks make runs that are too short to converge on purpose."""
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+
+
 def require_round_trip(fit: Fit) -> None:
     """A saved and loaded fit must give the same linear predictor and log density."""
 
@@ -104,7 +111,8 @@ def require_round_trip(fit: Fit) -> None:
     ):
         try:
             fit.save(Path(folder, "fit.nc"))
-            loaded = load(Path(folder, "fit.nc"))
+            with short_runs():
+                loaded = load(Path(folder, "fit.nc"))
         except InputError as error:
             raise CheckFailure(f"A fit does not survive a file. {error}") from error
     require(

@@ -14,7 +14,7 @@ from monoreg.model.problem import Problem
 from monoreg.model.samples import Samples
 from monoreg.protocols import Array, Effect, Likelihood, Response, Rng
 
-from .contracts import component, require_round_trip, require_seeded
+from .contracts import component, require_round_trip, require_seeded, short_runs
 from .evidence import critical, is_plausible, require, require_movement, require_same_law
 from .examples import MILD_PRIOR, example_problem
 from .joint import check_joint_law, data_features, is_ordinary
@@ -65,7 +65,8 @@ def check_likelihood(
         check_joint_law(
             problem, gibbs, f"Gibbs on the Poisson form of {name}", replicates // 16, rng
         )
-    require_round_trip(sample(problem, chains=2, draws=20, seed=seed, max_sweeps=200))
+    with short_runs():
+        require_round_trip(sample(problem, chains=2, draws=20, seed=seed, max_sweeps=200))
 
 
 class _States:

@@ -15,7 +15,7 @@ from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood, Move, P
 from monoreg.registry import registry
 
 from .blocks import check_prior_moves, check_residual_moves, check_working_moves
-from .contracts import component, require_round_trip
+from .contracts import component, require_round_trip, short_runs
 from .evidence import require
 from .examples import MILD_PRIOR, TERMS, accepted, example_problem
 from .joint import check_joint_law
@@ -54,7 +54,8 @@ def check_move(
     problems = _problems(checked, prior, terms, likelihood, intercept)
     for problem in problems:
         check_moves(problem, [Scheduled(who, checked, 1.0)], who, replicates // len(problems), rng)
-    fit = sample(problems[0], moves=checked, chains=2, draws=20, seed=seed, max_sweeps=200)
+    with short_runs():
+        fit = sample(problems[0], moves=checked, chains=2, draws=20, seed=seed, max_sweeps=200)
     require_round_trip(fit)
 
 

@@ -16,7 +16,7 @@ from monoreg.model.problem import Problem
 from monoreg.protocols import Draws, FunctionPrior, Mask, Points, Ranges, Rng
 from monoreg.results.diagnostics import mcse
 
-from .contracts import component, require_round_trip, require_seeded
+from .contracts import component, require_round_trip, require_seeded, short_runs
 from .evidence import critical, is_plausible, require
 from .examples import TERMS, accepted, example_problem
 from .functions import Functions, tolerance
@@ -64,7 +64,10 @@ def check_prior(
         _check_breakpoints(functions, draws.take(slice(_INSPECTED // 5)), name, rng)
         _check_default_moves(problem, name, replicates, rng)
         prior_only = evolve(problem, prior_only=True)
-        fit = sample(prior_only, chains=_CHAINS, draws=_DRAWS, seed=seed, max_sweeps=_MOST_SWEEPS)
+        with short_runs():
+            fit = sample(
+                prior_only, chains=_CHAINS, draws=_DRAWS, seed=seed, max_sweeps=_MOST_SWEEPS
+            )
         _check_recovery(functions, draws, fit, name)
     require_round_trip(fit)
 
