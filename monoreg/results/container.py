@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, NDArray[Any]]
 
-FORMAT = 1
+FORMAT = 2
 _SEAL = b"\nmonoreg sha256 "
 _SEAL_LENGTH = len(_SEAL) + 64
 _NETCDF4 = b"\x89HDF"
@@ -84,6 +84,12 @@ def decode(content: bytes) -> tuple[int, str, Arrays]:
             )
         arrays = {name: array[...] for name, array in root["fit"].items() if not array.is_scale}
         return found, np.ravel(root.attrs["monoreg"]).item(), arrays
+
+
+def posterior(content: bytes) -> xr.Dataset:
+    import xarray as xr
+
+    return xr.load_dataset(io.BytesIO(content), engine="h5netcdf", group="posterior")
 
 
 def verified(path: Path) -> bytes:

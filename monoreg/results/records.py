@@ -4,7 +4,7 @@ that is already installed and registered."""
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
@@ -76,18 +76,25 @@ def settings_of(component: Any) -> Record:
     """The arguments that build an attrs instance again."""
     owner = type(component)
     return {
-        field.alias: _encode(getattr(component, field.name), f"{owner.__name__}({field.alias}=)")
+        field.alias: encode(
+            getattr(component, field.name), f"{owner.__name__}({field.alias}=)", _array_setting
+        )
         for field in attrs.fields(owner)
         if field.init
     }
 
 
 def built(owner: type, settings: Record) -> Any:
-    return owner(**{name: _decode(value) for name, value in settings.items()})
+    """A setting that is newer than the file takes the value under "absent" in its metadata."""
+    absent = {f.alias: f.metadata["absent"] for f in attrs.fields(owner) if "absent" in f.metadata}
+    return owner(**absent | {name: decode(value, _array_from) for name, value in settings.items()})
 
 
-def _encode(value: Any, setting: str) -> Any:
-    """Strict JSON. A JSON array is a tuple, and an object's key says what else it holds."""
+def encode(value: Any, place: str, other: Callable[[Any, str], Any]) -> Any:
+    """Strict JSON. A JSON array is a tuple, and an object's key says what else it holds.
+
+    `other` encodes any further types. It gets their place, which grows with each level.
+    """
     if isinstance(value, np.generic):
         value = value.item()
     if type(value) is float and not math.isfinite(value):
@@ -95,30 +102,46 @@ def _encode(value: Any, setting: str) -> Any:
     if value is None or type(value) in (bool, int, float, str):
         return value
     if type(value) is tuple:
-        return [_encode(item, setting) for item in value]
+        return [encode(item, f"{place}.{index}", other) for index, item in enumerate(value)]
     if type(value) is list:
-        return {"list": _encode(tuple(value), setting)}
+        return {"list": encode(tuple(value), place, other)}
+    if type(value) is frozenset:
+        return {"set": encode(tuple(sorted(value, key=repr)), place, other)}
     if isinstance(value, Mapping):
-        return {"mapping": _encode(tuple(value.items()), setting)}
-    if type(value) is np.ndarray and value.dtype.kind in "biufU":
-        items = _encode(tuple(value.ravel().tolist()), setting)
-        return {"array": items, "dtype": value.dtype.str, "shape": list(value.shape)}
-    raise InputError(
-        f"The setting {setting} holds a {type(value).__name__}, but only JSON values and arrays "
-        "can be stored. A component should turn a function into a table in its `resolve`."
-    )
+        return {"mapping": encode(tuple(value.items()), place, other)}
+    return other(value, place)
 
 
-def _decode(value: Any) -> Any:
+def decode(value: Any, other: Callable[[Record], Any]) -> Any:
     match value:
         case list():
-            return tuple(map(_decode, value))
+            return tuple(decode(item, other) for item in value)
+        case {"kind": _}:
+            return other(value)
         case {"float": text}:
             return float(text)
         case {"list": items}:
-            return list(_decode(items))
+            return list(decode(items, other))
+        case {"set": items}:
+            return frozenset(decode(items, other))
         case {"mapping": items}:
-            return dict(_decode(items))
-        case {"array": items, "dtype": dtype, "shape": shape}:
-            return np.array(_decode(items), dtype=dtype).reshape(shape)
+            return dict(decode(items, other))
+        case dict():
+            return other(value)
     return value
+
+
+def _array_setting(value: Any, place: str) -> Record:
+    if type(value) is np.ndarray and value.dtype.kind in "biufU":
+        items = encode(tuple(value.ravel().tolist()), place, _array_setting)
+        return {"array": items, "dtype": value.dtype.str, "shape": list(value.shape)}
+    raise InputError(
+        f"The setting {place.partition('.')[0]} holds a {type(value).__name__}, but only JSON "
+        "values and arrays can be stored. A component should turn a function into a table in its "
+        "`resolve`."
+    )
+
+
+def _array_from(record: Record) -> Any:
+    items = decode(record["array"], _array_from)
+    return np.array(items, dtype=record["dtype"]).reshape(record["shape"])

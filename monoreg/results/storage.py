@@ -1,4 +1,4 @@
-"""Saves a fit, and loads it again. docs/results.md describes the format."""
+"""Saves a fit, and loads it again. docs/saving.md describes the format."""
 
 from __future__ import annotations
 
@@ -7,27 +7,25 @@ import json
 import os
 from pathlib import Path
 
-import attrs
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from monoreg import __version__
-from monoreg.errors import InputError
-from monoreg.model import Model, build_model
-from monoreg.model.predictor import linear_predictor, term_values
+from monoreg.errors import InputError, PluginError
+from monoreg.model import restore_model
 from monoreg.model.problem import Problem
-from monoreg.model.samples import RunStatistics, Samples
-from monoreg.protocols import Draws
+from monoreg.model.samples import RunStatistics
 
-from . import container, records
+from . import container, format1, integrity, probes, records, schema
 from .container import Arrays
 from .files import FilePath, replacing, writable
 from .layout import posterior
 from .records import Record
 from .result import Result
 
-_PROBES = 16
+_MODEL_PARTS = ("encoder", "response", "weights")
+"""The fields of a model that are stored as records or arrays, and given to `restore_model`."""
 
 
 def check_destination(path: FilePath) -> None:
@@ -44,9 +42,10 @@ def save(result: Result, path: FilePath) -> None:
     """Write a fit as netCDF4. It replaces an earlier fit only once it has been read back."""
     check_destination(path)
     try:
-        header = json.dumps(_header(result), allow_nan=False)
+        arrays = {"data": _packed(result.model.data)}
+        header = json.dumps(_header(result, arrays), allow_nan=False)
         labelled = posterior(result).assign_attrs(converged=int(result.diagnostics.converged))
-        content = container.encode(header, _arrays(result), labelled)
+        content = container.encode(header, arrays, labelled)
         _read(content)
     except InputError as error:
         raise type(error)(f"This fit cannot be saved. {error}") from error
@@ -67,13 +66,15 @@ def load(path: FilePath) -> Result:
         raise type(error)(f"Cannot load {path}. {error}") from error
 
 
-def _header(result: Result) -> Record:
-    problem = result.problem
-    return {
+def _header(result: Result, arrays: Arrays) -> Record:
+    problem, model = result.problem, result.model
+    functions = zip(problem.priors, model.terms, result.samples.functions, strict=True)
+    header = {
         "version": __version__,
-        "formula": result.model.formula,
-        "dropped": int(result.model.dropped),
-        "likelihood": records.component_record("likelihood", result.model.likelihood),
+        "formula": model.formula,
+        "dropped": int(model.dropped),
+        "likelihood": records.component_record("likelihood", model.likelihood),
+        "parameters": model.likelihood.parameter_names,
         "priors": [records.component_record("prior", prior) for prior in problem.priors],
         "intercept": records.intercept_record(problem.intercept),
         "unit": float(problem.unit),
@@ -85,90 +86,102 @@ def _header(result: Result) -> Record:
             for part, move, weight in result.moves
         ],
         "statistics": records.settings_of(result.statistics),
+        "functions": [
+            {
+                "version": prior.stored_version,
+                "arrays": _written(prior.store(term.domain, draws), f"function{number}", arrays),
+            }
+            for number, (prior, term, draws) in enumerate(functions)
+        ],
     }
+    parts = {name: getattr(model, name) for name in _MODEL_PARTS}
+    parts |= {"samples": result.samples, "probes": probes.probes(result)}
+    return header | {name: schema.write(part, name, arrays) for name, part in parts.items()}
 
 
-def _arrays(result: Result) -> Arrays:
-    arrays: Arrays = {
-        "data": _packed(result.model.data),
-        "coefficients": result.samples.coefficients,
-        "parameters": result.samples.parameters,
+def _written(named: Arrays, place: str, arrays: Arrays) -> Record:
+    """A plugin's name for an array becomes part of its name in the file, if netCDF allows it."""
+    return {
+        name: schema.write(
+            np.asarray(array), f"{place}.{name if name.isidentifier() else number}", arrays
+        )
+        for number, (name, array) in enumerate(named.items())
     }
-    for term, draws in enumerate(result.samples.functions):
-        arrays |= {f"term{term}_values": draws.values, f"term{term}_offsets": draws.offsets}
-    return arrays | _model_landmarks(result.model) | _draw_landmarks(result)
 
 
 def _read(content: bytes) -> Result:
-    _, text, arrays = container.decode(content)
+    """Whatever the checks miss must fail in Python, and is then put down to the file."""
+    try:
+        with np.errstate(all="ignore"):
+            return _checked(content)
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        raise integrity.damaged(f"its parts do not fit together ({error!r:.200})") from error
+
+
+def _checked(content: bytes) -> Result:
+    number, text, arrays = container.decode(content)
     header = json.loads(text)
-    likelihood = records.component_from("likelihood", header["likelihood"])
-    priors = tuple(records.component_from("prior", record) for record in header["priors"])
-    model = build_model(
-        header["formula"], pd.read_feather(io.BytesIO(arrays["data"].data)), likelihood
-    )
-    _confirm(_model_landmarks(model), arrays, header)
-    problem = Problem(
-        model=attrs.evolve(model, dropped=header["dropped"], likelihood=likelihood),
-        priors=priors,
-        intercept=records.intercept_from(header["intercept"]),
-        unit=header["unit"],
-        coefficient_sd=header["coefficient_sd"],
-        prior_only=header["prior_only"],
-    )
+    data = pd.read_feather(io.BytesIO(arrays["data"].data))
+    if number == 1:
+        result = _result(format1.upgraded(header, arrays, data), arrays, data)
+        format1.confirm(result, arrays, container.posterior(content), header["version"])
+    else:
+        result = _result(header, arrays, data)
+        probes.confirm(result, schema.read(header["probes"], arrays), header["version"])
+    return result
+
+
+def _result(header: Record, arrays: Arrays, data: pd.DataFrame) -> Result:
+    problem = _problem(header, arrays, data)
+    stored = zip(problem.priors, problem.model.terms, header["functions"], strict=True)
     functions = tuple(
-        Draws(arrays[f"term{term}_values"], arrays[f"term{term}_offsets"])
-        for term in range(len(priors))
+        prior.restore(
+            term.domain,
+            {name: schema.read(array, arrays) for name, array in function["arrays"].items()},
+            function["version"],
+        )
+        for prior, term, function in stored
     )
-    result = Result(
+    samples = schema.read(header["samples"], arrays, functions=functions)
+    integrity.check_samples(samples, problem.model)
+    return Result(
         problem=problem,
-        samples=Samples(arrays["coefficients"], arrays["parameters"], functions),
+        samples=samples,
         statistics=records.built(RunStatistics, header["statistics"]),
         seed=int(header["seed"]),
         moves=tuple(
             (move["part"], records.move_from(move), move["weight"]) for move in header["moves"]
         ),
     )
-    _confirm(_draw_landmarks(result), arrays, header)
-    return result
 
 
-def _model_landmarks(model: Model) -> Arrays:
-    """What the draws take for granted about the model that the formula and the data rebuild."""
-    landmarks = {"centres": model.centres, "scales": model.scales}
-    for index, term in enumerate(model.terms):
-        landmarks[f"term{index}_ranges"] = np.array([[a.low, a.high] for a in term.axes], float)
-        for axis in range(term.domain.n_axes):
-            landmarks[f"term{index}_knots{axis}"] = term.domain.knots[axis]
-            landmarks[f"term{index}_ranks{axis}"] = term.domain.ranks[axis]
-    return landmarks
-
-
-def _draw_landmarks(result: Result) -> Arrays:
-    """A few answers, which change if a component comes to read its draws in another way."""
-    problem, samples, model = result.problem, result.samples, result.model
-    ends = np.array([0, np.prod(samples.shape) - 1])
-    eta = linear_predictor(problem, samples, model.design, ends)
-    landmarks = {"check_link": eta[:, :: -(-eta.shape[1] // _PROBES)]}
-    for index, term in enumerate(model.terms):
-        diagonal = np.tile(np.linspace(0, 1, _PROBES), (term.domain.n_axes, 1))
-        draws = samples.functions[index].take(ends)
-        landmarks[f"term{index}_check"] = term_values(problem, index, draws, diagonal)
-    return landmarks
-
-
-def _confirm(landmarks: Arrays, saved: Arrays, header: Record) -> None:
-    for name, found in landmarks.items():
-        if not (
-            name in saved
-            and found.shape == saved[name].shape
-            and np.allclose(found, saved[name], rtol=1e-7, atol=1e-9, equal_nan=True)
-        ):
-            raise InputError(
-                f"Its formula, data and settings do not give back the model that was fitted "
-                f"({name} differs). It comes from monoreg {header['version']}: use that version, "
-                "and the same versions of any plugins."
-            )
+def _problem(header: Record, arrays: Arrays, data: pd.DataFrame) -> Problem:
+    likelihood = records.component_from("likelihood", header["likelihood"])
+    if tuple(header["parameters"]) != likelihood.parameter_names:
+        raise PluginError(
+            f"Its likelihood had the parameters {header['parameters']}, but the installed one has "
+            f"{list(likelihood.parameter_names)}. Install the version that saved it."
+        )
+    unstored = {"response": {"rows": data.index.to_numpy()}}
+    parts = {
+        name: schema.read(header[name], arrays, **unstored.get(name, {})) for name in _MODEL_PARTS
+    }
+    integrity.check_encoder(parts["encoder"])
+    model = restore_model(
+        str(header["formula"]),
+        data=data,
+        dropped=int(header["dropped"]),
+        likelihood=likelihood,
+        **parts,
+    )
+    integrity.check_rows(model)
+    scales = float(header["unit"]), float(header["coefficient_sd"])
+    integrity.require([0 < scale < np.inf for scale in scales], "scales of its priors")
+    priors = tuple(records.component_from("prior", record) for record in header["priors"])
+    intercept = records.intercept_from(header["intercept"])
+    return Problem(model, priors, intercept, *scales, bool(header["prior_only"]))
 
 
 def _packed(table: pd.DataFrame) -> NDArray[np.uint8]:

@@ -113,7 +113,7 @@ def _draws_at(result: Result, rows: slice, which: Indices) -> Array:
     """The linear predictor of some rows, with covariates and offsets at zero."""
     model = result.model
     design = model.design.take(rows)
-    zero = np.zeros_like(design.covariates) - (model.centres / model.scales)[:, None]
+    zero = model.encoder.standardization.apply(np.zeros_like(design.covariates))
     design = evolve(design, covariates=zero, offset=np.zeros_like(design.offset))
     if model.response.exit is not None:
         return hazards.log_hazard(result, design, model.response.exit[rows], which)

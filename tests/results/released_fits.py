@@ -26,6 +26,8 @@ MODELS = {
     "age-clock": ("Surv(short, died) ~ mono(rank(clock(age)), free(dose), by=arm)", {}),
     "bases": ("count ~ mono(dose) + cc(month, df=4) + bs(age, df=4) + cr(y, df=3)", POISSON),
     "correlated": ("ill ~ mono(rank(dose)) + year + I(year**2) + poly(age, 2) * arm", {}),
+    "products": ("y ~ mono(dose) + arm:age + (site + month) ^ 2 - month + arm / year", GAUSSIAN),
+    "four-axes": ("ill ~ mono(year, grade, dec(age), dose)", {}),
     "pairs": ("case ~ mono(dose) + C(pair)", {}),
     "clocks": ("Surv(short, died) ~ mono(clock(), by=arm) + mono(dec(1 / dose))", {}),
     "whole-years": ("Surv(years, died) ~ mono(dose) + arm", {}),

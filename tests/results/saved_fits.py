@@ -32,6 +32,10 @@ def models():
         "ramps-gaussian": ("level ~ mono(dose) + center(age)", {"likelihood": "gaussian"}),
         "ramps-hazard": ("Surv(time, died) ~ mono(dose) + sex", {}),
         "ramps-negbinomial": ("count ~ mono(dose, range=(0, 12))", {"likelihood": "negbinomial"}),
+        "mixed": (
+            "count ~ mono(dose, times=sex) + s(years) + bs(age, df=4) + (1 + level | band)",
+            {"likelihood": "poisson", "prior": "increments"},
+        ),
         "changepoints": ("Surv(time, died) ~ mono(clock(age), dose) + sex", {}),
         "changepoints-normal": (
             "prop(count, count + 3) ~ mono(dose, free(band))",

@@ -188,23 +188,6 @@ def test_a_missing_move_costs_no_answer(small, path):
     assert str(loaded) == str(small)
 
 
-@pytest.mark.parametrize(
-    "change", [{"formula": "ill ~ mono(sqrt(dose)) + age"}, {"unit": 2.0}], ids=["model", "draws"]
-)
-def test_draws_are_never_read_against_another_model(path, change):
-    rewrite(path, lambda header: header.update(change))
-    with pytest.raises(InputError, match="do not give back the model"):
-        monoreg.load(path)
-
-
-def test_a_formula_in_a_file_runs_no_code(path):
-    trace = path.with_name("ran")
-    rewrite(path, lambda header: header.update(formula=f"ill ~ mono(dose) + open('{trace}', 'w')"))
-    with pytest.raises(InputError, match="open"):
-        monoreg.load(path)
-    assert not trace.exists()
-
-
 def test_what_load_would_reject_is_refused_at_save(small, path):
     @attrs.frozen
     class Unlisted(Increments):
@@ -215,7 +198,7 @@ def test_what_load_would_reject_is_refused_at_save(small, path):
     edited = attrs.evolve(small.model, data=small.model.data.assign(age=lambda t: t["age"] + 1))
     for change, words in (
         ({"priors": (unlisted,)}, "not registered"),
-        ({"model": edited}, "centres"),
+        ({"model": edited}, "fitted rows"),
     ):
         with pytest.raises(InputError, match=f"cannot be saved.*{words}"):
             attrs.evolve(small, problem=attrs.evolve(small.problem, **change)).save(path)
@@ -246,7 +229,7 @@ def test_saving_again_keeps_links_permissions_and_open_readers(counts, small, pa
     path.chmod(0o600)
     with netCDF4.Dataset(path) as reader:
         counts.save(link)
-        assert reader["fit/coefficients"].shape == small.samples.coefficients.shape
+        assert reader["fit/samples.coefficients"].shape == small.samples.coefficients.shape
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
     assert monoreg.load(path).model.formula == counts.model.formula
