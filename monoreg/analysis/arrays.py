@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from monoreg.errors import InputError
 from monoreg.formula.frames import widened
+from monoreg.model import Model
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 from monoreg.settings import is_count
@@ -24,6 +25,11 @@ MAX_VALUES = 500_000_000
 TILE_ROWS = 2048
 TILE_VALUES = 2**17
 """Work goes in tiles of this many draws x rows, which stay in the processor's cache."""
+
+
+def design_rows(model: Model) -> int:
+    """The most rows for which a design is built at a time."""
+    return min(2**17, 2**22 // (1 + model.design_width))
 
 
 def n_draws(result: Result) -> int:

@@ -11,6 +11,7 @@ from monoreg.model import Model
 from monoreg.protocols.link import link_of
 
 from .outcome import is_measured
+from .quantities import Quantity
 
 
 def shown(value: Any) -> str:
@@ -37,12 +38,14 @@ def described(scale: str, *details: str, **attributes: Any) -> dict[str, Any]:
     return {"scale": scale, "long_name": caption, **attributes}
 
 
-def conditions(fixed: Mapping[str, Any], times: Mapping[str, Any]) -> list[str]:
-    """What a question held fixed, and the times that it chose."""
+def conditions(quantity: Quantity, fixed: Mapping[str, Any], times: Mapping[str, Any]) -> list[str]:
+    """What a question held fixed, the times that it chose, and what became of random effects."""
     words = {"horizon": "within", "start": "from time", "at_time": "at time"}
     chosen = [
         f"{word} {shown(time)}" if np.ndim(time) == 0 else f"each row's own {name}"
         for name, word in words.items()
         if (time := times.get(name)) is not None
     ]
-    return [*([f"given {equations(fixed)}"] if fixed else []), *chosen]
+    if not chosen and quantity.depends_on_time:
+        chosen = ["at the start of follow-up"]
+    return [*([f"given {equations(fixed)}"] if fixed else []), *chosen, *quantity.groups_in_words]

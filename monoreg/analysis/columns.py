@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +14,10 @@ from monoreg.formula.expressions import Expression
 from monoreg.formula.labels import label_of
 from monoreg.formula.rows import NO_ROWS, Rows, given_column, new_rows
 from monoreg.model import Axis, Model, Term
-from monoreg.protocols import Array
+from monoreg.model.structures import Extrapolate
+from monoreg.protocols import Array, Mask
 from monoreg.results.layout import labels
+from monoreg.terms.smooths import Smooth
 
 _CHECKED_VALUES = 20
 
@@ -37,7 +39,17 @@ def all_places(model: Model) -> list[Place]:
 
 
 def places(model: Model, column: str) -> list[Place]:
-    return [place for place in all_places(model) if place.axis.column == column]
+    """Those in terms with `times` come last."""
+    found = (place for place in all_places(model) if place.axis.column == column)
+    return sorted(found, key=lambda place: model.terms[place.term].times is not None)
+
+
+def smooths_of(model: Model, column: str) -> list[Smooth]:
+    return [each for each in model.encoder.smooths if column in each.spec.expression.columns]
+
+
+def times_columns(term: Term) -> tuple[str, ...]:
+    return term.times.columns if term.times else ()
 
 
 def require_axis(model: Model, column: str | None) -> list[Place]:
@@ -61,13 +73,16 @@ def require_predictor(model: Model, column: str) -> None:
 
 
 def term_columns(term: Term) -> list[str]:
-    return [*(axis.column for axis in term.axes), *([] if term.by is None else [term.by])]
+    by = [] if term.by is None else [term.by]
+    return [*(axis.column for axis in term.axes), *by, *times_columns(term)]
 
 
-def _level(model: Model, term: int) -> Any:
-    """A term's level of `by`: a number or a truth value if the data hold those, or else text."""
-    column, active = model.data[model.terms[term].by], model.design.placements[term].active
-    return column.iloc[np.argmax(active)] if is_numeric(column) else model.terms[term].level
+def as_in_data(model: Model, column: str, levels: Iterable[str]) -> list[Any]:
+    """Levels as numbers or truth values if the data hold those, or else as text."""
+    if not is_numeric(values := model.data[column]):
+        return list(levels)
+    by_label = {label_of(value): value for value in values.unique().tolist()}
+    return [by_label.get(level, level) for level in levels]
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -76,25 +91,41 @@ def is_numeric(column: pd.Series) -> bool:
 
 def numeric_columns(model: Model) -> dict[str, Array]:
     """The used columns whose numbers are amounts, not the names of groups."""
-    groups = {term.by for term in model.terms}
+    encoder = model.encoder
+    groups = {name for term in encoder.random_effects for name in term.spec.grouping_columns}
     return {
         str(name): column.to_numpy(float)
         for name, column in model.data.items()
         if column.dtype.kind in "iuf"
-        and name not in groups
+        and (name not in groups or name in model.predictors(groupings=False))
         and not model.covariate_levels(str(name))
     }
 
 
 def by_levels(model: Model, terms: Iterable[int]) -> dict[str, list[Any]]:
     """The levels of each column by which some of the terms are split."""
+    levels: dict[str, dict[str, None]] = {}
+    for term in (model.terms[number] for number in terms):
+        if term.by is not None:
+            levels.setdefault(term.by, {})[str(term.level)] = None
+    return {by: as_in_data(model, by, labels) for by, labels in levels.items()}
+
+
+def split_levels(model: Model, columns: Iterable[str]) -> dict[str, list[Any]]:
+    """The levels of each `by` that splits a function or smooth of these columns."""
     levels: dict[str, list[Any]] = {}
-    for term in dict.fromkeys(terms):
-        if (by := model.terms[term].by) is not None:
-            known = levels.setdefault(by, [])
-            if (level := _level(model, term)) not in known:
-                known.append(level)
+    for column in columns:
+        levels |= by_levels(model, (place.term for place in places(model, column)))
+        for by in (smooth.by for smooth in smooths_of(model, column) if smooth.by):
+            name = by.spec.expression.text
+            levels.setdefault(name, as_in_data(model, name, by.levels))
     return levels
+
+
+@lru_cache(maxsize=1024)
+def _spelled(value: Any, levels: tuple[str, ...], by: str) -> str:
+    [place] = Rows({}, NO_ROWS, {}).places(given_column([value], by), levels, by)
+    return levels[place]
 
 
 def applies(model: Model, term: int, group: Mapping[str, Any]) -> bool:
@@ -102,11 +133,19 @@ def applies(model: Model, term: int, group: Mapping[str, Any]) -> bool:
     by, label = model.terms[term].by, model.terms[term].label
     if by is None or by not in group:
         return True
-    levels = [str(each.level) for each in model.terms if each.label == label]
-    if (level := label_of(group[by])) not in levels:  # it is spelt in another way, or unknown
-        [place] = Rows({}, NO_ROWS, {}).places(given_column([group[by]], by), levels, by)
-        level = levels[place]
-    return model.terms[term].level == level
+    levels = tuple(str(each.level) for each in model.terms if each.label == label)
+    return model.terms[term].level == _spelled(group[by], levels, by)
+
+
+def rows_in(model: Model, group: Mapping[str, Any]) -> Mask:
+    """Which of the study's rows have the levels of `by` that are among these values."""
+    rows = np.ones(len(model.data), dtype=bool)
+    for term in (model.encoder.monos, model.encoder.smooths):
+        for by in (each.by for each in term if each.by):
+            if (name := by.spec.expression.text) in group:
+                level = by.levels.index(_spelled(group[name], by.levels, name))
+                rows &= by.places(new_rows(model.data, [name], model.encoder.memory)) == level
+    return rows
 
 
 def with_columns(table: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:
@@ -117,11 +156,19 @@ def with_columns(table: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFram
     return table
 
 
-def check_values(model: Model, column: str, values: Any, extrapolate: str = "error") -> None:
+def check_values(
+    model: Model, column: str, values: Any, extrapolate: Extrapolate = "error"
+) -> None:
     """Refuse values that a column cannot take, without the blame falling on a row."""
     if not (found := places(model, column)):
         for value in pd.unique(pd.Series(values))[:_CHECKED_VALUES]:
-            model.design_for(model.data.iloc[:2], values={column: value}, offsets=False)
+            model.design_for(
+                model.data.iloc[:2],
+                values={column: value},
+                extrapolate=extrapolate,
+                offsets=False,
+                groups="none",
+            )
         return
     axis = found[0].axis
     raw = axis.numbers(pd.unique(pd.Series(values)))
@@ -135,24 +182,20 @@ def check_values(model: Model, column: str, values: Any, extrapolate: str = "err
 
 def evaluated(model: Model, expression: Expression, table: pd.DataFrame) -> Array:
     """A part of the formula, in each row of a table."""
-    return expression.numbers(new_rows(table, expression.columns, model.encoder.training.memory))
+    return expression.numbers(new_rows(table, expression.columns, model.encoder.memory))
 
 
 def coefficient_origins(model: Model) -> list[dict[str, Any]]:
-    """For each coefficient, the values of any axes at which alone it holds.
+    """For each listed coefficient, the values of any axes at which alone it holds.
 
-    Groups whose functions differ are a coefficient apart only where those functions are 0.
+    What multiplies a function, as `by` or `times`, has just its coefficient where that is 0.
     """
     origins: dict[str, dict[str, Any]] = {}
     for term in model.terms:
-        if term.by is not None:
-            ends = {axis.column: low_risk_end(axis) for axis in term.axes}
-            origins.setdefault(term.by, {}).update(ends)
-    read = [
-        [name for factor, _ in block for name in factor.spec.expression.columns]
-        for block in model.encoder.covariates.blocks
-        for _ in range(math.prod(len(factor.names(reduced)) for factor, reduced in block))
-    ]
+        ends = {axis.column: low_risk_end(axis) for axis in term.axes}
+        for column in term_columns(term)[len(term.axes) :]:
+            origins.setdefault(column, {}).update(ends)
+    read = model.coefficient_columns[: len(model.listed_coefficients)]
     return [{k: v for name in names for k, v in origins.get(name, {}).items()} for names in read]
 
 

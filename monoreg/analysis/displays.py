@@ -18,7 +18,7 @@ from monoreg.results.layout import labels
 from monoreg.results.result import Result
 from monoreg.settings import is_count
 
-from .columns import Place, all_places, applies, check_values, require_axis
+from .columns import Place, all_places, applies, check_values, require_axis, rows_in
 from .effects import fixed_values, standardize, unfixed_levels
 from .intervals import describe, summarize
 
@@ -178,13 +178,13 @@ def _breakpoints(result: Result, place: Place, draw: Array) -> Any:
 
 
 def _cuts(result: Result, column: str | None, given: Given) -> tuple[Place, list[Array]]:
-    """The one function that has this axis, and the change points on it in each draw."""
+    """An axis's function, of two the one without `times`, and its change points in each draw."""
     model = result.model
     column = require_axis(model, column)[0].axis.column
     if not _has_changepoints(result, column):
         raise InputError(f"The prior of {column!r} has no change points. Use prior='changepoints'.")
     fixed = _fixed(model, given, [column])
-    [place] = (each for each in require_axis(model, column) if applies(model, each.term, fixed))
+    place = next(each for each in require_axis(model, column) if applies(model, each.term, fixed))
     return place, [_breakpoints(result, place, d) for d in result.samples.functions[place.term]]
 
 
@@ -230,10 +230,7 @@ def _values(model: Model, column: str, points: int) -> list[Any]:
 
 
 def _events(model: Model, pair: list[str], fixed: Mapping[str, Any]) -> pd.DataFrame:
-    response, rows = model.response, np.ones(len(model.data), bool)
-    for number, term in enumerate(model.terms):
-        if term.by in fixed and applies(model, number, fixed):
-            rows &= model.design.placements[number].active
+    response, rows = model.response, rows_in(model, fixed)
     table = model.data[pair].copy()
     table.insert(2, model.event, response.y, allow_duplicates=True)
     if response.trials is not None:

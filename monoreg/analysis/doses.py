@@ -17,11 +17,12 @@ from monoreg.protocols import Array
 from monoreg.results.result import Result
 from monoreg.settings import is_finite
 
-from .captions import effect_scale, shown
+from .captions import conditions, effect_scale, shown
 from .columns import Place, require_axis
-from .effects import single, standardized
+from .contribution import Contribution
+from .effects import fixed_values, single, standardized
 from .outcome import measurement
-from .quantities import Contribution, Prediction
+from .quantities import Prediction
 from .search import Search
 from .times import PerRow, is_survival
 
@@ -63,7 +64,8 @@ def benchmark_dose(
             f"{found[0].axis.column!r} is a clock, which runs on and so is no dose. "
             "Use threshold(ratio=) for where the hazard ratio reaches a value."
         )
-    quantity = _one_mean(standardized(result, horizon, competing, extrapolate), at_least)
+    fixed = fixed_values(result.model, given, [found[0].axis.column])
+    quantity = _one_mean(standardized(result, horizon, competing, extrapolate, fixed), at_least)
     benchmarks = {
         "extra_risk": extra_risk,
         "added_risk": added_risk,
@@ -103,8 +105,9 @@ def benchmark_dose(
         scale = f"{scale} of at least {at_least}"
     change = f"{kind.partition('_')[0]} {'rise' if size > 0 else 'fall'} of {abs(size):g}"
     mark = f"{'a' if kind == 'relative_rise' else 'an'} {change} in {scale}"
+    details = conditions(quantity, fixed, times)
     sizes = {kind: size, "of": quantity.name}
-    return search.answer(doses, "benchmark dose", mark, scale, times, **sizes)
+    return search.answer(doses, "benchmark dose", mark, scale, details, **sizes)
 
 
 def threshold(
@@ -144,12 +147,14 @@ def threshold(
         mark = f"{scale} {shown(*sizes.values())}"
     narrowed = population is not None or at_time is not None or weights is not None
     narrowed |= any(name not in {model.terms[p.term].by for p in found} for name in search.fixed)
+    quantity = Contribution(result, axis.column, extrapolate, held=tuple(search.fixed))
     if rise is None and not narrowed:
         doses = search.first_rises(extrapolate)
     else:
-        quantity = Contribution(result, axis.column, extrapolate)
         doses = search.crossings(quantity, lambda base: base + step, population, weights, times)
-    return search.answer(doses, "threshold", mark, scale, times, **sizes)
+    return search.answer(
+        doses, "threshold", mark, scale, conditions(quantity, search.fixed, times), **sizes
+    )
 
 
 def _is_upward(axis: Axis, grows: bool, size: float, reference: Any, is_signed: bool) -> bool:
@@ -168,7 +173,7 @@ def _is_upward(axis: Axis, grows: bool, size: float, reference: Any, is_signed: 
 
 def _monotone_axis(model: Model, column: str | None) -> list[Place]:
     found = require_axis(model, column)
-    if any(place.axis.direction == "free" for place in found):
+    if found[0].axis.direction == "free":
         raise InputError(
             f"{found[0].axis.column!r} is a free axis, so it has no direction in which to count. "
             "Use contrast() or standardize()."

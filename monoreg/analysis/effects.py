@@ -3,39 +3,39 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from monoreg.errors import InputError
-from monoreg.formula.labels import label_of
 from monoreg.model import Model
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array
 from monoreg.results.result import Result
 
-from .arrays import allocate, as_typed, labelled, n_draws, pick_draws, spread
+from .arrays import allocate, as_typed, labelled, n_draws, pick_draws
 from .captions import conditions, described, effect_scale, equations
 from .columns import (
-    by_levels,
     check_values,
-    is_numeric,
     low_risk_end,
     places,
     require_predictor,
+    split_levels,
     with_columns,
 )
+from .contribution import Contribution
+from .exposures import has_exposure
+from .groups import named_terms
 from .population import TOLERANCE, Population
 from .prediction import category_labels, table_or_study
-from .quantities import Contribution, Prediction, Quantity, has_exposure
+from .quantities import Prediction, Quantity, Scale
+from .spans import usual_values
 from .times import PerRow, per_row, with_times
 
 if TYPE_CHECKING:
     import xarray as xr
-
-_DEFAULT_VALUES = 12
 
 
 def contrast(
@@ -45,6 +45,7 @@ def contrast(
     reference: Any = None,
     *,
     given: Mapping[str, Any] | None = None,
+    along: Mapping[str, Any] | None = None,
     population: object = None,
     weights: PerRow = None,
     at_time: PerRow = None,
@@ -54,19 +55,24 @@ def contrast(
     """The rate, odds or hazard ratio, or the difference in means, of `at` against `reference`.
 
     `reference` defaults to the low-risk end, or a covariate's reference level or lowest value.
-    Where the effect depends on other columns, `given` fixes them, and the rest are averaged over
-    the study's rows, or over `population`, on the link scale. `tolerance` is as in `standardize`.
+    Where the effect depends on other columns, `given` fixes them, `along` gives an answer at each
+    of their listed values, and the rest are averaged over the study's rows, or over `population`,
+    on the link scale. With random effects it holds within a group. `tolerance` is as in
+    `standardize`.
     """
     model = result.model
     require_predictor(model, column)
-    at = _as_list(column, _usual_values(model, column) if at is None else at)
+    at = _as_list(column, usual_values(model, column) if at is None else at)
     if reference is None:
         found = places(model, column)
         axis = found[0].axis if found else None
-        reference = low_risk_end(axis) if axis else _usual_values(model, column)[0]
-    reference, quantity = single("reference", reference), Contribution(result, column, extrapolate)
-    fixed = fixed_values(model, given, [column])
-    groups = unfixed_levels(model, [column], fixed)
+        reference = low_risk_end(axis) if axis else usual_values(model, column)[0]
+    reference, fixed = single("reference", reference), fixed_values(model, given, [column])
+    groups = _listed(model, along, "along= takes values by column, as in along={'age': [50, 60]}.")
+    for name in groups.keys() & {column, *fixed}:
+        raise InputError(f"{name!r} already has its values. Take it out of along=.")
+    groups |= unfixed_levels(model, [column, *groups], {column: at, **fixed, **groups})
+    quantity = Contribution(result, column, extrapolate, held=(*fixed, *groups))
     values = {column: [*at, reference], **groups}
     times = {"at_time": at_time}
     means = _means(quantity, values, fixed, population, weights, times, tolerance)
@@ -75,7 +81,9 @@ def contrast(
         change = np.exp(change) if effect.is_ratio else change
     labels = {column: at, **groups}
     against = f"against {equations({column: reference})}"
-    about = described(effect_scale(model), against, *conditions(fixed, times), reference=reference)
+    about = described(
+        effect_scale(model), against, *conditions(quantity, fixed, times), reference=reference
+    )
     return labelled(change, pick_draws(result), labels, effect.name, **about)
 
 
@@ -97,21 +105,24 @@ def standardize(
     The mean is over the study's rows, or over `population`, weighted by trials, person-time or
     persons unless `weights` are given. The times and `competing` are those of `predict`.
 
+    Random effects are averaged over their law, unless `values` names a group.
+
     Where the rows are very many, a reweighted subset stands in for them, with an error of at most
     `tolerance` posterior standard deviations. 0 uses every row.
     """
     model = result.model
-    values = _by_column(values, "Give the values by column, as in standardize({'dose': [0, 10]}).")
-    for column in values:
+    chosen = _listed(
+        model, values, "Give the values by column, as in standardize({'dose': [0, 10]})."
+    )
+    for column in chosen:
         require_column(model, column)
-    chosen = {column: _as_list(column, listed) for column, listed in values.items()}
     chosen |= unfixed_levels(model, list(chosen), chosen)
-    quantity = standardized(result, horizon, competing, extrapolate)
+    quantity = standardized(result, horizon, competing, extrapolate, chosen)
     times = {"at_time": at_time, "start": start, "horizon": horizon}
     means = _means(quantity, chosen, {}, population, weights, times, tolerance)
     labels = [*chosen.items(), *category_labels(quantity).items()]
     rows = "the study's rows" if population is None else "the population"
-    about = described(quantity.long_name, *conditions({}, times), f"over {rows}")
+    about = described(quantity.long_name, f"over {rows}", *conditions(quantity, {}, times))
     return labelled(means, pick_draws(result), labels, quantity.name, **about)
 
 
@@ -141,12 +152,18 @@ def _means(
 
 
 def standardized(
-    result: Result, horizon: PerRow, competing: Result | None, extrapolate: Extrapolate
+    result: Result,
+    horizon: PerRow,
+    competing: Result | None,
+    extrapolate: Extrapolate,
+    set_columns: Collection[str],
 ) -> Prediction:
     """What `standardize` averages. Exposure is in the weights, so counts become rates."""
     to_horizon = horizon is not None
     is_rate = has_exposure(result.model) and not to_horizon
-    return Prediction(result, "rate" if is_rate else "response", to_horizon, competing, extrapolate)
+    scale: Scale = "rate" if is_rate else "response"
+    own = named_terms(result.model, set_columns)
+    return Prediction(result, scale, to_horizon, competing, extrapolate, own=own, unseen="error")
 
 
 def settings_table(quantity: Quantity, values: Mapping[str, Any], count: int) -> pd.DataFrame:
@@ -184,7 +201,7 @@ def population_for(
 def _own_weights(model: Model, table: pd.DataFrame) -> Array:
     """A table's trials or person-time if it has them, or else 1 for each row."""
     if has_exposure(model) and all(name in table for name in model.offset_columns):
-        return np.exp(model.design_for(table, extrapolate="flat").offset)
+        return np.exp(model.design_for(table, extrapolate="flat", groups="none").offset)
     trials = model.response_part(table, "trials")
     return np.ones(len(table)) if trials is None else trials
 
@@ -207,6 +224,12 @@ def fixed_values(
     return {name: single(f"given[{name!r}]", value) for name, value in given.items()}
 
 
+def _listed(model: Model, values: object, advice: str) -> dict[str, list[Any]]:
+    for column in (given := _by_column(values, advice)):
+        require_predictor(model, column)
+    return {column: _as_list(column, listed) for column, listed in given.items()}
+
+
 def _by_column(values: object, advice: str) -> dict[str, Any]:
     if not isinstance(values, Mapping | pd.Series | None):
         raise InputError(advice)
@@ -217,8 +240,7 @@ def unfixed_levels(
     model: Model, columns: list[str], fixed: Mapping[str, Any]
 ) -> dict[str, list[Any]]:
     """The levels of `by` that get an answer each."""
-    terms = (place.term for column in columns for place in places(model, column))
-    return {by: levels for by, levels in by_levels(model, terms).items() if by not in fixed}
+    return {by: levels for by, levels in split_levels(model, columns).items() if by not in fixed}
 
 
 def single(name: str, value: Any) -> Any:
@@ -232,21 +254,3 @@ def _as_list(column: str, values: Any) -> list[Any]:
     if listed.ndim != 1 or not len(listed) or pd.isna(listed).any():
         raise InputError(f"Give one value of {column!r} or a list of them, not {values!r}.")
     return listed.tolist()
-
-
-def _usual_values(model: Model, column: str) -> list[Any]:
-    """Every level of a category, or some values that span the data."""
-    axis = next((place.axis for place in places(model, column)), None)
-    if axis and axis.levels:
-        return list(axis.levels)
-    if axis and axis.clock:
-        return np.linspace(axis.low, axis.high, _DEFAULT_VALUES).tolist()
-    observed = model.data[column].drop_duplicates().sort_values()
-    if levels := model.covariate_levels(column):
-        if not is_numeric(observed):
-            return list(levels)
-        by_label = {label_of(value): value for value in observed.tolist()}
-        return [by_label.get(level, level) for level in levels]
-    if is_numeric(observed):
-        observed = observed.iloc[spread(len(observed), _DEFAULT_VALUES)]
-    return observed.tolist()

@@ -7,6 +7,7 @@ time is one number or one per row.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -24,10 +25,13 @@ from monoreg.survival.followup import Spells, Timeline, expected_events, without
 from monoreg.survival.times import Censoring, follow_up, integral
 
 from .arrays import parameters
+from .groups import averaged, drawn_effects, levels_of, rule, unseen_sd
 
 Which = slice | Indices
 _EVERY = slice(None)
 _SPELLS_IN_CACHE = 512
+_LEAST_WEIGHT = 1e-9
+"""Pairs of two frailties' nodes that weigh less are skipped."""
 _EARLY_ALLOWANCE = 0.1
 """How far before the first entry a risk may start, as a share of the span of follow-up."""
 _piecewise: WeakKeyDictionary[Result, bool] = WeakKeyDictionary()
@@ -40,16 +44,29 @@ class _Cause(NamedTuple):
     design: Design
     draws: Indices
     eta: Array
+    sd: Array
+    """Of the frailty that is still to be averaged over."""
     parameters: Array
     cuts: Array
     log_baseline: Array
 
     @classmethod
-    def of(cls, result: Result, design: Design, which: Which) -> _Cause:
+    def of(cls, result: Result, design: Design, which: Which, draw: bool = False) -> _Cause:
+        """Unseen groups get drawn effects if `draw` is set, and are otherwise left to `sd`."""
         draws = np.arange(np.prod(result.samples.shape))[which]
         eta = linear_predictor(result.problem, result.samples, without_clocks(design), draws)
+        if draw:
+            eta += drawn_effects(result, design, draws)
+        sd = unseen_sd(result, evolve(design, unseen={}) if draw else design, draws)
         own = parameters(result, draws)
-        return cls(result, design, draws, eta, own, *result.model.likelihood.baseline(own))
+        return cls(result, design, draws, eta, sd, own, *result.model.likelihood.baseline(own))
+
+    def shifted(self, draws: Indices, shift: Array) -> _Cause:
+        """Some of the draws, with an addition to eta."""
+        eta, own = self.eta[draws] + shift, self.parameters[draws]
+        return self._replace(
+            draws=self.draws[draws], eta=eta, parameters=own, log_baseline=self.log_baseline[draws]
+        )
 
 
 def _followed(response: Response, events: Array, start: Array, stop: Array) -> Response:
@@ -112,9 +129,26 @@ def _exp(eta: Array) -> Array:
     return np.exp(np.minimum(eta, 600.0, out=eta), out=eta)
 
 
-def log_hazard(result: Result, design: Design, at_time: ArrayLike, which: Which = _EVERY) -> Array:
-    time, cause = _per_row(at_time, design, "at_time"), _Cause.of(result, design, which)
-    out = cause.eta
+def log_hazard(
+    result: Result, design: Design, at_time: ArrayLike, which: Which = _EVERY, draw: bool = False
+) -> Array:
+    return _log_hazard(_Cause.of(result, design, which, draw), _per_row(at_time, design, "at_time"))
+
+
+def hazard(
+    result: Result, design: Design, at_time: ArrayLike, which: Which = _EVERY, draw: bool = False
+) -> Array:
+    """The frailty of an unseen group is averaged over, or with `draw` is drawn."""
+    time, cause = _per_row(at_time, design, "at_time"), _Cause.of(result, design, which, draw)
+    with np.errstate(over="ignore"):
+        if is_piecewise(result):
+            return np.exp(_log_hazard(cause, time) + cause.sd**2 / 2)
+        return averaged(lambda *at: np.exp(_log_hazard(cause.shifted(*at), time)), cause.sd)
+
+
+def _log_hazard(cause: _Cause, time: Array) -> Array:
+    """It overwrites the cause's eta."""
+    result, design, out = cause.result, cause.design, cause.eta
     if _has_clocks(design):
         for at, (_, (eta,)) in enumerate(_spells(time, time, cause)):
             out[at] = eta
@@ -130,8 +164,12 @@ def cumulative_hazard(
 ) -> Array:
     """The integral of the hazard over (start, stop]."""
     start, stop = _per_row(start, design, "start"), _per_row(stop, design, "stop")
-    cause = _Cause.of(result, design, which)
-    out = cause.eta
+    return _cumulative(_Cause.of(result, design, which), start, stop)
+
+
+def _cumulative(cause: _Cause, start: Array, stop: Array) -> Array:
+    """It overwrites the cause's eta."""
+    result, design, out = cause.result, cause.design, cause.eta
     if _has_clocks(design):
         for at, (spells, (eta,)) in enumerate(_spells(start, stop, cause)):
             if is_piecewise(result):
@@ -160,34 +198,59 @@ def risk(
     horizon: ArrayLike,
     which: Which = _EVERY,
     competing: tuple[Result, Design] | None = None,
+    draw: bool = False,
 ) -> Array:
     """The probability of the event in (start, start + horizon], for someone at risk at `start`.
 
-    It is the net risk, or with the fit of a competing cause the cumulative incidence.
+    It is the net risk, or with the fit of a competing cause the cumulative incidence. The frailty
+    of an unseen group is averaged over, or with `draw` is drawn, independently for each cause.
     """
     start = _per_row(start, design, "start")
     stop = start + _per_row(horizon, design, "horizon")
     require_followed(result, start, stop)
+    own = _Cause.of(result, design, which, draw)
     if competing is None:
-        out = cumulative_hazard(result, design, start, stop, which)
-        return np.negative(np.expm1(np.negative(out, out=out), out=out), out=out)
+        return _net_risk(own, start, stop)
     require_followed(competing[0], start, stop)
     for fit in (fit for fit in (result, competing[0]) if not is_piecewise(fit)):
         raise InputError(
             "competing= needs hazards that are constant on pieces of time, and that of "
             f"{type(fit.model.likelihood).__name__} is not. Fit with likelihood='hazard'."
         )
-    own = _Cause.of(result, design, which)
     # The causes' posteriors are independent, so any pairing of their draws will do.
-    other = _Cause.of(*competing, own.draws % np.prod(competing[0].samples.shape))
+    other = _Cause.of(*competing, own.draws % np.prod(competing[0].samples.shape), draw)
     ends = np.append(np.union1d(own.cuts, other.cuts), np.inf)
     multipliers = np.exp(
         [cause.log_baseline[:, np.searchsorted(cause.cuts, ends)] for cause in (own, other)]
     )
-    out = own.eta
+    out, part = np.zeros_like(own.eta), np.empty(len(start))
+    levels = np.transpose([levels_of(own.sd), levels_of(other.sd)]).tolist()
     for at, (spells, eta) in enumerate(_spells(start, stop, own, other)):
-        _incidence(spells, _exp(eta), ends, multipliers[:, at].copy(), out[at])
+        sds = [np.broadcast_to(cause.sd[at], len(start))[spells.row] for cause in (own, other)]
+        first, second = (
+            [(_exp(logs + node * sd), weight) for node, weight in rule(level)]
+            for logs, sd, level in zip(eta, sds, levels[at], strict=True)
+        )
+        steps = multipliers[:, at].copy()
+        for (rate, weight), (rival, share) in product(first, second):
+            if weight * share > _LEAST_WEIGHT:
+                _incidence(spells, np.array([rate, rival]), ends, steps, part)
+                out[at] += weight * share * part
     return out
+
+
+def _net_risk(cause: _Cause, start: Array, stop: Array) -> Array:
+    if not is_piecewise(cause.result):
+        return averaged(
+            lambda *at: -np.expm1(-_cumulative(cause.shifted(*at), start, stop)), cause.sd
+        )
+    expected = _cumulative(cause, start, stop)  # once, since a frailty only multiplies it
+    if not cause.sd.any():
+        return np.negative(
+            np.expm1(np.negative(expected, out=expected), out=expected), out=expected
+        )
+    with np.errstate(over="ignore"):
+        return averaged(lambda draws, shift: -np.expm1(expected[draws] * -_exp(shift)), cause.sd)
 
 
 @jit(vectorise=True)

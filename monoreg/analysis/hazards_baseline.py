@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from monoreg.errors import InputError
 from monoreg.formula.frames import widened
+from monoreg.protocols import Array
 from monoreg.results.result import Result
 from monoreg.survival.times import follow_up
 
 from .arrays import labelled, parameters, pick_draws
 from .captions import described
+from .groups import in_words
 from .hazards import integrated, require_followed
 
 if TYPE_CHECKING:
@@ -42,8 +44,19 @@ def baseline_cumulative_hazard(result: Result, times: ArrayLike | None = None) -
     start = np.minimum(entry.min(), stop)
     require_followed(result, np.full_like(stop, entry.min()), stop)
     every = pick_draws(result)
-    eta = np.tile(samples.coefficients[..., 0].reshape(-1, 1), len(stop))
+    eta = np.tile(_level(result).reshape(-1, 1), len(stop))
     values = integrated(result.model, start, stop, eta, parameters(result, every.ravel()))
     name = "baseline cumulative hazard"
-    about = described(name, "at the low-risk end of each axis and at mean covariates")
+    typical = in_words(result.model, (), "in a typical {}")
+    about = described(name, "at the low-risk end of each axis and at mean covariates", *typical)
     return labelled(values * (stop > start), every, {"time": stop}, name, **about)
+
+
+def _level(result: Result) -> Array:
+    """The intercept, with each smooth at its mean."""
+    model, level = result.model, result.samples.coefficients[..., 0]
+    for number in range(len(model.encoder.random_effects), len(model.gaussian_terms)):
+        (place, multiplier), effects = model.design.effects[number], result.samples.effects[number]
+        totals = np.bincount(place.ravel(), (multiplier * model.weights).ravel(), effects.shape[-1])
+        level = level + effects @ totals / model.weights.sum()
+    return level

@@ -29,6 +29,8 @@ def interaction(result: Result, first: str | None = None, second: str | None = N
     for one, other in combinations(all_places(model), 2):
         if one.term == other.term and named <= {one.axis.column, other.axis.column}:
             name = f"{one.axis.column} x {other.axis.column}"
+            if times := model.terms[one.term].times:
+                name += f" times {times.text}"
             pairs.setdefault(name, []).append((one.term, (one.number, other.number)))
     if not pairs or (first == second and named):
         raise InputError(

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from monoreg.errors import InputError
+from monoreg.model import Model
 from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 
 from . import hazards
 from .arrays import allocate, labelled, parameters, pick_draws, row_labels, slices
+from .captions import described
+from .groups import in_words
 from .times import is_survival
 
 if TYPE_CHECKING:
@@ -33,7 +36,8 @@ def log_likelihood(result: Result, *, draws: int | None = None) -> xr.DataArray:
         else:
             eta = linear_predictor(result.problem, result.samples, model.design, which)
             out[part] = model.likelihood.log_density(model.response, eta, parameters(result, which))
-    return labelled(out, picked, {"obs": row_labels(model.data.index)}, "log_likelihood")
+    obs = {"obs": row_labels(model.data.index)}
+    return labelled(out, picked, obs, "log_likelihood", **_about(model, "log density"))
 
 
 def posterior_predictive(
@@ -55,8 +59,15 @@ def posterior_predictive(
     for part in slices(picked.size, _CHUNK_VALUES // len(model.data)):
         out[:, part] = _replicate(result, picked.ravel()[part], rng)
     obs = {"obs": row_labels(model.data.index)}
+    about = _about(model, f"replicate of {model.response.label}")
     pairs = zip(names, out, strict=True)
-    return xr.Dataset({name: labelled(values, picked, obs, name) for name, values in pairs})
+    return xr.Dataset(
+        {name: labelled(values, picked, obs, name, **about) for name, values in pairs}
+    )
+
+
+def _about(model: Model, scale: str) -> dict[str, Any]:
+    return described(scale, *in_words(model, range(len(model.encoder.random_effects)), ""))
 
 
 def _replicate(result: Result, which: Indices, rng: np.random.Generator) -> Array:

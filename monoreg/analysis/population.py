@@ -19,7 +19,7 @@ from monoreg.errors import InputError
 from monoreg.protocols import Array, Indices
 from monoreg.settings import is_finite
 
-from .arrays import TILE_ROWS, allocate, n_draws, slices, spread
+from .arrays import TILE_ROWS, allocate, design_rows, n_draws, slices, spread
 from .columns import all_places, is_numeric, with_columns
 from .quantities import EncodedRows, Quantity, in_tiles
 
@@ -30,8 +30,6 @@ FIRST_VALUES = 50_000_000
 """The first subset has this many draws x rows x settings. Up to twice that, all rows are used."""
 _LEAST_SIZE, _PILOT_DRAWS, _PILOT_SETTINGS = 256, 144, 12
 _SAMPLED_ROWS = 2000
-_BATCH_ROWS, _BATCH_VALUES = 2**17, 2**22
-"""A design is built for at most so many rows, and rows x columns, at a time."""
 
 Probe = tuple[int, Indices]
 """A setting, by number, and some draws."""
@@ -95,7 +93,7 @@ class Population:
 
     @property
     def _batch_rows(self) -> int:
-        return min(_BATCH_ROWS, _BATCH_VALUES // (1 + self.quantity.result.model.design_width))
+        return design_rows(self.quantity.result.model)
 
     def _batches(self, settings: pd.DataFrame) -> Iterator[tuple[slice, Array, EncodedRows]]:
         """Some settings, the weights of some rows, and those rows under each setting in turn."""

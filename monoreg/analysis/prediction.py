@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 
-from .arrays import TILE_ROWS, allocate, labelled, pick_draws, row_labels, slices
+from .arrays import TILE_ROWS, allocate, design_rows, labelled, pick_draws, row_labels, slices
 from .captions import conditions, described
 from .columns import with_columns
+from .groups import Unseen, terms_in
 from .intervals import captioned, describe
 from .quantities import EncodedRows, Prediction, Scale, in_tiles
 from .times import PerRow, with_times
@@ -23,7 +25,7 @@ from .times import PerRow, with_times
 if TYPE_CHECKING:
     import xarray as xr
 
-_TABLE_VALUES, _DESIGN_VALUES = 2**21, 2**24
+_TABLE_VALUES = 2**21
 
 
 def predict(
@@ -36,6 +38,7 @@ def predict(
     horizon: PerRow = None,
     competing: Result | None = None,
     extrapolate: Extrapolate = "error",
+    unseen: Unseen = "error",
     draws: int | None = None,
 ) -> xr.DataArray:
     """Draws of the prediction for each row of `new`, or of the study: (chain, draw, obs).
@@ -44,15 +47,21 @@ def predict(
     offsets) or "link". For `Surv` this is the hazard at `at_time`, or with `horizon` the net risk
     over (start, start + horizon], which `competing` turns into a cumulative incidence. `start`
     defaults to each row's entry, or 0. `draws` keeps only so many draws of each chain.
+
+    A row gets its own group's random effects. For a group that was not fitted, or a table without
+    the grouping, `unseen` is "draw" for a new group's effects or "average" for the mean over them.
     """
-    quantity = Prediction(result, scale, horizon is not None, competing, extrapolate)
     table = table_or_study(result.model, new, competing)
+    own = terms_in(result.model, table, unseen)
+    quantity = Prediction(
+        result, scale, horizon is not None, competing, extrapolate, own=own, unseen=unseen
+    )
     picked = pick_draws(result, draws)
     out = _room(quantity, picked.size, len(table))
     times = {"at_time": at_time, "start": start, "horizon": horizon}
     _fill(out, quantity, quantity.rows(with_times(result.model, table, **times)), picked.ravel())
     coordinates = {"obs": row_labels(table.index), **category_labels(quantity)}
-    about = described(quantity.long_name, *conditions({}, times))
+    about = _about(quantity, times)
     return labelled(out, picked, coordinates, quantity.name, **about)
 
 
@@ -67,15 +76,19 @@ def predict_table(
     horizon: PerRow = None,
     competing: Result | None = None,
     extrapolate: Extrapolate = "error",
+    unseen: Unseen = "error",
     draws: int | None = None,
 ) -> pd.DataFrame:
     """The mean, median and interval of `predict` for each row, for a table of any length."""
-    quantity = Prediction(result, scale, horizon is not None, competing, extrapolate)
     table = table_or_study(result.model, new, competing)
+    own = terms_in(result.model, table, unseen)
+    quantity = Prediction(
+        result, scale, horizon is not None, competing, extrapolate, own=own, unseen=unseen
+    )
     which = pick_draws(result, draws).ravel()
     times = {"at_time": at_time, "start": start, "horizon": horizon}
     timed, parts = with_times(result.model, table, **times), []
-    for block in slices(len(table), _DESIGN_VALUES // (1 + result.model.design_width)):
+    for block in slices(len(table), design_rows(result.model)):
         rows = quantity.rows(timed.iloc[block])
         for part in slices(len(rows), _TABLE_VALUES // len(which)):
             values = _room(quantity, len(which), part.stop - part.start)
@@ -88,7 +101,14 @@ def predict_table(
         )
     summary = pd.concat(parts).set_axis(index)
     summary.columns.name = quantity.name
-    return captioned(summary, described(quantity.long_name, *conditions({}, times)))
+    return captioned(summary, _about(quantity, times))
+
+
+def _about(quantity: Prediction, times: Mapping[str, PerRow]) -> dict[str, Any]:
+    details = conditions(quantity, {}, times)
+    if quantity.own and quantity.unseen != "error":
+        details.append(f"{'drawn' if quantity.unseen == 'draw' else 'averaged'} for unseen groups")
+    return described(quantity.long_name, *details)
 
 
 def table_or_study(model: Model, table: object, competing: Result | None) -> pd.DataFrame:
@@ -99,7 +119,7 @@ def table_or_study(model: Model, table: object, competing: Result | None) -> pd.
     if table is not None or competing is None:
         return frame
     other = competing.model
-    missing = [name for name in other.predictors() if name not in frame]
+    missing = [name for name in other.predictors(groupings=False) if name not in frame]
     if missing and not frame.index.equals(other.data.index):
         raise InputError(
             f"The competing fit needs {missing[0]!r} and was made on other rows. Give a table "

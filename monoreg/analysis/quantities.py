@@ -1,21 +1,16 @@
-"""What can be computed for a row at a draw: a prediction, or a part of the linear predictor."""
+"""What can be computed for a row at a draw, and predictions in particular."""
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
-from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
-import numpy as np
 import pandas as pd
-from attrs import evolve, frozen
+from attrs import frozen
 
 from monoreg.errors import InputError
-from monoreg.formula.expressions import Expression
-from monoreg.formula.syntax import called
-from monoreg.model import Design, Model, Placement
-from monoreg.model.predictor import add_terms, linear_predictor
+from monoreg.model import Design
+from monoreg.model.predictor import linear_predictor
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices
 from monoreg.protocols.link import link_of
@@ -24,9 +19,10 @@ from monoreg.results.result import Result
 
 from . import hazards
 from .arrays import TILE_VALUES, parameters, slices
-from .columns import evaluated, places, term_columns
+from .exposures import exposure_name, has_exposure
+from .groups import Unseen, averaged, drawn_effects, in_words, unseen_sd, with_own_effects
 from .outcome import is_measured
-from .times import CLOCK, HORIZON, TIME, is_survival, require_competing, require_on_clocks
+from .times import HORIZON, TIME, is_survival, require_competing, require_on_clocks
 
 Scale = Literal["response", "link", "rate"]
 
@@ -70,6 +66,13 @@ class Quantity(Protocol):
     def cost(self) -> int:
         """About how long a value takes, counted in plain predictions."""
 
+    @property
+    def depends_on_time(self) -> bool: ...
+
+    @property
+    def groups_in_words(self) -> list[str]:
+        """What becomes of any random effects."""
+
     def rows(self, table: pd.DataFrame) -> EncodedRows: ...
 
     def values(self, rows: EncodedRows, which: Indices) -> Array:
@@ -95,11 +98,17 @@ class Prediction:
     extrapolate: Extrapolate = "error"
     from_category: int | None = None
     """Adds up a vector mean from this category on."""
+    own: tuple[int, ...] = ()
+    """The random terms that use each row's own group. To the others, every group is unseen."""
+    unseen: Unseen = "average"
+    """What becomes of an unseen group. "error" refuses a row's own, and averages the others."""
 
     def __attrs_post_init__(self) -> None:
         model = self.result.model
         if self.scale not in ("response", "link", "rate"):
             raise InputError(f"scale= must be 'response', 'link' or 'rate', not {self.scale!r}.")
+        if self.unseen not in get_args(Unseen):
+            raise InputError(f"unseen= must be 'error', 'draw' or 'average', not {self.unseen!r}.")
         if self.to_horizon and self.scale != "response":
             raise InputError(f"horizon= gives a risk, so it cannot go with scale={self.scale!r}.")
         if self.competing is None:
@@ -136,7 +145,8 @@ class Prediction:
             without = " less its offset" if self.scale == "rate" and model.offset_columns else ""
             return f"{self.name} of {model.response.label}{without}"
         if self.scale == "rate" and has_exposure(model) and model.offset_columns:
-            return f"{self.name} per unit of {' x '.join(map(_exposure, _offsets(model)))}"
+            exposures = map(exposure_name, model.encoder.formula.offsets)
+            return f"{self.name} per unit of {' x '.join(exposures)}"
         if self.scale == "link" and not is_survival(model):
             link = link_of(model.likelihood)
             return self.name if link == "other" else f"{link} of the {model.likelihood.effect.mean}"
@@ -145,7 +155,8 @@ class Prediction:
     @property
     def columns(self) -> list[str]:
         models = [self.result.model, *([self.competing.model] if self.competing else [])]
-        read = [name for model in models for name in model.predictors(self.scale != "rate")]
+        offsets = self.scale != "rate"
+        read = [name for model in models for name in model.predictors(offsets, bool(self.own))]
         return [*read, TIME, HORIZON]
 
     @property
@@ -155,13 +166,23 @@ class Prediction:
 
     @property
     def cost(self) -> int:
-        return 10 if self.competing or self.result.model.response.clocked else 1
+        model = self.result.model
+        is_closed = link_of(model.likelihood) in ("identity", "log") and not self.to_horizon
+        nodes = 1 if is_closed or not model.encoder.random_effects else 10
+        return nodes * (10 if self.competing or model.response.clocked else 1)
 
     def rows(self, table: pd.DataFrame) -> EncodedRows:
         def design(result: Result) -> Design:
-            return result.model.design_for(
-                table, extrapolate=self.extrapolate, offsets=self.scale != "rate"
+            model, offsets = result.model, self.scale != "rate"
+            unnamed = model.design_for(
+                table, extrapolate=self.extrapolate, offsets=offsets, groups="none"
             )
+            mine = self.result.model.encoder.random_effects
+            named = {name for number in self.own for name in mine[number].spec.grouping_columns}
+            terms = enumerate(model.encoder.random_effects)
+            own = [n for n, term in terms if named.issuperset(term.spec.grouping_columns)]
+            own = list(self.own) if result is self.result else own
+            return with_own_effects(model, unnamed, table, own, self.unseen != "error")
 
         rows = EncodedRows(
             design(self.result),
@@ -174,90 +195,40 @@ class Prediction:
         return rows
 
     def values(self, rows: EncodedRows, which: Indices) -> Array:
-        result = self.result
-        if rows.time is None:
-            eta = linear_predictor(result.problem, result.samples, rows.design, which)
-            if self.scale == "link":
-                return eta
-            mean = result.model.likelihood.mean(eta, parameters(result, which))
-            return mean if self.from_category is None else mean[..., self.from_category :].sum(-1)
-
-        if rows.horizon is not None:
+        result, design, draw = self.result, rows.design, self.unseen == "draw"
+        if rows.time is not None and rows.horizon is not None:
             other = (self.competing, rows.competing) if self.competing and rows.competing else None
-            return hazards.risk(result, rows.design, rows.time, rows.horizon, which, other)
-        eta = hazards.log_hazard(result, rows.design, rows.time, which)
-        with np.errstate(over="ignore"):
-            return eta if self.scale == "link" else np.exp(eta)
-
-
-@frozen(eq=False)
-class Contribution:
-    """The part of the linear predictor that one column can change, with clocks stopped."""
-
-    result: Result
-    column: str
-    extrapolate: Extrapolate = "error"
-    categories: tuple[str, ...] = ()
-    cost: int = 1
-
-    @cached_property
-    def terms(self) -> list[int]:
-        terms = enumerate(self.result.model.terms)
-        return [index for index, term in terms if self.column in term_columns(term)]
-
-    @cached_property
-    def offsets(self) -> list[Expression]:
-        """Those that read the column. A ratio of rates is per unit of exposure, so not those."""
-        model = self.result.model
-        own = [offset for offset in _offsets(model) if self.column in offset.columns]
-        return [each for each in own if not (has_exposure(model) and _is_exposure(each))]
+            return hazards.risk(result, design, rows.time, rows.horizon, which, other, draw)
+        if rows.time is not None:
+            hazard = hazards.log_hazard if self.scale == "link" else hazards.hazard
+            return hazard(result, design, rows.time, which, draw)
+        eta = linear_predictor(result.problem, result.samples, design, which)
+        if draw and design.unseen:
+            eta += drawn_effects(result, design, which)
+        if self.scale == "link":
+            return eta
+        sd = unseen_sd(result, design, which) if design.unseen and not draw else None
+        mean = mean_over_groups(result, eta, sd, which)
+        return mean if self.from_category is None else mean[..., self.from_category :].sum(-1)
 
     @property
-    def columns(self) -> list[str]:
-        model = self.result.model
-        terms = [model.terms[index] for index in self.terms]
-        read = [name for term in terms for name in term_columns(term)]
-        read += [name for offset in self.offsets for name in offset.columns]
-        if self.column in model.covariate_columns:
-            read += model.covariate_columns
-        return [*read, TIME] if any(any(term.domain.clocks) for term in terms) else read
+    def depends_on_time(self) -> bool:
+        return is_survival(self.result.model)
 
-    def rows(self, table: pd.DataFrame) -> EncodedRows:
-        model = self.result.model
-        design = model.design_for(table, extrapolate=self.extrapolate, offsets=False)
-        placements = list(design.placements)
-        for index, placement in enumerate(design.placements):
-            if not placement.origins:
-                continue
-            positions = placement.positions.copy()
-            for number, origins in placement.origins.items():
-                axis = model.terms[index].axes[number]
-                assert axis.clock is not None
-                raw = table.get(CLOCK + axis.column, origins + table[TIME] / axis.clock.per)
-                positions[number] = placement.active * axis.positions(raw.to_numpy(float))
-            placements[index] = Placement(positions, placement.active, {})
-        offset = sum((evaluated(model, each, table) for each in self.offsets), design.offset)
-        return EncodedRows(evolve(design, placements=tuple(placements), offset=offset))
+    @property
+    def groups_in_words(self) -> list[str]:
+        rest = "in a new {}" if self.unseen == "draw" else "averaged over the law of {} effects"
+        return in_words(self.result.model, self.own, rest)
 
-    def values(self, rows: EncodedRows, which: Indices) -> Array:
-        samples = self.result.samples
-        total = np.tile(rows.design.offset, (len(which), 1))
-        add_terms(total, self.result.problem, samples, rows.design, self.terms, which)
-        if self.column in self.result.model.covariate_columns:
-            slopes = samples.coefficients[np.divmod(which, samples.shape[1])][:, 1:]
-            total += slopes @ rows.design.covariates
-        return total
 
-    def carried(self, settings: pd.DataFrame) -> pd.DataFrame:
-        """Values to set, by column. A clock is set to its value, not started at it."""
-        model, carried = self.result.model, settings.copy()
-        for column in settings:
-            clocks = [place.axis.clock is not None for place in places(model, column)]
-            if any(clocks):
-                carried[CLOCK + column] = settings[column]
-                if all(clocks) and column not in model.covariate_columns and not self.offsets:
-                    del carried[column]
-        return carried
+def mean_over_groups(result: Result, eta: Array, sd: Array | None, which: Indices) -> Array:
+    """The likelihood's mean, averaged over normal shifts of eta with this SD."""
+    likelihood, own = result.model.likelihood, parameters(result, which)
+    if sd is None or (link := link_of(likelihood)) == "identity":
+        return likelihood.mean(eta, own)
+    if link == "log":
+        return likelihood.mean(eta + sd**2 / 2, own)
+    return averaged(lambda draws, shift: likelihood.mean(eta[draws] + shift, own[draws]), sd)
 
 
 def _require_sound(result: Result, competing: Result) -> None:
@@ -270,30 +241,3 @@ def _require_sound(result: Result, competing: Result) -> None:
         problems = " ".join(competing.diagnostics.problems)
         raise InputError(f"The fit in competing= has not converged. {problems} {REMEDY}")
     competing.warn_unless_converged()
-
-
-def _offsets(model: Model) -> tuple[Expression, ...]:
-    return model.encoder.formula.offsets
-
-
-def is_logged(offset: Expression) -> bool:
-    return called(offset.tree) in ("log", "np.log")
-
-
-def _is_exposure(offset: Expression) -> bool:
-    """Whether an offset of counts is a log exposure, not a known effect such as 0.05 * age."""
-    return offset.is_column or any(
-        called(node) in ("log", "np.log")
-        for node in ast.walk(offset.tree)
-        if isinstance(node, ast.Call)
-    )
-
-
-def _exposure(offset: Expression) -> str:
-    return offset.text.partition("(")[2][:-1] if is_logged(offset) else f"exp({offset.text})"
-
-
-def has_exposure(model: Model) -> bool:
-    """Whether the mean is a count, and the offset the log of what it is counted over."""
-    is_rate = link_of(model.likelihood) == "log" and not model.likelihood.effect.is_probability
-    return is_rate and not is_survival(model)

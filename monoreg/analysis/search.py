@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from attrs import frozen
 
+from monoreg.formula.tree import columns_of
 from monoreg.model import Axis
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices, Mask
@@ -17,8 +18,8 @@ from monoreg.results.layout import labels
 from monoreg.results.result import Result
 
 from .arrays import labelled, n_draws, pick_draws, spread
-from .captions import conditions, described, equations
-from .columns import Place, applies, check_values, is_numeric
+from .captions import described, equations
+from .columns import Place, applies, check_values, is_numeric, rows_in
 from .effects import (
     fixed_values,
     population_for,
@@ -27,6 +28,7 @@ from .effects import (
     unfixed_levels,
 )
 from .quantities import Prediction, Quantity
+from .spans import modified_columns
 from .times import PerRow
 
 if TYPE_CHECKING:
@@ -108,10 +110,16 @@ class Search:
         """Where the population's mean first reaches `target` of its value at the reference."""
         grid, column = self.grid(_GRID), self.axis.column
         which, sign = np.arange(n_draws(self.result)), 1 if self.rising else -1
-        # Through a covariate, an offset or a competing cause, a dose can act the other way too.
-        model = self.result.model
-        may_turn = column in (*model.covariate_columns, *model.offset_columns) or (
-            isinstance(quantity, Prediction) and quantity.competing is not None
+        # Through any other part of the model, or a competing cause, a dose can act the other way.
+        uses = [
+            term
+            for term in self.result.model.encoder.formula.terms
+            if column in columns_of(term.expressions)
+        ]
+        may_turn = (
+            len(uses) > 1
+            or bool(modified_columns(self.result.model, column))
+            or (isinstance(quantity, Prediction) and quantity.competing is not None)
         )
         scan, groups = spread(len(grid), _SCAN if may_turn else 2), self.groups
 
@@ -142,13 +150,17 @@ class Search:
             check_values(result.model, column, [value], extrapolate)
 
         def in_group(group: Mapping[str, Any]) -> Array:
-            [place] = [place for place in self.found if applies(result.model, place.term, group)]
-            prior, draws = result.problem.priors[place.term], result.samples.functions[place.term]
-            domain, positions = result.model.terms[place.term].domain, self.axis.positions(grid)
+            acting = [place for place in self.found if applies(result.model, place.term, group)]
 
             def is_flat(point: int, which: Indices) -> Mask:
-                low, high = sorted((positions[0], positions[point]))
-                return prior.is_flat(domain, draws.take(which), {place.number: (low, high)})
+                flat = np.ones(len(which), bool)
+                for term, number, axis in acting:
+                    low, high = sorted(axis.positions(grid[[0, point]]))
+                    domain, draws = result.model.terms[term].domain, result.samples.functions[term]
+                    flat &= result.problem.priors[term].is_flat(
+                        domain, draws.take(which), {number: (low, high)}
+                    )
+                return flat
 
             def excess(points: Indices, groups: list[Indices]) -> Array:
                 return -1.0 * np.concatenate(list(map(is_flat, points, groups)))
@@ -171,14 +183,13 @@ class Search:
         name: str,
         mark: str,
         scale: str,
-        times: Mapping[str, PerRow],
+        details: list[str],
         **sizes: Any,
     ) -> xr.DataArray:
         """`mark` says what was looked for, and `scale` in what."""
         start = (
             f"{'up' if self.upward else 'down'} from {equations({self.axis.column: self.origin})}"
         )
-        details = conditions(self.fixed, times)
         attributes = described(
             f"{name} for {mark}", start, *details, reference=self.origin, **sizes
         )
@@ -199,8 +210,7 @@ class Search:
         axis, model = self.axis, self.result.model
         if axis.clock:
             return axis.low, axis.high
-        [term] = [place.term for place in self.found if applies(model, place.term, group)]
-        column = model.data[axis.column][model.design.placements[term].active]
+        column = model.data[axis.column][rows_in(model, group)]
         raw = axis.numbers([column.min(), column.max()] if is_numeric(column) else column.unique())
         return raw.min(), raw.max()
 

@@ -14,7 +14,7 @@ from monoreg.protocols import Ranges
 from monoreg.results.result import Result
 
 from .arrays import as_typed
-from .columns import Place, all_places, applies, by_levels, require_axis
+from .columns import Place, all_places, applies, by_levels, require_axis, times_columns
 from .evidence import Finding, Trend, prior_draws, share
 
 _MOST_BREAKS = 2000
@@ -28,13 +28,14 @@ def trend(
     breaks: Sequence[Any] | None = None,
     *,
     pooled: bool = False,
+    times: str | None = None,
 ) -> Trend:
     """The probability that the function is flat, its prior, and the Bayes factor for a trend.
 
     It concerns one axis, or with none named all monotone axes: the whole of it, the stretch
     `between` two values, or each stretch from one of `breaks` to the next. Each level of `by` has
     its own answer, unless `pooled` asks whether all are flat. If no draw is flat, or all are, the
-    figures are bounds.
+    figures are bounds. `times="z"` asks only whether the effect of z changes along the axis.
     """
     model = result.model
     if between is not None and breaks is not None:
@@ -47,6 +48,13 @@ def trend(
     else:
         found = require_axis(model, axis)
     subject = ", ".join(dict.fromkeys(place.axis.column for place in found))
+    if times is not None:
+        found = [place for place in found if times in times_columns(model.terms[place.term])]
+        if not found:
+            raise InputError(
+                f"times={times!r} needs a term such as mono({subject}, times={times})."
+            )
+        subject = f"{', '.join(dict.fromkeys(place.axis.column for place in found))} times {times}"
     labels: dict[str, Sequence[Any]] = {}
     if not pooled:
         labels |= by_levels(model, (place.term for place in found))

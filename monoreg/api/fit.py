@@ -61,6 +61,12 @@ class Fit(Result):
 
         return tree(self)
 
+    def effects(self) -> xr.Dataset:
+        """Each group's random effects in the data's units, however many groups there are."""
+        from monoreg.results.layout import effects
+
+        return effects(self)
+
     def to_arviz(self, *, log_likelihood: bool = False, posterior_predictive: bool = False) -> Any:
         """`tree` as the installed ArviZ takes it, with the pointwise groups that are asked for."""
         from monoreg.results.layout import to_arviz

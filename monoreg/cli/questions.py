@@ -140,7 +140,7 @@ class _Asker:
         given = (_split(text, self.columns) for text in options["given"])
         self.settings["given"] = {name: self.value(name, value) for name, value in given} or None
         if options["population"] is not None:
-            needed = fit.model.predictors(offsets=False)
+            needed = fit.model.predictors(offsets=False, groupings=False)
             self.settings["population"] = read_table(
                 options["population"],
                 columns=needed,

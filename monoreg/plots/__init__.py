@@ -6,13 +6,14 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from monoreg.analysis.spans import axis_columns, curve_columns
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.results.result import Result
 
 from .canvas import Panel, draw
 from .curves import curves
 from .displays import changepoints, displays
-from .draws import coefficients, traces
+from .draws import coefficients, effects, traces
 from .rises import rises
 from .surfaces import surfaces
 
@@ -26,6 +27,7 @@ KINDS: dict[str, Callable[..., list[Panel]]] = {
     "rise": rises,
     "trace": traces,
     "coefficients": coefficients,
+    "effects": effects,
     "displays": displays,
     "changepoints": changepoints,
 }
@@ -42,16 +44,16 @@ def plot(
     """Draw a fit, and return the matplotlib figure.
 
     Args:
-        axis: A column, or several. By default, every axis of the model.
-        kind: "curve", "surface", "rise", "trace", "coefficients", "displays" or "changepoints".
-            By default: the surface, for a pair of axes; the coefficients, for a model with no
-            axis; or else the curves, and the surface of each term that has two axes,
-            unless that makes over 12 surfaces.
+        axis: A column, or several. By default, every axis and smooth of the model.
+        kind: "curve", "surface", "rise", "trace", "coefficients", "effects", "displays" or
+            "changepoints". By default: the surface, for a pair of axes; the coefficients, for a
+            model with no axis or smooth; or else the curves, and the surface of each term that
+            has two axes, unless that makes over 12 surfaces.
         ax: matplotlib axes to draw on, one per panel. By default a new figure is made.
         options: Those of the kind, such as `level=0.9`, `scale="effect"` or `horizon=10`.
     """
     columns = [] if axis is None else list(axis) if isinstance(axis, list | tuple) else [axis]
-    if kind is None and not (columns or options) and result.model.terms:
+    if kind is None and not (columns or options) and curve_columns(result.model):
         panels = curves(result, [])
         if any(len(term.axes) == 2 for term in result.model.terms):
             maps = surfaces(result, [], most_axes=2)
@@ -59,7 +61,9 @@ def plot(
         return draw(result, panels, ax)
 
     if kind is None:
-        kind = "surface" if len(columns) == 2 else "curve" if result.model.terms else "coefficients"
+        kind = "curve" if columns or curve_columns(result.model) else "coefficients"
+        if len(columns) == 2 and all(name in axis_columns(result.model) for name in columns):
+            kind = "surface"
     if not isinstance(kind, str) or kind not in KINDS:
         raise InputError(f"No kind of plot is called {kind!r}. {suggestion(str(kind), KINDS)}")
     known = [*inspect.signature(KINDS[kind]).parameters][2:]

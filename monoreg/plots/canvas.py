@@ -10,16 +10,24 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, ticker
+from matplotlib import colormaps, dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from monoreg.analysis.columns import applies, by_levels, places, require_axis
-from monoreg.analysis.summary.curves import axis_columns, is_adjusted, shown_values
+from monoreg.analysis.captions import effect_scale
+from monoreg.analysis.columns import places, require_axis, split_levels
+from monoreg.analysis.spans import (
+    axis_columns,
+    axis_of,
+    is_adjusted,
+    is_dated,
+    raw_values,
+    shown_values,
+)
 from monoreg.errors import InputError, listing
 from monoreg.model import Axis, Model
 from monoreg.printable import printable
-from monoreg.protocols import Array, Mask
+from monoreg.protocols import Array
 from monoreg.results.result import Result
 
 Panel = Callable[[Axes], None]
@@ -100,7 +108,16 @@ def sentence_case(words: str) -> str:
 def mean_name(model: Model, name: object, columns: Sequence[str], horizon: float | None) -> str:
     """What to call an answer of `standardize`."""
     time = "" if horizon is None else f" by time {horizon}"
-    return f"{name}{time}{', standardised' if is_adjusted(model, *columns) else ''}"
+    adjusted = ", standardised" if is_adjusted(model, *columns) else ""
+    return (
+        f"{name}{time}{adjusted}{', averaged over groups' if model.encoder.random_effects else ''}"
+    )
+
+
+def effect_name(model: Model, against: str) -> str:
+    """What to call an answer of `contrast`."""
+    within = ", within a group" if model.encoder.random_effects else ""
+    return f"{effect_scale(model)} {against}{within}"
 
 
 def colours(count: int) -> Sequence[Any]:
@@ -120,18 +137,9 @@ def chosen_columns(model: Model, columns: Sequence[str]) -> list[str]:
 
 
 def groups(model: Model, columns: Sequence[str]) -> list[dict[str, Any]]:
-    """Each combination of the levels of `by` that split these axes, in the order of answers."""
-    levels = by_levels(model, (place.term for name in columns for place in places(model, name)))
+    """Each combination of the levels of `by` that split these columns, in the order of answers."""
+    levels = {by: each for by, each in split_levels(model, columns).items() if by not in columns}
     return [dict(zip(levels, cell, strict=True)) for cell in product(*levels.values())]
-
-
-def rows_in(model: Model, group: Mapping[str, Any]) -> Mask:
-    """Which rows have these levels of `by`."""
-    rows = np.ones(len(model.data), dtype=bool)
-    for number, term in enumerate(model.terms):
-        if term.by in group and applies(model, number, group):
-            rows &= model.design.placements[number].active
-    return rows
 
 
 def group_name(group: Mapping[str, Any]) -> str:
@@ -147,20 +155,23 @@ def add_legend(ax: Axes, entries: Mapping[str, Any]) -> None:
 
 def is_skewed(model: Model, column: str) -> bool:
     """Whether the lower half of a positive axis's values would be squeezed into a corner."""
-    axis = places(model, column)[0].axis
+    axis = axis_of(model, column)
     if axis.levels or axis.clock or axis.low < 0:
         return False
-    values = model.data[column].to_numpy(float)
+    values = raw_values(model, column)
     middle = np.median(np.unique(values))
     return bool(middle - axis.low < 0.1 * (axis.high - axis.low))
 
 
 def set_up_axis(ax: Axes, side: str, model: Model, column: str, log: bool | None = None) -> None:
     """Label and scale the side "x" or "y" for a column, and name its levels if it has any."""
-    axis, drawn = places(model, column)[0].axis, getattr(ax, f"{side}axis")
+    axis, drawn = axis_of(model, column), getattr(ax, f"{side}axis")
     label = literal(column)
     if axis.levels:
         _name_levels(drawn, axis, turn=side == "x")
+    elif is_dated(model, column):  # matplotlib too counts days since 1970
+        drawn.set_major_locator(locator := dates.AutoDateLocator())
+        drawn.set_major_formatter(dates.ConciseDateFormatter(locator))
     elif is_skewed(model, column) if log is None else log:
         if axis.low < 0:
             raise InputError(f"{column!r} has negative values, so it has no log scale.")

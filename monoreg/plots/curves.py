@@ -1,4 +1,4 @@
-"""A curve along one axis, with its band and the data."""
+"""A curve along one column, with its band and the data."""
 
 from __future__ import annotations
 
@@ -10,9 +10,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from monoreg.analysis.columns import require_predictor
 from monoreg.analysis.effects import contrast, standardize
 from monoreg.analysis.intervals import describe
-from monoreg.analysis.summary.curves import TOLERANCE, shown_values
+from monoreg.analysis.spans import (
+    acts_alone,
+    curve_columns,
+    knots_along,
+    modified_columns,
+    shown_values,
+    usual_step,
+)
+from monoreg.analysis.summary.curves import TOLERANCE
 from monoreg.errors import InputError
 from monoreg.model import Axis, Model
 from monoreg.protocols import Array
@@ -49,22 +58,31 @@ def curves(
     comparable = as_effect == (model.response.kind == "surv") and not result.problem.prior_only
     observed = Observed.of(result) if data and comparable else None
 
-    def panel(column: str, ax: Axes) -> None:
+    def panel(column: str, modified: str | None, ax: Axes) -> None:
+        """The column's own curve, or the effect of the `modified` column along it."""
         axis, values = _values(model, column, _POINTS // 3 if is_costly else _POINTS)
-        at = labels(axis, values).tolist()
-        if as_effect:
+        at, is_effect = labels(axis, values).tolist(), as_effect or modified is not None
+        if modified:
+            value, base = usual_step(model, modified)
+            answer = contrast(
+                thinned, modified, value, base, along={column: at}, tolerance=TOLERANCE
+            )
+            name = canvas.effect_name(
+                model, f"for {modified} = {_brief(value)} against {_brief(base)}"
+            )
+        elif as_effect:
             answer = contrast(thinned, column, at, reference, tolerance=TOLERANCE)
-            base = answer.attrs["reference"]
-            name = f"{answer.attrs['scale']} against {base if axis.levels else format(base, '.4g')}"
-            ax.axhline(float(model.likelihood.effect.is_ratio), color="0.75", linewidth=0.8)
+            name = canvas.effect_name(model, f"against {_brief(answer.attrs['reference'])}")
         else:
             answer = standardize(thinned, {column: at}, horizon=horizon, tolerance=TOLERANCE)
             name = canvas.mean_name(model, answer.attrs["scale"], [column], horizon)
+        if is_effect:
+            ax.axhline(float(model.likelihood.effect.is_ratio), color="0.75", linewidth=0.8)
 
-        categories = () if as_effect else model.likelihood.categories
+        categories = () if is_effect else model.likelihood.categories
         lines = [
             (group, category)
-            for group in canvas.groups(model, [column])
+            for group in canvas.groups(model, [*filter(None, [modified]), column])
             for category in range(len(categories) or 1)
         ]
         draws = answer.to_numpy().reshape(-1, len(values), len(lines))
@@ -75,13 +93,13 @@ def curves(
             words = [canvas.group_name(group), *categories[category : category + 1]]
             if title := ", ".join(filter(None, words)):
                 legend[title] = line
-            if observed and not axis.clock:
+            if observed and not (axis.clock or modified):
                 curve = partial(np.interp, xp=values, fp=table["median"])
                 x, y, weight = observed.points(column, group, category, curve)
                 ax.scatter(x, y, 8 + 30 * np.sqrt(weight), [colour], alpha=0.55, linewidths=0)
 
         canvas.set_up_axis(ax, "x", model, column, log_x)
-        is_ratio = as_effect and model.likelihood.effect.is_ratio
+        is_ratio = is_effect and model.likelihood.effect.is_ratio
         if is_ratio if log_y is None else log_y:
             ax.set_yscale("log", nonpositive="mask")
             canvas.plain_log_ticks(ax.yaxis, *ax.get_ylim())
@@ -89,11 +107,23 @@ def curves(
         ax.set_title(f"Median and {100 * level:g}% interval", loc="left", size="small", color="0.4")
         canvas.add_legend(ax, legend)
 
-    return [partial(panel, column) for column in canvas.chosen_columns(model, columns)]
+    panels: list[Panel] = []
+    for column in columns or curve_columns(model) or canvas.chosen_columns(model, []):
+        require_predictor(model, column)
+        is_own = reference is not None or horizon is not None or scale == "response"
+        modified: list[str | None] = [] if is_own else [*modified_columns(model, column)]
+        own = [None] if is_own or acts_alone(model, column) else []
+        panels += [partial(panel, column, other) for other in (*own, *modified)]
+    return panels
+
+
+def _brief(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def _values(model: Model, column: str, size: int) -> tuple[Axis, Array]:
     """Fitted values, and more between them where they are far apart."""
+    size = max(size, 3 * knots_along(model, column))
     axis, values = shown_values(model, column, size)
     if axis.levels:
         return axis, values

@@ -1,4 +1,4 @@
-"""The draws themselves: each chain's path, and the coefficients' intervals."""
+"""The draws themselves: each chain's path, and the intervals of coefficients and groups."""
 
 from __future__ import annotations
 
@@ -7,26 +7,29 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
+from monoreg.analysis.arrays import spread
 from monoreg.analysis.captions import equations
 from monoreg.analysis.columns import coefficient_origins
 from monoreg.analysis.intervals import describe
 from monoreg.errors import InputError
 from monoreg.model.predictor import term_values
 from monoreg.protocols import Array
-from monoreg.results import layout
+from monoreg.results import estimates
 from monoreg.results.diagnostics import watched_positions
 from monoreg.results.result import Result
 
 from . import canvas
 from .canvas import Panel
 
-_TRACE_POINTS = 1000
+_TRACE_POINTS, _EFFECT_DRAWS = 1000, 400
+_MOST_GROUPS, _NAMED_GROUPS = 200, 40
 
 
 def traces(result: Result, columns: Sequence[str], *, most: int = 9) -> list[Panel]:
-    """Up to `most` of the intercept, the functions, the coefficients and the parameters."""
+    """Up to `most` of the intercept, the functions, SDs, coefficients and parameters."""
     if not (isinstance(most, int) and most > 0):
         raise InputError(f"most= must be a whole number of at least 1, not {most!r}.")
     if columns:
@@ -44,7 +47,7 @@ def traces(result: Result, columns: Sequence[str], *, most: int = 9) -> list[Pan
 
 def _traces(result: Result, columns: Sequence[str]) -> Iterator[tuple[str, Array]]:
     model, samples = result.model, result.samples
-    intercept, beta = layout.coefficients(result)
+    intercept, beta = estimates.coefficients(result)
     yield "intercept", intercept
     for number, term in enumerate(model.terms):
         if not columns or any(axis.column in columns for axis in term.axes):
@@ -55,7 +58,9 @@ def _traces(result: Result, columns: Sequence[str]) -> Iterator[tuple[str, Array
             if len(model.terms) == 1 and positions.shape[1] > 2:
                 yield f"{term.name}, in the middle", values[:, 0].reshape(samples.shape)
             yield f"{term.name}, at the far end", values[:, 1].reshape(samples.shape)
-    yield from zip(model.coefficient_names, np.moveaxis(beta, -1, 0), strict=True)
+    sds, _, smooths = estimates.spreads(result)
+    yield from ((f"SD of {label}", draws) for label, draws in (sds | smooths).items())
+    yield from zip(model.listed_coefficients, np.moveaxis(beta, -1, 0), strict=True)
     parameters = np.moveaxis(samples.parameters, -1, 0)
     yield from zip(model.likelihood.parameter_names, parameters, strict=True)
 
@@ -64,19 +69,39 @@ def coefficients(result: Result, columns: Sequence[str], *, level: float = 0.95)
     """Each covariate's coefficient, or the intercept of a model that has no covariate."""
     if columns:
         raise InputError("kind='coefficients' draws every covariate, so it takes no axis.")
-    intercept, beta = layout.coefficients(result)
-    pairs = zip(result.model.coefficient_names, coefficient_origins(result.model), strict=True)
+    intercept, beta = estimates.coefficients(result)
+    pairs = zip(result.model.listed_coefficients, coefficient_origins(result.model), strict=True)
     names = [f"{name} at {equations(at)}" if at else name for name, at in pairs] or ["intercept"]
     table = describe((beta if beta.size else intercept).reshape(-1, len(names)), level)
 
-    def panel(ax: Axes) -> None:
-        rows, [colour] = np.arange(len(names)), canvas.colours(1)
-        ax.axvline(0, color="0.75", linewidth=0.8)
-        ax.hlines(rows, table["lower"], table["upper"], color=colour)
-        ax.plot(table["median"], rows, "o", color=colour, markersize=4)
-        size = min(10, 230 / len(names))
-        ax.set_yticks(rows, [canvas.literal(name, 32) for name in names], size=size)
-        ax.set_ylim(len(names) - 0.5, -0.5)
-        ax.set_xlabel(f"Coefficient on the link scale, with its {100 * level:g}% interval")
+    return [partial(_intervals, table, names, "Coefficient", level)]
 
-    return [panel]
+
+def effects(result: Result, columns: Sequence[str], *, level: float = 0.95) -> list[Panel]:
+    """Each random effect's groups in order of size, or some that span them if they are many."""
+    terms, panels = result.model.encoder.random_effects, list[Panel]()
+    if columns or not terms:
+        raise InputError("kind='effects' draws terms such as (1 | group), and takes no axis.")
+    for number, term in enumerate(terms):
+        groups = np.array(term.levels)
+        for label, draws in estimates.group_effects(result.thinned(_EFFECT_DRAWS), number).items():
+            shown = np.argsort(-draws.mean(axis=(0, 1)))[spread(len(groups), _MOST_GROUPS)]
+            table = describe(draws[..., shown].reshape(-1, len(shown)), level)
+            names = groups[shown].tolist() if len(shown) <= _NAMED_GROUPS else []
+            panels.append(partial(_intervals, table, names, f"Effect of {label}", level))
+    return panels
+
+
+def _intervals(
+    table: pd.DataFrame, names: Sequence[str], what: str, level: float, ax: Axes
+) -> None:
+    rows, [colour] = np.arange(len(table)), canvas.colours(1)
+    ax.axvline(0, color="0.75", linewidth=0.8)
+    ax.hlines(rows, table["lower"], table["upper"], color=colour, linewidth=1.5 if names else 0.5)
+    ax.plot(table["median"], rows, "o", color=colour, markersize=4 if names else 1)
+    size = min(10, 230 / len(table))
+    ax.set_yticks(rows[: len(names)], [canvas.literal(name, 32) for name in names], size=size)
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    ax.set_xlabel(
+        canvas.literal(f"{what} on the link scale, with its {100 * level:g}% interval", 55)
+    )

@@ -15,17 +15,17 @@ import numpy as np
 from attrs import frozen
 
 from monoreg.analysis import hazards
-from monoreg.analysis.arrays import n_draws, parameters, slices, spread
-from monoreg.analysis.columns import places
-from monoreg.analysis.quantities import has_exposure
-from monoreg.analysis.summary.curves import is_adjusted
+from monoreg.analysis.arrays import n_draws, slices, spread
+from monoreg.analysis.columns import rows_in
+from monoreg.analysis.exposures import has_exposure
+from monoreg.analysis.groups import unseen_sd
+from monoreg.analysis.quantities import mean_over_groups
+from monoreg.analysis.spans import is_adjusted, knots_along, raw_values
 from monoreg.analysis.times import is_survival
 from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array
 from monoreg.results.result import Result
 from monoreg.survival.times import follow_up
-
-from .canvas import rows_in
 
 _MOST_VALUES, _BINS, _DRAWS, _FEWEST_DRAWS, _BUDGET = 40, 20, 200, 8, 4_000_000
 
@@ -41,16 +41,20 @@ class Observed:
     @classmethod
     def of(cls, result: Result) -> Observed:
         model, y = result.model, result.model.response.y[:, None]
-        count = _FEWEST_DRAWS * 4 if model.response.clocked else _DRAWS
+        is_costly = model.response.clocked or model.encoder.random_effects
+        count = _FEWEST_DRAWS * 4 if is_costly else _DRAWS
         which = spread(n_draws(result), max(_FEWEST_DRAWS, min(count, _BUDGET // len(y))))
         total = np.zeros((len(y), len(model.likelihood.categories) or 1))
+        # A group's own effect would hide how its rows depart from the curve.
+        design = model.design_for(groups="none") if model.encoder.random_effects else model.design
         for part in slices(len(which), 2**18 // len(y)):
             if is_survival(model):
                 times = follow_up(model.response)
                 means = hazards.cumulative_hazard(result, model.design, *times, which[part])
             else:
-                eta = linear_predictor(result.problem, result.samples, model.design, which[part])
-                means = model.likelihood.mean(eta, parameters(result, which[part]))
+                eta = linear_predictor(result.problem, result.samples, design, which[part])
+                sd = unseen_sd(result, design, which[part]) if design.unseen else None
+                means = mean_over_groups(result, eta, sd, which[part])
             total += means.sum(axis=0).reshape(total.shape)
         if model.response.trials is not None:
             total *= model.response.trials[:, None]
@@ -66,8 +70,9 @@ class Observed:
         rows = rows_in(model, group) & (model.weights > 0)
         if not rows.any():
             return np.empty(0), np.empty(0), np.empty(0)
-        x = places(model, column)[0].axis.numbers(model.data[column])[rows]
-        weights, bins = model.weights[rows], _bins(x)
+        x = raw_values(model, column)[rows]
+        most = max(_BINS, knots_along(model, column))
+        weights, bins = model.weights[rows], _bins(x, most)
         totals = np.bincount(bins, weights)
 
         def mean(amounts: Array) -> Array:
@@ -92,10 +97,10 @@ class Observed:
         return drawn + seen - fitted
 
 
-def _bins(x: Array) -> Any:
+def _bins(x: Array, most: int) -> Any:
     """Each distinct value if they are few, or else bins of about equally many rows."""
     values, bins = np.unique(x, return_inverse=True)
     if len(values) <= _MOST_VALUES:
         return bins
-    edges = np.quantile(x, np.linspace(0, 1, min(_BINS, len(x) // 8) + 1)[1:-1])
+    edges = np.quantile(x, np.linspace(0, 1, min(most, len(x) // 8) + 1)[1:-1])
     return np.unique(np.searchsorted(edges, x), return_inverse=True)[1]

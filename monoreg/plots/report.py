@@ -11,6 +11,7 @@ from typing import NamedTuple
 import jinja2
 
 from monoreg import __version__
+from monoreg.analysis.spans import curve_columns
 from monoreg.analysis.summary import summary_sections
 from monoreg.errors import InputError
 from monoreg.printable import printable
@@ -79,9 +80,10 @@ def _images(result: Result) -> Iterator[Image]:
 
 def _pictures(result: Result) -> Iterator[tuple[str, str, list[Panel]]]:
     model = result.model
-    if model.terms:
+    if curve_columns(model):
         caption = "Dots are the data, pooled along the axis and adjusted for any other columns."
         yield "Curves", caption, KINDS["curve"](result, [])
+    if model.terms:
         if any(2 <= len(term.axes) <= 4 for term in model.terms):
             caption = "Where there are no data, the surface rests on monotonicity and the prior."
             yield "Surfaces", caption, KINDS["surface"](result, [])
@@ -89,8 +91,11 @@ def _pictures(result: Result) -> Iterator[tuple[str, str, list[Panel]]]:
             "A change of any size counts, so a clear one elsewhere makes a small one likelier."
         )
         yield "Where the curve changes", caption, KINDS["rise"](result, [])
-    if model.coefficient_names:
+    if model.listed_coefficients:
         caption = "Each is per unit of its covariate, or against the reference level."
         yield "Coefficients", caption, KINDS["coefficients"](result, [])
+    if model.encoder.random_effects:
+        caption = "How far each group lies from a typical one."
+        yield "Random effects", caption, KINDS["effects"](result, [])
     caption = "One colour per chain. Chains that have converged overlap, and do not drift."
     yield "Traces", caption, KINDS["trace"](result, [], most=6)

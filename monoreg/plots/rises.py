@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from monoreg.analysis.summary.curves import shown_values
+from monoreg.analysis.spans import shown_values
 from monoreg.analysis.trend import trend
 from monoreg.results.layout import labels
 from monoreg.results.result import Result

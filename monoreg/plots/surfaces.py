@@ -12,10 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
 from monoreg.analysis.arrays import spread
-from monoreg.analysis.captions import effect_scale, equations
-from monoreg.analysis.columns import applies, low_risk_end, places
+from monoreg.analysis.captions import equations
+from monoreg.analysis.columns import applies, low_risk_end, places, rows_in
 from monoreg.analysis.effects import standardize
-from monoreg.analysis.summary.curves import TOLERANCE, axis_columns, shown_values
+from monoreg.analysis.spans import axis_columns, shown_values
+from monoreg.analysis.summary.curves import TOLERANCE
 from monoreg.errors import InputError
 from monoreg.model import Model
 from monoreg.model.predictor import term_values
@@ -59,7 +60,7 @@ def surfaces(
         grids, groups = grids_of(pair), canvas.groups(model, pair)
         if as_effect:
             corner = {column: low_risk_end(places(model, column)[0].axis) for column in pair}
-            name = f"{effect_scale(model)} against {equations(corner)}"
+            name = canvas.effect_name(model, f"against {equations(corner)}")
             medians = np.stack([_effect(thinned, grids, group) for group in groups], axis=-1)
         else:
             values = {c: labels(places(model, c)[0].axis, grids[c]).tolist() for c in pair}
@@ -116,7 +117,9 @@ def _effect(result: Result, grids: Mapping[str, Array], group: Mapping[str, Any]
             values = term_values(
                 result.problem, number, result.samples.functions[number], positions
             )
-            total = total + values[:, 1:] - values[:, :1]
+            times = model.design.placements[number].times
+            factor = 1.0 if times is None else np.average(times, weights=model.weights)
+            total = total + factor * (values[:, 1:] - values[:, :1])
     median = np.median(total, axis=0).reshape(shape)
     return np.exp(median.clip(-200, 200)) if model.likelihood.effect.is_ratio else median
 
@@ -138,7 +141,7 @@ def _draw(
         canvas.plain_log_ticks(bar.ax.yaxis, *bar.ax.get_ylim())
     axes = [places(model, column)[0].axis for column in grids]
     if data and not any(axis.clock for axis in axes):
-        rows = np.flatnonzero(canvas.rows_in(model, group))
+        rows = np.flatnonzero(rows_in(model, group))
         table = model.data.iloc[rows[spread(len(rows), _MOST_DOTS)]]
         x, y = (axis.numbers(table[axis.column]) for axis in axes)
         ax.scatter(x, y, 3, "white", alpha=0.5, linewidths=0)

@@ -10,10 +10,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from attrs import frozen
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from monoreg.errors import listing
 from monoreg.model import Model
@@ -31,11 +32,13 @@ POINTS = 9
 NOT_CONVERGED = "The chains have not converged, so do not rely on this fit's answers."
 REMEDY = "Fit again without draws=, or with a larger max_sweeps=."
 
+_known_errors: WeakKeyDictionary[Samples, dict[str, float]] = WeakKeyDictionary()
+
 
 @frozen
 class Diagnostics:
     rhat: float
-    """The largest, over each function at nine points, the coefficients and the parameters."""
+    """The largest, over each function and smooth at nine points, coefficients, SDs, parameters."""
     ess: float
     """The least bulk effective sample size of the same quantities."""
     mcse_flat: float
@@ -65,7 +68,7 @@ def diagnose(problem: Problem, samples: Samples) -> Diagnostics:
     # A constant, such as a parameter that is held fixed, has nothing to converge to.
     names = [name for name, draws in watched.items() if np.ptp(draws)]
     rhats, sizes = rhat_and_ess(np.array([watched[name] for name in names]))
-    errors = {name: mcse(flat) for name, flat in _flatness(problem, samples)}
+    errors = _flat_errors(problem, samples)
     rhat, ess, error = rhats.max(), sizes.min(), np.max([0.0, *errors.values()])
 
     problems = []  # each test is written so that NaN fails it
@@ -86,7 +89,14 @@ def diagnose(problem: Problem, samples: Samples) -> Diagnostics:
 
 def flat_error(problem: Problem, samples: Samples) -> float:
     """`Diagnostics.mcse_flat` alone."""
-    return max((mcse(flat) for _, flat in _flatness(problem, samples)), default=0.0)
+    return max(_flat_errors(problem, samples).values(), default=0.0)
+
+
+def _flat_errors(problem: Problem, samples: Samples) -> dict[str, float]:
+    """Kept, since a run asks for them before it asks for all diagnostics."""
+    if samples not in _known_errors:
+        _known_errors[samples] = {name: mcse(flat) for name, flat in _flatness(problem, samples)}
+    return _known_errors[samples]
 
 
 def mcse(indicator: ArrayLike) -> float:
@@ -130,7 +140,7 @@ def watched_positions(model: Model, term: int) -> Array:
     return np.unique(positions, axis=1)
 
 
-def _spread(values: Array) -> Array:
+def _spread(values: NDArray[Any]) -> NDArray[Any]:
     return values[np.linspace(0, len(values) - 1, POINTS).round().astype(int)]
 
 
@@ -145,10 +155,36 @@ def _watched(problem: Problem, samples: Samples) -> Iterator[tuple[str, Array]]:
             if column.any():
                 name = f"{term.name} at point {point} of {positions.shape[1]}"
                 yield name, intercept + column.reshape(samples.shape)
-    for index, name in enumerate(model.coefficient_names, start=1):
-        yield f"the coefficient of {name}", samples.coefficients[..., index]
+    beta = samples.coefficients[..., 1:] @ model.encoder.standardization.mapping
+    for index, name in enumerate(model.listed_coefficients):
+        yield f"the coefficient of {name}", beta[..., index]
+    yield from _spreads(model, samples)
+    yield from _smooths(model, samples)
     for index, name in enumerate(model.likelihood.parameter_names):
         yield f"the parameter {name}", samples.parameters[..., index]
+
+
+def _spreads(model: Model, samples: Samples) -> Iterator[tuple[str, Array]]:
+    labels = [term.labels for term in model.encoder.random_effects]
+    labels += [[smooth.spec.label] for smooth in model.encoder.smooths]
+    for term, own, draws in zip(model.gaussian_terms, labels, samples.spreads, strict=True):
+        names = [f"the SD of {label}" for label in own]
+        names += [f"the correlation of {own[j]} and {own[i]}" for i, j in term.pairs]
+        yield from zip(names, np.moveaxis(draws, -1, 0), strict=True)
+
+
+def _smooths(model: Model, samples: Samples) -> Iterator[tuple[str, Array]]:
+    """Smooths share their levels and lines with the covariates, so those are all added up."""
+    first = len(model.encoder.random_effects)
+    for number, smooth in enumerate(model.encoder.smooths, first):
+        place, multiplier = model.design.effects[number]
+        along = np.argsort((place * multiplier).sum(axis=0), kind="stable")
+        design = model.design.take(_spread(along))
+        total = samples.coefficients[..., :1] + samples.coefficients[..., 1:] @ design.covariates
+        for slots, effects in zip(design.effects[first:], samples.effects[first:], strict=True):
+            total += slots.apply(effects)
+        for point in range(POINTS):
+            yield f"{smooth.spec.label} at point {point + 1} of {POINTS}", total[..., point]
 
 
 def flat_axes(problem: Problem, samples: Samples, term: int) -> dict[int, Mask]:

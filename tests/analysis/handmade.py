@@ -85,12 +85,16 @@ def study(n=60, seed=0):
             "cases": rng.binomial(trials, 0.3),
             "ill": rng.binomial(1, 0.4, n),
             "stage": rng.integers(0, 3, n),
+            "centre": np.array(list("pqrstu"))[np.arange(n) % 6],
+            "rater": np.arange(n) % 5,
         },
         index=rng.permutation(n) + 1000,
     )
 
 
-def handmade(formula, data=None, likelihood=None, prior=None, shape=(2, 50), intercept=-1.0):
+def handmade(
+    formula, data=None, likelihood=None, prior=None, shape=(2, 50), intercept=-1.0, sd=1.0
+):
     """Functions drawn from the prior, beside coefficients of a moderate size."""
     data = study() if data is None else data
     problem = prepare(formula, data, likelihood=likelihood, prior=prior or Hinges())
@@ -103,6 +107,13 @@ def handmade(formula, data=None, likelihood=None, prior=None, shape=(2, 50), int
         for prior, term in zip(problem.priors, model.terms, strict=True)
     )
     samples = Samples(coefficients, parameters.reshape(*shape, parameters.shape[1]), functions)
+    for term in model.gaussian_terms:
+        effects = rng.normal(0, 0.5, (*shape, term.size)).astype(np.float32)
+        sds = sd * rng.uniform(0.5, 1, (*shape, term.width))
+        spreads = np.append(sds, rng.uniform(-0.8, 0.8, (*shape, len(term.pairs))), axis=-1)
+        samples = evolve(
+            samples, effects=(*samples.effects, effects), spreads=(*samples.spreads, spreads)
+        )
     return Fit(problem, samples, RunStatistics(0, 1, {}), 1, ())
 
 

@@ -56,7 +56,9 @@ def test_draws_thins_each_chain():
 
 
 def test_the_table_matches_quantiles_of_the_draws(monkeypatch):
-    monkeypatch.setattr("monoreg.analysis.prediction._DESIGN_VALUES", 60_000)  # several blocks
+    monkeypatch.setattr(
+        "monoreg.analysis.prediction.design_rows", lambda model: 20_000
+    )  # several blocks
     fit, new = handmade(RATES, likelihood="poisson"), study(25_000, seed=3)
     table, draws = fit.predict_table(new, level=0.8), fit.predict(new)
     assert table.index.equals(new.index)

@@ -1,7 +1,7 @@
 """Whether the data fall somewhere along an axis on which the function may only rise.
 
 Each monotone axis is cut into bins. One Newton step from the posterior mean gives every bin an
-unconstrained level, adjusted for the covariates and the other axes. The statistics are the overall
+unconstrained level, adjusted for all other terms. The statistics are the overall
 slope, and the largest fall from one run of bins to the next. They are referred to their laws under
 a flat truth, the monotone truth that is most likely to show a fall.
 """
@@ -21,6 +21,7 @@ from monoreg.results.result import Result
 from ..arrays import n_draws, slices, spread
 from ..columns import Place, all_places
 from ..times import is_survival
+from .elimination import GaussianPart
 from .scores import BLOCK, DRAWS, Scores
 
 _BINS = 8
@@ -37,6 +38,8 @@ class _Bins(NamedTuple):
     number: Indices
     """Of each piece: its bin, or -1 in another level of `by`."""
     size: int
+    times: Array
+    """Of each piece: what multiplies the function."""
 
 
 def wrong_directions(result: Result, scores: Scores) -> Iterator[str]:
@@ -52,7 +55,7 @@ def wrong_directions(result: Result, scores: Scores) -> Iterator[str]:
     edges = np.cumsum([0, *(bins.size for bins in binned)])
     for bins, (first, last) in zip(binned, pairwise(edges), strict=True):
         own, inside = slice(first, last), bins.number >= 0
-        index, information = bins.number[inside], scores.information[inside]
+        index, information = bins.number[inside], (scores.information * bins.times**2)[inside]
         totals = np.bincount(index, information).astype(float)
         fitted = _fitted(result, bins.place, bins.positions[inside])
         levels = shifts[own] + np.bincount(index, information * fitted) / totals
@@ -81,7 +84,8 @@ def _bin(result: Result, place: Place, scores: Scores) -> _Bins:
         origins = placement.origins[place.number][scores.rows]
         positions = place.axis.positions(origins + scores.time / place.axis.clock.per)
     distinct, inverse = np.unique(positions, return_inverse=True)
-    information = np.bincount(inverse, scores.information * active)
+    times = np.ones(len(active)) if placement.times is None else placement.times[scores.rows]
+    information = np.bincount(inverse, scores.information * active * times**2)
     # A bin closes once it holds its share; the ends matter, so few levels get a bin each.
     fair = information.sum() / _BINS if np.count_nonzero(information) > _BINS else 0.0
     bins, number, held = np.empty(len(distinct), dtype=np.int64), 0, 0.0
@@ -90,7 +94,9 @@ def _bin(result: Result, place: Place, scores: Scores) -> _Bins:
         if held >= max(0.97 * fair, _LEAST_INFORMATION):
             number, held = number + 1, 0.0
     size = number + (held >= max(fair / 2, _LEAST_INFORMATION))
-    return _Bins(place, positions, np.where(active, np.minimum(bins, size - 1)[inverse], -1), size)
+    return _Bins(
+        place, positions, np.where(active, np.minimum(bins, size - 1)[inverse], -1), size, times
+    )
 
 
 def _newton_step(result: Result, scores: Scores, binned: list[_Bins]) -> tuple[Array, Array]:
@@ -98,19 +104,31 @@ def _newton_step(result: Result, scores: Scores, binned: list[_Bins]) -> tuple[A
     covariates = result.model.design.covariates
     size = sum(bins.size for bins in binned) + 1 + len(covariates)
     gradient, curvature = np.zeros(size), np.zeros((size, size))
-    for part in slices(len(scores.rows), BLOCK // 4):
+    gaussian = GaussianPart(result, scores) if result.model.gaussian_terms else None
+    design = gaussian.design.tocsc() if gaussian else np.empty((0, len(scores.rows)))
+    coupling = np.zeros((size, design.shape[0]))
+    for part in slices(len(scores.rows), BLOCK if gaussian else BLOCK // 4):
         columns = np.concatenate(
             [
-                *(bins.number[part] == np.arange(bins.size)[:, None] for bins in binned),
+                *(
+                    (bins.number[part] == np.arange(bins.size)[:, None]) * bins.times[part]
+                    for bins in binned
+                ),
                 np.ones((1, part.stop - part.start)),
                 covariates[:, scores.rows[part]],
             ]
         )
         gradient += columns @ scores.slope[part]
-        columns *= np.sqrt(scores.information[part])
-        curvature += columns @ columns.T
+        weighted = columns * scores.information[part]
+        curvature += weighted @ columns.T
+        coupling += weighted @ design[:, part].T
+    ridge = np.diag(1e-6 * curvature.diagonal() + 1e-12)
+    if gaussian:
+        pull, stiffness = gaussian.absorbed(coupling)
+        gradient, curvature = gradient - pull, curvature - stiffness
+        ridge = np.diag(1e-6 * abs(curvature.diagonal()) + 1e-12) + 1e-4 * ridge
     # The ridge settles the levels' common constant, and leaves what is confounded uncertain.
-    covariance = np.linalg.inv(curvature + np.diag(1e-6 * curvature.diagonal() + 1e-12))
+    covariance = np.linalg.inv(curvature + ridge)
     step = covariance @ gradient
     dispersion, free = 1.0, len(scores.rows) - (size - len(binned))
     if free > 0 and not is_survival(result.model):
@@ -161,8 +179,9 @@ def _message(result: Result, place: Place, stretch: Array | None, size: float) -
         where = f" from {names[0]} to {names[1]}{where}"
     reverse = f"dec({axis.column})" if axis.direction == "increasing" else "the other direction"
     remedy = f"free({axis.column})" if stretch is not None else f"{reverse} or free({axis.column})"
+    what = f"the effect of {term.times.text}" if term.times else "the outcome"
     return (
-        f"The data run against the stated direction: the outcome {seen} with {axis.column}{where} "
+        f"The data run against the stated direction: {what} {seen} with {axis.column}{where} "
         f"(by {size:.1f} standard errors), and {term.label} lets it only {stated}. A flat fit "
         f"there does not mean no effect. Consider {remedy}."
     )

@@ -11,7 +11,7 @@ from monoreg.model.predictor import linear_predictor
 from monoreg.results.result import Result
 
 from ..arrays import n_draws, parameters
-from ..quantities import has_exposure
+from ..exposures import has_exposure
 from ..times import is_survival
 
 _ROWS, _DRAWS = 3000, 120
@@ -59,5 +59,5 @@ def overdispersion(result: Result) -> Iterator[str]:
             f"{observed.mean() / replicated.mean():.1f} times as much as the likelihood allows, so "
             "intervals are too narrow and the evidence for a trend is overstated. "
             + ("Try likelihood='negbinomial', or look" if can_widen else "Look")
-            + " for a missing covariate or clustered rows."
+            + " for a missing covariate, or for clustered rows, which need (1 | group)."
         )

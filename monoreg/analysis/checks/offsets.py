@@ -14,7 +14,7 @@ from monoreg.results.result import Result
 
 from ..arrays import n_draws, spread
 from ..columns import evaluated
-from ..quantities import is_logged
+from ..exposures import is_logged
 from ..times import is_survival
 from .scores import DRAWS
 

@@ -15,8 +15,8 @@ from monoreg.model import Axis, Model
 from monoreg.protocols import Array
 from monoreg.protocols.link import link_of
 from monoreg.registry import registry
+from monoreg.results.estimates import coefficients, spreads
 from monoreg.results.grids import written_terms
-from monoreg.results.layout import coefficients
 from monoreg.results.result import Result
 from monoreg.survival.times import follow_up
 
@@ -26,6 +26,7 @@ from ..columns import all_places, coefficient_origins, numeric_columns
 from ..evidence import Evidence
 from ..interaction import interaction
 from ..intervals import describe
+from ..spans import acts_alone, modified_columns
 from ..times import is_survival
 from ..trend import trend
 from .curves import LEVEL, curve_tables
@@ -45,7 +46,7 @@ def content(result: Result) -> Record:
 def _gather(result: Result) -> Record:
     model, diagnostics = result.model, result.diagnostics
     intercept, beta = coefficients(result)
-    effect = model.likelihood.effect
+    effect, (sds, correlations, _) = model.likelihood.effect, spreads(result)
     return {
         "formula": model.formula,
         "likelihood": _name(model.likelihood),
@@ -59,6 +60,8 @@ def _gather(result: Result) -> Record:
             for name, values in numeric_columns(model).items()
         ],
         "terms": list(_terms(result)),
+        "smooths": [smooth.spec.label for smooth in model.encoder.smooths],
+        "groups": {term.spec.name: term.gaussian.levels for term in model.encoder.random_effects},
         "level": LEVEL,
         "curves": curve_tables(result),
         "trend": list(_trends(result)),
@@ -67,10 +70,12 @@ def _gather(result: Result) -> Record:
         "coefficients": [
             estimate | {"at": origin}
             for estimate, origin in zip(
-                _estimates(model.coefficient_names, beta), coefficient_origins(model), strict=True
+                _estimates(model.listed_coefficients, beta), coefficient_origins(model), strict=True
             )
         ],
         "parameters": _estimates(model.likelihood.parameter_names, result.samples.parameters),
+        "sds": _by_label(sds),
+        "correlations": _by_label(correlations),
         "sampling": {
             "chains": result.samples.shape[0],
             "draws": result.samples.shape[1],
@@ -119,6 +124,7 @@ def _terms(result: Result) -> Iterator[Record]:
             "label": label,
             "prior": ", ".join(dict.fromkeys(_name(result.problem.priors[n]) for n in numbers)),
             "by": term.by,
+            "times": term.times.text if term.times else None,
             "axes": [_axis(axis) for axis in term.axes],
         }
 
@@ -137,11 +143,13 @@ def _trends(result: Result) -> Iterator[Record]:
     monotone = (place.axis for place in all_places(result.model) if place.axis.direction != "free")
     columns = list(dict.fromkeys(axis.column for axis in monotone))
     for column in columns:
-        for group, figures in _findings(trend(result, column)):
-            yield {"axis": column, "group": group, **figures}
+        alone = [None] if acts_alone(result.model, column) else []
+        for times in (*alone, *modified_columns(result.model, column)):
+            for group, figures in _findings(trend(result, column, times=times)):
+                yield {"axis": column, "times": times, "group": group, **figures}
     if len(columns) > 1:
         for group, figures in _findings(trend(result, pooled=True)):
-            yield {"axis": None, "group": group, **figures}
+            yield {"axis": None, "times": None, "group": group, **figures}
 
 
 def _interactions(result: Result) -> Iterator[Record]:
@@ -162,6 +170,10 @@ def _findings(evidence: Evidence) -> Iterator[tuple[dict[str, str], Record]]:
             "factor_bound": finding.factor_bound,
         }
         yield dict(zip(evidence.labels, map(str, cell), strict=True)), figures
+
+
+def _by_label(draws: dict[str, Array]) -> list[Record]:
+    return [_estimates([label], each)[0] for label, each in draws.items()]
 
 
 def _estimates(names: Any, draws: Array) -> list[Record]:

@@ -1,4 +1,4 @@
-"""Each axis's curve as a small table."""
+"""Each axis's and smooth's curve as a small table."""
 
 from __future__ import annotations
 
@@ -8,15 +8,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from monoreg.model import Axis, Model
+from monoreg.model import Model
 from monoreg.protocols import Array
-from monoreg.results.grids import grid
-from monoreg.results.layout import labels
 from monoreg.results.result import Result
 
-from ..columns import all_places, places
+from ..columns import all_places, places, term_columns
 from ..effects import contrast, standardize
 from ..intervals import describe
+from ..spans import (
+    acts_alone,
+    as_written,
+    curve_columns,
+    is_adjusted,
+    is_dated,
+    modified_columns,
+    shown_values,
+    usual_step,
+)
 from ..times import is_survival
 
 if TYPE_CHECKING:
@@ -28,42 +36,60 @@ TOLERANCE = 0.1
 _ALL_ROWS, _ROWS, _FEWER_ROWS, _MANY_CURVES = 12, 9, 5, 4
 
 
-def axis_columns(model: Model) -> list[str]:
-    return list(dict.fromkeys(place.axis.column for place in all_places(model)))
-
-
-def shown_values(model: Model, column: str, size: int) -> tuple[Axis, Array]:
-    """A column's axis, and up to `size` raw values that span it."""
-    term, number, axis = places(model, column)[0]
-    return axis, grid(model.terms[term], number, size)
-
-
-def is_adjusted(model: Model, *columns: str) -> bool:
-    """Whether a curve or surface over these columns is averaged over other columns."""
-    fixed = {*columns, *(model.terms[p.term].by for name in columns for p in places(model, name))}
-    return not fixed.issuperset(model.predictors(offsets=False))
-
-
 def curve_tables(result: Result) -> list[dict[str, Any]]:
     model = result.model
-    size = _ROWS if len(all_places(model)) < _MANY_CURVES else _FEWER_ROWS
-    return [table for column in axis_columns(model) for table in _tables(result, column, size)]
+    few = len(all_places(model)) + len(model.encoder.smooths) < _MANY_CURVES
+    tables = []
+    for column in curve_columns(model):
+        at = _shown(model, column, _ROWS if few else _FEWER_ROWS)
+        if acts_alone(model, column):
+            tables += _own_tables(result, column, at)
+        for other in modified_columns(model, column):
+            value, reference = usual_step(model, other)
+            effect = contrast(
+                result, other, value, reference, along={column: at}, tolerance=TOLERANCE
+            )
+            about = {"effect_of": {"column": other, "at": value}, "reference": reference}
+            tables += _tables(column, at, effect.squeeze(effect.dims[2], drop=True), None, about)
+    return tables
 
 
-def _tables(result: Result, column: str, size: int) -> list[dict[str, Any]]:
-    """One table, or one per level of `by`."""
-    model = result.model
+def _shown(model: Model, column: str, size: int) -> list[Any]:
     axis, values = shown_values(model, column, _ALL_ROWS + 1)
     if len(values) > _ALL_ROWS:
         axis, values = shown_values(model, column, size)
-    at = labels(axis, values if axis.levels else _rounded(values)).tolist()
+    is_exact = axis.levels or is_dated(model, column)
+    return as_written(model, axis, values if is_exact else _rounded(values))
+
+
+def _own_tables(result: Result, column: str, at: list[Any]) -> list[dict[str, Any]]:
+    model = result.model
     effect = contrast(result, column, at, tolerance=TOLERANCE)
     horizon = _usual_horizon(model)
     mean = None
     if not model.likelihood.categories and (horizon or not is_survival(model)):
         mean = standardize(result, {column: at}, horizon=horizon, tolerance=TOLERANCE)
+    terms = [model.terms[place.term] for place in places(model, column)]
+    others = [
+        name for term in terms for name in term_columns(term) if name not in (column, term.by)
+    ]
+    about = {
+        "horizon": horizon,
+        "adjusted": is_adjusted(model, column),
+        "joint_with": list(dict.fromkeys(others)),
+        "reference": np.asarray(effect.attrs["reference"]).item(),
+    }
+    return _tables(column, at, effect, mean, about)
 
-    term = model.terms[places(model, column)[0].term]
+
+def _tables(
+    column: str,
+    at: list[Any],
+    effect: xr.DataArray,
+    mean: xr.DataArray | None,
+    about: dict[str, Any],
+) -> list[dict[str, Any]]:
+    """One table, or one per level of `by`."""
     groups = {str(name): effect[name].to_numpy().tolist() for name in effect.dims[3:]}
     tables = []
     for cell in product(*(range(len(levels)) for levels in groups.values())):
@@ -78,10 +104,11 @@ def _tables(result: Result, column: str, size: int) -> list[dict[str, Any]]:
                 "group": {by: str(groups[by][n]) for by, n in zip(groups, cell, strict=True)},
                 "mean": None if mean is None else mean.name,
                 "mean_scale": None if mean is None else mean.attrs["scale"],
-                "horizon": horizon,
-                "adjusted": is_adjusted(model, column),
-                "joint_with": [other.column for other in term.axes if other.column != column],
-                "reference": np.asarray(effect.attrs["reference"]).item(),
+                "effect_of": None,
+                "horizon": None,
+                "adjusted": False,
+                "joint_with": [],
+                **about,
                 "rows": rows,
             }
         )

@@ -12,7 +12,7 @@ import numpy as np
 from monoreg.errors import listing
 from monoreg.results.diagnostics import NOT_CONVERGED, REMEDY
 
-from ..captions import equations
+from ..captions import equations, shown
 from ..evidence import Finding
 from .content import Record
 
@@ -38,6 +38,7 @@ def sections(summary: Record) -> list[Section]:
         _trend(summary["trend"]),
         _interactions(summary["interactions"]),
         _coefficients(summary, interval),
+        _random_effects(summary, interval),
         _sampling(summary),
         _findings(summary),
     ]
@@ -74,6 +75,10 @@ def _facts(summary: Record) -> Iterator[tuple[str, str]]:
             span = " < ".join(axis["levels"]) or "from {} to {}".format(*_values(axis["range"]))
             clock = "a clock, " if axis["clock"] else ""
             yield "Axis", f"{axis['column']}: {clock}{span}; {_SHAPES[axis['direction']]}"
+    for label in summary["smooths"]:
+        yield "Smooth", label
+    for name, count in summary["groups"].items():
+        yield "Groups", f"{name}: {_count(count, 'level')}"
 
 
 def _outcome(outcome: Record) -> str:
@@ -109,37 +114,48 @@ def _curve(curve: Record, summary: Record, interval: str) -> Section:
         columns += zip(*(_estimate(row["mean"], per) for row in rows), strict=True)
         if curve["adjusted"]:
             notes.append(f"The {curve['mean']} is averaged over the study's rows.")
+    if groups := " and ".join(summary["groups"]):
+        averaged = (
+            f"The {curve['mean']} is averaged over the law of {groups} effects. " if mean else ""
+        )
+        notes.append(f"{averaged}The {effect} is within a typical group.")
     if curve["joint_with"]:
         others = listing(curve["joint_with"], most=10)
         notes.append(f"The {effect} can vary with {others}, and is averaged on the link scale.")
     header += [effect, interval]
     effects = [
         (number(row["effect"]["median"]), "reference")
-        if row["value"] == curve["reference"]
+        if row["value"] == curve["reference"] and not curve["effect_of"]
         else _estimate(row["effect"])
         for row in rows
     ]
     columns += zip(*effects, strict=True)
-    title = f"Curve of {_subject(curve['axis'], curve['group'])} (posterior medians)"
+    title = "Curve of"
+    if of := curve["effect_of"]:
+        step = f"{shown(of['at'])} against {shown(curve['reference'])}"
+        title = f"Effect of {of['column']} = {step}, along"
+    title += f" {_subject(curve['axis'], curve['group'])} (posterior medians)"
     return Section(title, header, list(zip(*columns, strict=True)), notes)
 
 
 def _trend(trends: list[Record]) -> Section:
-    rows = [
-        [_subject(trend["axis"] or "all together", trend["group"]), *_evidence(trend, "flat")]
-        for trend in trends
-    ]
+    def name(trend: Record) -> str:
+        return " times ".join(filter(None, [trend["axis"] or "all together", trend["times"]]))
+
+    rows = [[_subject(name(trend), trend["group"]), *_evidence(trend, "flat")] for trend in trends]
     header = ["", "Pr(flat)", "prior Pr(flat)", "Bayes factor for a trend", "Monte Carlo error"]
     return Section("Evidence for a trend", header, rows, _bounds(trends, "flat"))
 
 
 def _interactions(pairs: list[Record]) -> Section:
-    shown = sorted(pairs, key=lambda pair: pair["prob_additive"])[:_MOST_INTERACTIONS]
-    rows = [[_subject(pair["pair"], pair["group"]), *_evidence(pair, "additive")] for pair in shown]
-    notes = _bounds(shown, "additive")
-    if shown:
+    likeliest = sorted(pairs, key=lambda pair: pair["prob_additive"])[:_MOST_INTERACTIONS]
+    rows = [
+        [_subject(pair["pair"], pair["group"]), *_evidence(pair, "additive")] for pair in likeliest
+    ]
+    notes = _bounds(likeliest, "additive")
+    if likeliest:
         notes.append("The Bayes factor is against two effects that add up.")
-    if len(shown) < len(pairs):
+    if len(likeliest) < len(pairs):
         notes.append(f"These are the likeliest of {len(pairs)} pairs. interaction() gives all.")
     header = ["", "Pr(additive)", "prior", "Bayes factor for an interaction", "Monte Carlo error"]
     return Section("Evidence for an interaction, on the link scale", header, rows, notes)
@@ -193,12 +209,23 @@ def _coefficients(summary: Record, interval: str) -> Section:
     ]
     if summary["coefficients"]:
         notes.insert(0, "The intercept is for covariates of 0, at the low-risk end of any axis.")
+    if summary["smooths"]:
+        notes.append("The intercept and coefficients take each smooth at its mean.")
     if any(estimate["at"] for estimate in summary["coefficients"]):
         notes.append(
             "Where curves differ, a coefficient holds only at the values named. "
             "contrast() averages over the study's values."
         )
     return Section("Coefficients, on the link scale", header, rows, notes)
+
+
+def _random_effects(summary: Record, interval: str) -> Section:
+    rows = [
+        [f"{kind} of {estimate['name']}", *_estimate(estimate)]
+        for kind, key in (("SD", "sds"), ("Correlation", "correlations"))
+        for estimate in summary[key]
+    ]
+    return Section("Random effects, on the link scale", ["", "median", interval], rows)
 
 
 def _sampling(summary: Record) -> Section:
