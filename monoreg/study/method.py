@@ -110,11 +110,12 @@ def _curve(result: Result, level: float) -> Array:
 
 
 def _draws_at(result: Result, rows: slice, which: Indices) -> Array:
-    """The linear predictor of some rows, with covariates and offsets at zero."""
+    """The intercept and the functions at some rows, with every other term at zero."""
     model = result.model
     design = model.design.take(rows)
     zero = model.encoder.standardization.apply(np.zeros_like(design.covariates))
-    design = evolve(design, covariates=zero, offset=np.zeros_like(design.offset))
+    effects = tuple(slots._replace(multiplier=0 * slots.multiplier) for slots in design.effects)
+    design = evolve(design, covariates=zero, offset=np.zeros_like(design.offset), effects=effects)
     if model.response.exit is not None:
         return hazards.log_hazard(result, design, model.response.exit[rows], which)
     return linear_predictor(result.problem, result.samples, design, which)

@@ -27,6 +27,7 @@ MODELS = {
     "bases": ("count ~ mono(dose) + cc(month, df=4) + bs(age, df=4) + cr(y, df=3)", POISSON),
     "correlated": ("ill ~ mono(rank(dose)) + year + I(year**2) + poly(age, 2) * arm", {}),
     "products": ("y ~ mono(dose) + arm:age + (site + month) ^ 2 - month + arm / year", GAUSSIAN),
+    "subtracted": ("ill ~ mono(dose) + age - year", {"prior": "increments"}),
     "four-axes": ("ill ~ mono(year, grade, dec(age), dose)", {}),
     "pairs": ("case ~ mono(dose) + C(pair)", {}),
     "clocks": ("Surv(short, died) ~ mono(clock(), by=arm) + mono(dec(1 / dose))", {}),

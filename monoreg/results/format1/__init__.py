@@ -45,7 +45,7 @@ def upgraded(header: Record, arrays: Arrays, data: pd.DataFrame) -> Record:
     likelihood = records.component_from("likelihood", written)
 
     formula = parse_formula(header["formula"])
-    rows = read_rows(data, formula.columns, {"rules": 1})
+    rows = read_rows(data, list(data.columns), {"rules": 1})
     remember_orders(formula, rows)
     response = response_of(formula, rows)
     weights = np.array(likelihood.weights(response, offset_of(formula, rows)), float)
