@@ -20,7 +20,8 @@ _CUBIC = ("df", "knots", "lower_bound", "upper_bound", "constraints", "extrapola
 BASES = {
     "bs": ("df", "knots", "degree", "lower_bound", "upper_bound", "extrapolation"),
     "poly": ("degree", "raw"),
-    **dict.fromkeys(("cr", "cs", "cc"), _CUBIC),
+    **dict.fromkeys(("cr", "cs"), _CUBIC),
+    "cc": (*_CUBIC, "period"),
 }
 
 
@@ -87,7 +88,14 @@ def _basis(node: ast.expr, name: str) -> tuple[ast.expr, dict[str, Any]]:
         options[key] = int(options[key])
     if isinstance(knots := options.get("knots"), list):
         limits.at_most(limits.SPLINE_SIZE, len(knots), f"{name}()", "knots", "Use fewer.")
-    if known is _CUBIC:  # or the basis would hold a second intercept
+    if "period" in options:
+        period = options["period"]
+        if not isinstance(period, float) or period <= 0 or "upper_bound" in options:
+            raise InputError(
+                f"period= in {ast.unparse(node)!r} must be a positive number, and takes the place "
+                "of upper_bound=."
+            )
+    if "constraints" in known:  # or the basis would hold a second intercept
         options.setdefault("constraints", "center")
     return operand, options
 

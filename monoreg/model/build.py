@@ -18,7 +18,7 @@ from monoreg.terms.covariates import Covariates
 from monoreg.terms.products import Product, matrix_of
 from monoreg.terms.random_effects import RandomEffects
 from monoreg.terms.smooths import Smooth
-from monoreg.terms.standardization import Standardization, refuse_collinear, standardize
+from monoreg.terms.standardization import Standardization
 
 from .encoded import Model
 from .encoder import Encoder, offset_of, refuse_large_design
@@ -75,14 +75,12 @@ def _learn(
 
     matrix = matrix_of(covariates.products, rows)
     axes = {a.axis.column: a.scales for mono in fitted if not mono.times for a in fitted[mono]}
-    centres, scales = standardize(matrix, covariates.names, shares)
-    refuse_collinear(matrix, covariates.names, axes, shares)
-    standardization = Standardization(centres, np.diag(1 / scales), np.eye(len(scales)))
+    standardization = Standardization.fit(covariates, matrix, rows, shares, axes)
     encoder = Encoder(
         formula, tuple(fitted), covariates, standardization, rows.memory, random, smooths
     )
     positions = (np.array([axis.positions for axis in each]) for each in fitted.values())
-    return encoder, encoder.training_design(rows, matrix, positions)
+    return encoder, encoder.training_design(rows, standardization.apply(matrix), positions)
 
 
 def _implied(monos: tuple[Mono, ...], smooths: tuple[Smooth, ...]) -> list[Product]:

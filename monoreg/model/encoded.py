@@ -130,14 +130,6 @@ class Model:
         return self.encoder.covariates.sources
 
     @property
-    def centres(self) -> Array:
-        return self.encoder.standardization.centres
-
-    @property
-    def scales(self) -> Array:
-        return 1 / np.diag(self.encoder.standardization.mapping)
-
-    @property
     def covariate_columns(self) -> tuple[str, ...]:
         return self.encoder.covariates.columns
 

@@ -35,9 +35,9 @@ class Problem:
     coefficient_sd^2 * inverse(coefficient_penalty)."""
     prior_only: bool = False
 
-    @cached_property
+    @property
     def coefficient_penalty(self) -> Array:
-        return np.eye(len(self.model.coefficient_names))
+        return self.model.encoder.standardization.penalty
 
     @cached_property
     def coefficient_root(self) -> Array:

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import ast
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+import numpy as np
 from attrs import frozen
 
 from monoreg.formula import limits
+from monoreg.formula.expressions import Expression
+from monoreg.formula.labels import Labels
 from monoreg.formula.rows import Rows
+from monoreg.formula.syntax import called
 from monoreg.formula.tree import Formula, ProductSpec, SmoothSpec, columns_of
+from monoreg.protocols import Array
 
 from .factors import Factor
 from .products import Product, fit_products, names_of
@@ -64,6 +70,24 @@ class Covariates:
     def columns(self) -> tuple[str, ...]:
         return columns_of(factor.spec.expression for factor in self.factors)
 
+    def measurements(self, rows: Rows) -> Iterator[Array]:
+        """The numbers whose tails can give the covariates theirs.
+
+        They are the table's own columns, so that powers and products add none, and any ratio or
+        exponential of them.
+        """
+        expressions = {
+            factor.spec.expression.text: factor.spec.expression
+            for factor in self.factors
+            if factor.kind != "category"
+        }
+        for name in columns_of(expressions.values()):
+            column = rows.columns[name]
+            values = column.numbers if isinstance(column, Labels) else column.astype(float)
+            if np.isfinite(values).all():
+                yield values
+        yield from (each.numbers(rows) for each in expressions.values() if _can_grow_a_tail(each))
+
     def levels(self, column: str) -> tuple[str, ...]:
         """A column's categories, the reference first, or nothing if it is not coded as such."""
         for factor in self.factors:
@@ -72,6 +96,18 @@ class Covariates:
                 reference = factor.spec.options.get("reference")
                 return tuple(sorted(factor.levels, key=lambda level: level != reference))
         return ()
+
+
+def _can_grow_a_tail(expression: Expression) -> bool:
+    return any(
+        "exp" in (called(node) or "")
+        or (
+            isinstance(node, ast.BinOp)
+            and isinstance(node.op, ast.Div)
+            and not isinstance(node.right, ast.Constant)
+        )
+        for node in ast.walk(expression.tree)
+    )
 
 
 def _is_line(product: Product) -> bool:

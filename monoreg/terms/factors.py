@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from monoreg.errors import InputError, suggestion
 from monoreg.formula import limits
@@ -36,6 +36,7 @@ class Factor:
     @classmethod
     def fit(cls, spec: FactorSpec, rows: Rows, most_levels: int = limits.LEVELS) -> Factor:
         if spec.kind in BASES:
+            spec = evolve(spec, options=_settled(spec, spec.expression.numbers(rows)))
             state: dict[str, Any] = {}
             return cls(spec, "basis", tuple(map(str, _expand(spec, rows, state))), state)
         column = spec.expression.evaluate(rows)
@@ -134,6 +135,29 @@ def _levels(spec: FactorSpec, column: Column, rows: Rows, most: int) -> tuple[st
     if (reference := spec.options.get("reference", levels[0])) not in levels:
         raise InputError(f"{name!r} has no level {reference!r}. {suggestion(reference, levels)}")
     return levels
+
+
+def _settled(spec: FactorSpec, values: Array) -> dict[str, Any]:
+    """A basis's options, where formulaic's own reading of them would give a wrong basis."""
+    options, distinct = dict(spec.options), np.unique(values)
+    low, high = options.get("lower_bound", distinct[0]), options.get("upper_bound", distinct[-1])
+    knots = options.get("knots", [])
+    knots = knots if isinstance(knots, list) else [knots]
+    if not all(isinstance(number, float) for number in (low, high, *knots)):
+        raise InputError(f"The knots and bounds of {spec.label!r} must be numbers.")
+    if spec.kind == "cc" and len(distinct) > 1:
+        # January follows December by one step, so the cycle is that much longer than the range.
+        lacking = max(np.ptp(distinct) + np.median(np.diff(distinct)) - (high - low), 0)
+        if "period" in options:
+            high = low + options.pop("period")
+        elif "upper_bound" not in options:
+            high += lacking
+        elif "lower_bound" not in options:
+            low -= lacking
+        options |= {"lower_bound": float(low), "upper_bound": float(high)}
+    if not all(low <= knot <= high for knot in knots):
+        raise InputError(f"The knots of {spec.label!r} must lie between {low:g} and {high:g}.")
+    return options | ({"knots": sorted(knots)} if "knots" in options else {})
 
 
 def _expand(spec: FactorSpec, rows: Rows, state: dict[str, Any]) -> dict[Any, Array]:

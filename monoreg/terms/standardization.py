@@ -1,17 +1,30 @@
-"""The standardised covariates, and whether they can be told apart."""
+"""Standardised covariates, whose prior does not depend on how their span is written.
+
+A two-valued column is only centred and scaled, so that it stays sparse. The others are made
+orthonormal, to those and to each other. Independent coefficients for them are the prior of Zellner,
+"On assessing prior distributions and Bayesian regression analysis with g-prior distributions".
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from attrs import frozen
 
 from monoreg.errors import InputError, listing
+from monoreg.formula.rows import Rows
 from monoreg.protocols import Array
 
-_COLLINEAR = 1e-10
+from .covariates import Covariates
+from .indicators import indicator_penalty
+
+_ROUNDING, _FACTORING = 1e-15, 1e-12
+"""Bounds on a column's error: from rounding, by its size, and from the QR, by its spread."""
+_AXIS_LEFT = 1e-5
+"""The share of an axis's SD that the covariates must leave unexplained."""
+_FAR = 10.0
+"""In median distances from a column's median. A row further out counts as if it lay there."""
 _CHUNK = 16_384
 
 
@@ -24,6 +37,36 @@ class Standardization:
     penalty: Array
     """The prior precision of the standardised coefficients, up to a factor."""
 
+    @classmethod
+    def fit(
+        cls,
+        covariates: Covariates,
+        matrix: Array,
+        rows: Rows,
+        shares: Array,
+        axes: Mapping[str, Sequence[Array]],
+    ) -> Standardization:
+        """Refuses a covariate that the others determine, or an axis that all of them do."""
+        if not len(matrix):
+            return cls(np.empty(0), np.eye(0), np.eye(0))
+        names, weights = covariates.names, _weights(covariates, rows, shares)
+        halves, is_indicator = _ranges(matrix, names, shares)
+        centres = matrix @ weights
+        order = np.argsort(~is_indicator, kind="stable")
+        extra = [(name, values) for name, scales in axes.items() for values in scales]
+        triangle = _triangle(matrix, order, centres, halves, [v for _, v in extra], weights)
+        labels = [*(names[index] for index in order), *(name for name, _ in extra)]
+        inverse = _inverse(triangle, (centres / halves)[order], labels)
+
+        mapping, penalty = np.diag(1 / halves), np.eye(len(names))
+        indicators, others = np.split(order, [is_indicator.sum()])
+        mapping[np.ix_(others, order)] = inverse.T[len(indicators) :] / halves[order]
+        is_high = (matrix > centres[:, None])[indicators]
+        sources = [covariates.sources[index] for index in indicators]
+        # Its two values lie 2 apart once a column is standardised.
+        penalty[np.ix_(indicators, indicators)] = 4 * indicator_penalty(is_high, sources)
+        return cls(centres, mapping, penalty)
+
     def apply(self, matrix: Array) -> Array:
         """In place, on raw columns in the shape (covariates, rows)."""
         matrix -= self.centres[:, None]
@@ -34,71 +77,98 @@ class Standardization:
         return matrix
 
 
-def standardize(matrix: Array, names: Sequence[str], shares: Array) -> tuple[Array, Array]:
-    """Centre and scale each covariate in place, and return the centres and scales.
+def _weights(covariates: Covariates, rows: Rows, shares: Array) -> Array:
+    """The rows' shares, lessened far out in a tail.
 
-    The scale is the weighted SD, but half the range for two values, so that a rare
-    category's coefficient does not get a far wider prior than a common one's.
+    A heavy tail would otherwise set a column's scale, and the prior would shrink its coefficient.
     """
-    centres, scales = np.empty(len(names)), np.empty(len(names))
+    sample, counts = np.arange(len(rows)), shares
+    if len(rows) > _CHUNK:
+        sample = np.searchsorted(np.cumsum(shares), (np.arange(_CHUNK) + 0.5) / _CHUNK)
+        counts = np.ones(_CHUNK)
+    excess = np.ones(len(rows))
+    for values in covariates.measurements(rows):
+        distances = np.abs(values - _median(values[sample], counts))
+        # Without the ties, which in a column of mostly zeros would leave no scale.
+        if (apart := counts * (distances[sample] > 0)).any():
+            np.maximum(excess, distances / (_FAR * _median(distances[sample], apart)), out=excess)
+    weights = shares / excess.clip(max=1e12) ** 2
+    return weights / weights.sum()
+
+
+def _median(values: Array, weights: Array) -> float:
+    """Halfway between the middle two where they tie, so that rounding cannot pick one."""
+    middle = np.quantile(values, [0.5 - 1e-9, 0.5 + 1e-9], weights=weights, method="inverted_cdf")
+    return float(np.sum(middle / 2))
+
+
+def _ranges(matrix: Array, names: Sequence[str], shares: Array) -> tuple[Array, np.ndarray]:
+    """Half of each column's range, and whether it has two values."""
+    halves, is_indicator = np.empty(len(names)), np.empty(len(names), bool)
+    counted = slice(None) if shares.all() else shares > 0
     for index, (name, column) in enumerate(zip(names, matrix, strict=True)):
-        low, high = column.min(), column.max()
-        half = high / 2 - low / 2
-        spread = 0.0
-        if half > 1e-14 * max(abs(low), abs(high)):
-            two_valued = ((column == low) | (column == high)).all()
-            centres[index] = column @ shares
-            column /= half
-            column -= centres[index] / half
-            spread = math.sqrt(column**2 @ shares)
-        if spread < 1e-12:
+        low, high = column[counted].min(), column[counted].max()
+        halves[index] = high / 2 - low / 2
+        if halves[index] <= max(1e-14 * abs(low), 1e-14 * abs(high), 1e-280):
             raise InputError(
                 f"The covariate {name!r} is constant over the rows used, so it cannot be told "
                 "from the intercept. Remove it, or merge levels that have no rows."
             )
-        scales[index] = half if two_valued else half * spread
-        column /= scales[index] / half
-    return centres, scales
+        if halves[index] > 1e300:
+            raise InputError(f"The range of {name!r} is too wide. Use larger units.")
+        is_indicator[index] = ((column == low) | (column == high)).all()
+    return halves, is_indicator
 
 
-def refuse_collinear(
-    matrix: Array, names: Sequence[str], axes: Mapping[str, Sequence[Array]], shares: Array
-) -> None:
-    """Refuse a covariate that the earlier ones determine, or an axis that all of them do."""
-    if not len(names):
-        return
-    extra = [(name, values) for name, scales in axes.items() for values in scales]
-    correlation = _correlation([*matrix, *(values for _, values in extra)], shares > 0)
-    labels, count = [*names, *(name for name, _ in extra)], len(names)
-    # Cholesky by columns: what is left of the diagonal is each column's unexplained share.
-    factor, left = np.zeros((len(labels), count)), np.ones(len(labels))
-    for index, label in enumerate(labels):
-        if left[index] < _COLLINEAR:
-            before = min(index, count)
-            slopes = np.linalg.solve(correlation[:before, :before], correlation[:before, index])
-            partners = listing(
-                repr(names[int(each)]) for each in np.flatnonzero(abs(slopes) > 1e-4)
-            )
-            raise InputError(
-                f"The {'covariate' if index < count else 'axis'} {label!r} is collinear with "
-                f"{partners}, so their effects cannot be told apart. Remove one of them."
-            )
-        if index < count:
-            factor[:, index] = (correlation[index] - factor @ factor[index]) / math.sqrt(
-                left[index]
-            )
-            left = left - factor[:, index] ** 2
+def _triangle(
+    matrix: Array,
+    order: np.ndarray,
+    centres: Array,
+    halves: Array,
+    extra: Sequence[Array],
+    weights: Array,
+) -> Array:
+    """R of the weighted QR of the columns, once their means are taken out.
 
-
-def _correlation(columns: Sequence[Array], counted: np.ndarray) -> Array:
-    """Over the rows that carry weight, each counted once: a light row still separates columns."""
-    means = np.array([column @ counted for column in columns]) / counted.sum()
-    gram = np.zeros((len(columns), len(columns)))
-    for start in range(0, len(counted), _CHUNK):
+    A matrix of products would lose the digits that tell apart the powers of a calendar year.
+    """
+    count, width = len(matrix), 1 + len(matrix) + len(extra)
+    triangle = np.zeros((width, width))
+    for start in range(0, len(weights), _CHUNK):
         part = slice(start, start + _CHUNK)
-        chunk = np.array([column[part] for column in columns])
-        chunk -= means[:, None]
-        chunk *= counted[part]
-        gram += chunk @ chunk.T
-    norms = np.sqrt(np.diag(gram)).clip(min=1e-150)
-    return gram / norms / norms[:, None]
+        root = np.sqrt(weights[part])
+        stacked = np.ones((width, width + len(root)))
+        stacked[:, :width] = triangle.T
+        chunk = stacked[:, width:]
+        np.subtract(matrix[order, part], centres[order, None], out=chunk[1 : 1 + count])
+        chunk[1 : 1 + count] /= halves[order, None]
+        for row, values in zip(chunk[1 + count :], extra, strict=True):
+            row[:] = values[part]
+        chunk *= root
+        triangle = np.linalg.qr(stacked.T, mode="r")
+    return triangle[1:, 1:] * np.copysign(1, np.diag(triangle))[1:, None]
+
+
+def _inverse(triangle: Array, centres: Array, labels: Sequence[str]) -> Array:
+    """Of the covariates' part. A column is collinear if only error tells it from earlier ones."""
+    count, spreads = len(centres), np.linalg.norm(triangle, axis=0)
+    own = triangle[:count, :count].copy()
+    np.fill_diagonal(own, np.diag(own).clip(min=1e-100))
+    errors = _ROUNDING * np.hypot(centres, spreads[:count]) + _FACTORING * spreads[:count]
+    with np.errstate(all="ignore"):
+        inverse = np.linalg.inv(own)
+        is_distinct = np.append(
+            errors @ np.abs(inverse) < 1,
+            np.linalg.norm(triangle[count:, count:], axis=0) >= _AXIS_LEFT * spreads[count:],
+        )
+    if is_distinct.all():
+        return inverse
+    index = int(is_distinct.argmin())
+    before = min(index, count)
+    slopes = inverse[:before, :before] @ triangle[:before, index] * spreads[:before]
+    partners = [repr(labels[each]) for each in np.flatnonzero(abs(slopes) > 1e-4 * spreads[index])]
+    raise InputError(
+        f"The {'covariate' if index < count else 'axis'} {labels[index]!r} is collinear with "
+        f"{listing(partners) or 'the intercept'}, so their effects cannot be told apart. "
+        "Remove one of them."
+    )

@@ -6,6 +6,11 @@ import pytest
 from monoreg import InputError
 
 
+def raw_covariates(model, design):
+    standardization = model.encoder.standardization
+    return np.linalg.solve(standardization.mapping, design.covariates).T + standardization.centres
+
+
 @pytest.mark.parametrize(
     "right",
     [
@@ -33,16 +38,8 @@ def test_covariates_are_formulaics(build, table, right):
         (model.design, expected),
         (model.design_for(new), expected.loc[new.index]),
     ]:
-        raw = design.covariates.T * model.scales + model.centres
+        raw = raw_covariates(model, design)
         np.testing.assert_allclose(raw, frame.iloc[:, 1:].to_numpy(float), atol=1e-12)
-
-
-def test_scales_are_weighted_but_half_the_range_for_two_values(build, table):
-    model = build("prop(0, y + 1) ~ z + I(10 * flag)", table)
-    means = np.average([table.z, 10 * table.flag], weights=table.y + 1, axis=1)
-    np.testing.assert_allclose(model.centres, means)
-    spread = np.sqrt(np.average((table.z - means[0]) ** 2, weights=table.y + 1))
-    np.testing.assert_allclose(model.scales, [spread, 5])
 
 
 @pytest.mark.parametrize(
@@ -77,6 +74,11 @@ def test_the_lowest_band_is_the_reference_and_yes_has_any_case(build):
     [
         ("z + w + I(z - 2 * w) + k", r"'I\(z - 2 \* w\)' is collinear with 'z', 'w', so"),
         ("C(k) + k", "'k' is collinear with"),
+        ("z + I(z + 1e9)", "collinear with 'z'"),
+        ("I(z + 1e9) + z", "'z' is collinear"),
+        ("poly(copy > 9, 1) + I(copy <= 9)", "collinear"),
+        ("bs(z, knots=[0, 40])", "must lie between"),
+        ("cc(z, df=3, period=0)", "positive number"),
         ("mono(x) + copy", "axis 'x' is collinear with 'copy'"),
         ("mono(log(x)) + log(copy)", "axis 'x' is collinear"),
         ("mono(x) + x:g", "axis 'x' is collinear"),

@@ -125,7 +125,9 @@ def test_any_name_works_in_backticks(build, table, name):
     data = table.rename(columns={"w": name})
     model = build(f"y ~ `{name}` + log(`{name}`)", data)
     assert model.coefficient_names == (name, f"log(`{name}`)")
-    np.testing.assert_allclose(model.centres, [table.w.mean(), np.log(table.w).mean()])
+    np.testing.assert_allclose(
+        model.encoder.standardization.centres, [table.w.mean(), np.log(table.w).mean()]
+    )
 
 
 @pytest.mark.parametrize(
