@@ -156,6 +156,13 @@ class Formula:
         return tuple(dict.fromkeys([*self.columns, *(axis.column for axis in self.axes)]))
 
     @property
+    def date_columns(self) -> set[str]:
+        """Those that only smooths read, and that can therefore hold dates."""
+        smooths = [term for term in self.terms_of(SmoothSpec) if term.expression.is_column]
+        others = Formula(self.outcome, tuple(term for term in self.terms if term not in smooths))
+        return {term.expression.text for term in smooths} - set(others.columns)
+
+    @property
     def columns_beside_event(self) -> set[str]:
         parts = (part for name, part in self.outcome.parts.items() if name != "y")
         return {*self.predictors(), *columns_of(parts)}

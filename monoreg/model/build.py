@@ -85,14 +85,14 @@ def _learn(
 
 def _implied(monos: tuple[Mono, ...], smooths: tuple[Smooth, ...]) -> list[Product]:
     """The covariates that terms need. A column with a curve of its own needs no coefficient."""
-    curved = [a.column for mono in monos if not mono.times for a in mono.axes if not a.clock]
-    curved += [smooth.spec.expression.columns[0] for smooth in smooths if not smooth.spec.period]
+    curved: list[tuple[str, ...]] = [(a.column,) for mono in monos if not mono.times for a in mono.axes if not a.clock]
+    curved += [smooth.spec.expression.columns for smooth in smooths if not smooth.spec.period]
     products = [
         product
         for mono in monos
         for product in mono.implied
         if product.factors != (mono.times,)
-        or product.factors[0].spec.expression.columns not in zip(curved)
+        or product.factors[0].spec.expression.columns not in curved
     ]
     # A smooth that all groups share comes first, to hold the common line.
     ordered = sorted(smooths, key=lambda smooth: smooth.by is not None)

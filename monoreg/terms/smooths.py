@@ -56,7 +56,7 @@ class Smooth:
         knots = _cyclic_knots(distinct, spec) if spec.period else _knots(distinct, spec.size)
         smooth = cls(spec, fit_by(spec.by, rows), knots, 1.0, float(values @ shares), np.empty(0))
         place, height = smooth.basis(values)
-        means = np.bincount(place.ravel(), (height * shares).ravel(), smooth.size)
+        means = np.bincount(place.ravel(), (height * shares).ravel(), smooth.size).astype(float)
         roughness = smooth._departure(np.quantile(distinct, _QUANTILES)) ** 2
         return evolve(smooth, roughness=roughness, means=means)
 
@@ -102,7 +102,7 @@ class Smooth:
         if self.by:
             place += self.size * self.by.places(rows)
         order = (np.arange(_ORDER)[:, None] - place[0]) % _ORDER
-        place, height = (np.take_along_axis(each, order, axis=0) for each in (place, height))
+        place, height = np.take_along_axis(place, order, 0), np.take_along_axis(height, order, 0)
         return Slots(place.astype(np.uint32, order="C"), np.ascontiguousarray(height))
 
     def basis(self, values: Array) -> tuple[Indices, Array]:
@@ -145,9 +145,10 @@ class Smooth:
 
     def _departure(self, values: Array) -> float:
         """The prior's root mean square distance from the best line, or from the mean of a cycle."""
-        curves = self.dense_basis(np.union1d(values, self.knots)).T
-        curves = curves @ np.linalg.inv(np.linalg.qr(self._differences, mode="r"))
-        along = (np.union1d(values, self.knots) - self.knots[0]) / np.ptp(self.knots)
+        values = np.union1d(values, self.knots)
+        root = np.linalg.inv(np.linalg.qr(self._differences, mode="r"))
+        curves = self.dense_basis(values).T @ root
+        along = (values - self.knots[0]) / np.ptp(self.knots)
         free = np.linalg.qr(np.vander(along, 1 if self.spec.period else 2))[0]
         return float(np.linalg.norm(curves - free @ (free.T @ curves)) / np.sqrt(len(curves)))
 
@@ -163,7 +164,8 @@ def _knots(distinct: Array, size: int | None) -> Array:
     gaps = np.diff(distinct)
     if size is None:
         is_series = np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.15) > 0.75
-        size = min(max(is_series * len(distinct) // _STEPS_PER_KNOT, _USUAL_SIZE), _SERIES_SIZE)
+        wanted = len(distinct) // _STEPS_PER_KNOT if is_series else 0
+        size = min(max(wanted, _USUAL_SIZE), _SERIES_SIZE)
     count = max(size - (_ORDER - 2), 2)
     if len(distinct) <= count:
         return distinct

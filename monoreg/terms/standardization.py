@@ -8,6 +8,7 @@ orthonormal, to those and to each other. Independent coefficients for them are t
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 from attrs import frozen
@@ -145,7 +146,7 @@ def _triangle(
         for row, values in zip(chunk[1 + count :], extra, strict=True):
             row[:] = values[part]
         chunk *= root
-        triangle = np.linalg.qr(stacked.T, mode="r")
+        triangle = np.asarray(np.linalg.qr(stacked.T, mode="r"))
     return triangle[1:, 1:] * np.copysign(1, np.diag(triangle))[1:, None]
 
 
@@ -156,7 +157,7 @@ def _inverse(triangle: Array, centres: Array, labels: Sequence[str]) -> Array:
     np.fill_diagonal(own, np.diag(own).clip(min=1e-100))
     errors = _ROUNDING * np.hypot(centres, spreads[:count]) + _FACTORING * spreads[:count]
     with np.errstate(all="ignore"):
-        inverse = np.linalg.inv(own)
+        inverse: Array = np.linalg.inv(own).astype(float)
         is_distinct = np.append(
             errors @ np.abs(inverse) < 1,
             np.linalg.norm(triangle[count:, count:], axis=0) >= _AXIS_LEFT * spreads[count:],
@@ -166,7 +167,7 @@ def _inverse(triangle: Array, centres: Array, labels: Sequence[str]) -> Array:
     index = int(is_distinct.argmin())
     before = min(index, count)
     slopes = inverse[:before, :before] @ triangle[:before, index] * spreads[:before]
-    partners = [repr(labels[each]) for each in np.flatnonzero(abs(slopes) > 1e-4 * spreads[index])]
+    partners = list(map(repr, compress(labels, abs(slopes) > 1e-4 * spreads[index])))
     raise InputError(
         f"The {'covariate' if index < count else 'axis'} {labels[index]!r} is collinear with "
         f"{listing(partners) or 'the intercept'}, so their effects cannot be told apart. "
