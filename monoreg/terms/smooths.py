@@ -26,6 +26,7 @@ _STEPS_PER_KNOT = 8
 """In an evenly spaced series, which gives weekly data six knots a year."""
 _DENSITY_POWER = 0.75
 """Knots follow this power of the data's density, so a long tail gets more than its quantiles."""
+_GRADING_PASSES = 4
 _QUANTILES = np.linspace(0, 1, 201)
 
 
@@ -161,11 +162,15 @@ def _cyclic_knots(distinct: Array, spec: SmoothSpec) -> Array:
 
 
 def _knots(distinct: Array, size: int | None) -> Array:
+    if size is not None:
+        return _spread(distinct, size)
     gaps = np.diff(distinct)
-    if size is None:
-        is_series = np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.15) > 0.75
-        wanted = len(distinct) // _STEPS_PER_KNOT if is_series else 0
-        size = min(max(wanted, _USUAL_SIZE), _SERIES_SIZE)
+    is_series = np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.15) > 0.75
+    wanted = len(distinct) // _STEPS_PER_KNOT if is_series else 0
+    return _graded(_spread(distinct, min(max(wanted, _USUAL_SIZE), _SERIES_SIZE)), distinct)
+
+
+def _spread(distinct: Array, size: int) -> Array:
     count = max(size - (_ORDER - 2), 2)
     if len(distinct) <= count:
         return distinct
@@ -174,3 +179,19 @@ def _knots(distinct: Array, size: int | None) -> Array:
     along = np.append(0, np.cumsum(lengths.clip(max=10 * np.median(lengths))))
     shares = np.interp(np.linspace(0, along[-1], count), along, _QUANTILES)
     return np.unique(np.quantile(distinct, shares, method="nearest"))
+
+
+def _graded(knots: Array, distinct: Array) -> Array:
+    """Splits intervals far wider than a neighbour, which are too stiff for the rows next to it."""
+    for _ in range(_GRADING_PASSES):
+        widths = np.diff(knots)
+        left, inner, right = widths[:-1], knots[1:-1], widths[1:]
+        rightwards, leftwards = (
+            (inner + 1.5 * left)[right > 3 * left],
+            (inner - 1.5 * right)[left > 3 * right],
+        )
+        places = np.append(
+            np.searchsorted(distinct, rightwards, "right") - 1, np.searchsorted(distinct, leftwards)
+        )
+        knots = np.union1d(knots, distinct[places])
+    return knots
