@@ -45,6 +45,11 @@ def _check_repeats(formula: Formula) -> None:
         for smooth in formula.terms_of(SmoothSpec)
     ):
         raise InputError(f"{column!r} has the same smooth twice. Keep one s() term.")
+    coded = [each.factors[0] for each in formula.terms_of(ProductSpec) if len(each.factors) == 1]
+    categories = {factor.expression.text: factor.label for factor in coded if factor.kind == "C"}
+    for smooth in formula.terms_of(SmoothSpec):
+        if not smooth.by and (label := categories.get(smooth.expression.text)):
+            raise InputError(f"{label!r} leaves nothing for {smooth.label!r}. Keep one of them.")
     effects: list[tuple[str, Hashable]] = []
     for term in formula.terms_of(RandomSpec):
         name = ":".join(sorted(factor.expression.text for factor in term.grouping))

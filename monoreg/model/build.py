@@ -124,9 +124,9 @@ def _has_room_for_row_effects(response: Response, likelihood: Likelihood) -> boo
 
 def _refuse_row_effects(encoder: Encoder, rows: int) -> None:
     for term in encoder.random_effects:
-        if term.spec.intercept and term.groups.shape[1] == rows:
+        if term.groups.shape[1] == rows:
             raise InputError(
                 f"The grouping {term.spec.name!r} has one row per level, so its effects cannot be "
-                f"told from the outcome's own noise. Remove it from {term.spec.label}, or group "
-                "by a column whose levels repeat."
+                f"told from the outcome's own noise. Remove that grouping from {term.spec.label}, "
+                "or group by a column whose levels repeat."
             )

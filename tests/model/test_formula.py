@@ -56,6 +56,7 @@ from monoreg.model import Condition, parse_formula
         ("y ~ s(x, k=2.5)", "whole number"),
         ("y ~ s(x, period=0)", "positive"),
         ("y ~ s(x) + s(x, k=5)", "twice"),
+        ("y ~ s(x) + C(x)", "leaves nothing"),
         ("y ~ s(x) + mono(x)", "both an axis"),
         ("y ~ mono(x, times=x)", "both an axis"),
         ("y ~ mono(x, times=bs(z, df=4))", "not a basis"),

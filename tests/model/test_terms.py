@@ -169,6 +169,7 @@ def test_an_sd_of_one_is_a_departure_of_about_one_from_the_line(build, x):
     [
         (np.arange(3653), lambda day: np.sin(day * 2 * np.pi / 365.25)),
         (np.random.default_rng(0).lognormal(0, 1.5, 3000), np.log1p),
+        (np.append(np.random.default_rng(0).normal(size=3000), 999), lambda x: np.tanh(x / 2)),
     ],
 )
 def test_the_default_knots_can_follow_seasons_and_skewed_columns(build, x, curve):
