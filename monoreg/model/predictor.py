@@ -7,6 +7,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monoreg.compiled import is_compiled, jit
 from monoreg.compiled.pointers import EVALUATE, call_evaluate
@@ -70,8 +71,25 @@ def linear_predictor(
     eta += design.offset
     add_terms(eta, problem, samples, design, range(len(design.placements)), which)
     for slots, effects in zip(design.effects, samples.effects, strict=True):
-        eta += slots.apply(effects.reshape(-1, effects.shape[-1])[which])
+        stacked = effects.reshape(-1, effects.shape[-1])
+        _add_effects(eta, *slots, stacked, np.arange(len(stacked))[which])
     return eta
+
+
+@jit
+def _add_effects(
+    out: Array,
+    place: NDArray[np.uint32],
+    multiplier: Array,
+    effects: NDArray[np.float32],
+    draws: Indices,
+) -> None:
+    """Reads only the effects that the rows need, of which there can be 100,000 in each draw."""
+    for draw in range(len(out)):
+        total, own = out[draw], effects[draws[draw]]
+        for slot in range(len(place)):
+            for row in range(len(total)):
+                total[row] += multiplier[slot, row] * own[place[slot, row]]
 
 
 def add_terms(
