@@ -21,6 +21,7 @@ from monoreg.errors import PluginError
 
 from .cache import CacheEntry, tag_of
 from .fingerprint import Fingerprints
+from .merging import merged_helpers
 
 if TYPE_CHECKING:
     from .decorator import Compiled
@@ -43,7 +44,7 @@ def callee(function: Compiled) -> Any:
     tag = tag_of(_fingerprints.of(function))
     if tag not in _dispatchers:
         options = function.targetoptions | _WRAPPERS["compiled"]
-        _dispatchers[tag] = numba.njit(**options)(_tagged(function.py_func, tag))
+        _dispatchers[tag] = numba.njit(**options)(_tagged(function, tag))
     return _dispatchers[tag]
 
 
@@ -55,7 +56,7 @@ def entry_point(function: Compiled, arguments: tuple[Any, ...], caller: str) -> 
         _fingerprints = Fingerprints()
         tag = tag_of(_fingerprints.of(function, arguments, options, code.co_firstlineno))
         if tag not in _dispatchers:
-            _dispatchers[tag] = _load_or_compile(function.py_func, tag, arguments, options)
+            _dispatchers[tag] = _load_or_compile(function, tag, arguments, options)
         return _dispatchers[tag]
 
 
@@ -71,19 +72,22 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _tagged(function: Any, tag: str) -> Any:
-    """A copy. Numba names cache files and machine code's symbols by the qualified name."""
-    copy = FunctionType(
-        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
-    )
-    copy.__kwdefaults__, copy.__qualname__ = function.__kwdefaults__, f"{tag}.{function.__name__}"
+def _tagged(function: Compiled, tag: str) -> Any:
+    """A copy to compile. Numba names cache files and symbols by its qualified name."""
+    plain, inlined = function.py_func, numba.njit(inline="always")
+    merged = {
+        name: inlined(_tagged(helper, tag)) for name, helper in merged_helpers(function).items()
+    }
+    names = plain.__globals__ | merged
+    copy = FunctionType(plain.__code__, names, None, plain.__defaults__, plain.__closure__)
+    copy.__kwdefaults__, copy.__qualname__ = plain.__kwdefaults__, f"{tag}.{plain.__name__}"
     return copy
 
 
 def _load_or_compile(
-    function: Any, tag: str, arguments: tuple[Any, ...], options: dict[str, Any]
+    compiled: Compiled, tag: str, arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
-    function = _tagged(function, tag)
+    function = _tagged(compiled, tag)
 
     def build(entry: CacheEntry | None) -> Any:
         with event.install_listener("numba:compile", watch := _Watch(entry)):

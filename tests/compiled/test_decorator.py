@@ -8,6 +8,7 @@ import cloudpickle
 import numba
 import numpy as np
 import pytest
+from numba.core import event
 
 from monoreg.compiled import as_matrix, as_records, dot, is_compiled, jit, record
 from monoreg.compiled.pointers import CALLBACK, call_back
@@ -122,3 +123,18 @@ def test_allocating_without_leave_names_the_function_and_the_remedy(project, res
 def test_other_mistakes_keep_numbas_message():
     with pytest.raises(numba.TypingError, match="no_such_field"):
         jit(lambda value: value.no_such_field)(1.0)
+
+
+def test_only_private_helpers_with_one_caller_are_merged(project, monkeypatch):
+    helpers = {"_once": "", "_twice": "", "public": "", "_reordered": "(vectorise=True)"}
+    source = "".join(f"@jit{how}\ndef {name}():\n    return 1\n" for name, how in helpers.items())
+    source += (
+        "@jit\ndef outer():\n    return _once() + _twice() + _twice() + public() + _reordered()"
+    )
+    project.write(parts="__name__ = 'monoreg.parts'\n" + source)
+    parts = project.start("parts")
+    monkeypatch.setitem(sys.modules, "monoreg.parts", parts)
+    with event.install_recorder("numba:compile") as recorder:
+        assert parts.outer() == 5
+    built = {heard.data["dispatcher"].__name__ for _, heard in recorder.buffer}
+    assert built == {"outer", "_twice", "public", "_reordered"}
