@@ -7,9 +7,9 @@ the first time is wasted.
 from __future__ import annotations
 
 import dis
-import sys
 from collections import Counter
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 
@@ -35,7 +35,7 @@ def _can_merge(function: Any) -> bool:
 def _called_once(module: str) -> dict[str, Any]:
     own = {
         name: value
-        for name, value in vars(sys.modules[module]).items()
+        for name, value in vars(import_module(module)).items()
         if hasattr(value, "targetoptions") and value.__module__ == module
     }
     uses = Counter(
