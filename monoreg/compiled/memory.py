@@ -14,25 +14,32 @@ from numba.extending import NativeValue, intrinsic, models, register_model, type
 from .decorator import jit
 
 
+class SlotsType(types.CPointer):
+    """A pointer that Python can pass, to items of a given type."""
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # numba's would visit every field, on each call from Python
+
+
+register_model(SlotsType)(models.PointerModel)
+
+
 class Slots:
     """Items of one numba type, side by side from `address` on. Compiled code can index it."""
 
-    def __init__(self, items: Sequence[Any], item_type: Any) -> None:
+    def __init__(self, items: Sequence[Any], pointer_type: SlotsType) -> None:
         self._items = items  # keeps alive what the memory points to
-        self.pointer_type, self.address = _pointer_type(item_type), 0
+        self.pointer_type, self.address = pointer_type, 0
         self._memory = np.zeros((len(items), _item_size(self)), np.uint8)
         self.address = self._memory.ctypes.data
-        store = _store.for_types((self.pointer_type, types.intp, item_type))
         for index, item in enumerate(items):
-            store(self, index, item)
+            _store_for(pointer_type)(self, index, item)
 
 
-class _SlotsType(types.CPointer):
-    """A pointer that Python can pass."""
-
-
-_pointer_type = cache(_SlotsType)
-register_model(_SlotsType)(models.PointerModel)
+@cache
+def _store_for(pointer_type: SlotsType) -> Any:
+    """Converts each item to the slots' type."""
+    return _store.for_types((pointer_type, types.intp, pointer_type.dtype))
 
 
 @typeof_impl.register(Slots)
@@ -40,7 +47,7 @@ def _type_of_slots(slots: Slots, context: Any) -> Any:
     return slots.pointer_type
 
 
-@unbox(_SlotsType)
+@unbox(SlotsType)
 def _unbox(pointer_type: Any, slots: Any, unboxer: Any) -> Any:
     address = unboxer.pyapi.object_getattr_string(slots, "address")
     integer = unboxer.unbox(types.uintp, address).value

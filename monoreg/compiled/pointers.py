@@ -17,7 +17,7 @@ from monoreg.protocols import Points
 
 from .block import CONTROL, Block
 from .decorator import Compiled, jit
-from .memory import Slots, pointer_at
+from .memory import Slots, SlotsType, pointer_at
 
 _VECTOR, _MATRIX = types.float64[::1], types.float64[:, ::1]
 _RNG = numba.typeof(np.random.default_rng(0))
@@ -52,7 +52,7 @@ class Signature:
             function = function.for_types(self._arguments, "pointer")
         if function not in self._slots:
             self._check_result(function)
-            self._slots.setdefault(function, Slots([function], self._type))
+            self._slots.setdefault(function, Slots([function], SlotsType(self._type)))
         return self._slots[function].address
 
     def _check_result(self, dispatcher: Any) -> None:

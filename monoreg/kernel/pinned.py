@@ -5,11 +5,11 @@ Passing them by value, or in a typed list, would cost seconds to compile and tim
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 import numba
 
-from monoreg.compiled.memory import Slots
+from monoreg.compiled.memory import Slots, SlotsType
 
 Item = TypeVar("Item")
 
@@ -17,14 +17,14 @@ Item = TypeVar("Item")
 class Pinned(Slots, Generic[Item]):
     """Tuples of the example's type. Compiled code indexes it as Python does."""
 
-    _types: ClassVar[dict[type, Any]] = {}
+    _types: ClassVar[dict[type, SlotsType]] = {}
 
     def __init__(self, items: list[Item], example: Item) -> None:
         self._items = items
         if numba.config.DISABLE_JIT:
             return
         if type(example) not in self._types:
-            self._types[type(example)] = numba.typeof(example)
+            self._types[type(example)] = SlotsType(numba.typeof(example))
         super().__init__(items, self._types[type(example)])
 
     def __getitem__(self, index: int) -> Item:

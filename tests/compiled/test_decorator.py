@@ -13,6 +13,8 @@ from numba.core import event
 from monoreg.compiled import as_matrix, as_records, dot, is_compiled, jit, record
 from monoreg.compiled.pointers import CALLBACK, call_back
 from monoreg.errors import PluginError
+from monoreg.kernel.pinned import Pinned
+from monoreg.protocols import Points
 
 SCRIPT = """
 from monoreg.likelihoods.slicing import slice_sampler
@@ -138,3 +140,11 @@ def test_only_private_helpers_with_one_caller_are_merged(project, monkeypatch):
         assert parts.outer() == 5
     built = {heard.data["dispatcher"].__name__ for _, heard in recorder.buffer}
     assert built == {"outer", "_twice", "public", "_reordered"}
+
+
+def test_compiled_code_reads_pinned_tuples_in_place():
+    items = [Points(np.full((1, 2), value), np.zeros((1, 2))) for value in (1.0, 2.0, 3.0)]
+    pinned = Pinned(items, items[0])
+    items[2].values[0, 1] = 7.0
+    read = jit(lambda pinned, index: pinned[index].values[0, 1])
+    assert [read(pinned, index) for index in range(3)] == [1, 2, 7]
