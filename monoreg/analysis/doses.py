@@ -103,8 +103,11 @@ def benchmark_dose(
         scale = f"{outcome.label} (back-transformed from the {scale})"
     elif at_least is not None:
         scale = f"{scale} of at least {at_least}"
-    change = f"{kind.partition('_')[0]} {'rise' if size > 0 else 'fall'} of {abs(size):g}"
-    mark = f"{'a' if kind == 'relative_rise' else 'an'} {change} in {scale}"
+    if size < 0:
+        mark = f"a {'' if kind == 'added_risk' else 'relative '}fall of {-size:g} in {scale}"
+    else:
+        mark = f"{'a' if kind == 'relative_rise' else 'an'} {kind.replace('_', ' ')} of {size:g}"
+        mark += "" if scale == "risk" and kind != "relative_rise" else f" in {scale}"
     details = conditions(quantity, fixed, times)
     sizes = {kind: size, "of": quantity.name}
     return search.answer(doses, "benchmark dose", mark, scale, details, **sizes)

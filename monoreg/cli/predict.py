@@ -30,6 +30,11 @@ _BATCH = 10_000
     default="response",
     help="'rate' leaves offsets out.  [default: response]",
 )
+@click.option(
+    "--unseen",
+    type=click.Choice(["error", "draw", "average"]),
+    help="For a group that was not fitted, draw its random effects or average over them.",
+)
 @click.option("--draws", type=int, metavar="N", help="Use so many of each chain, to save time.")
 @scenario_options
 @file_options
@@ -50,9 +55,10 @@ def predict(saved: str, new: str, **options: Any) -> None:
         raise InputError(f"--out {out} must end in .csv.")
     check_destinations([out], [saved, new, options["competing"]], options["force"])
     fit = load(saved)
-    needed = fit.model.predictors(offsets=options["scale"] != "rate")
+    needs_groups = options["unseen"] in (None, "error")
+    needed = fit.model.predictors(offsets=options["scale"] != "rate", groupings=needs_groups)
     rows, copy = selected_rows(new, needed, label_columns(fit.model.data), options)
-    settings = chosen(options, "scale", "level", "draws") | scenario(options)
+    settings = chosen(options, "scale", "level", "draws", "unseen") | scenario(options)
     summary = fit.predict_table(rows, **settings)
     table = _beside(copy, summary)
     if out is not None:
@@ -61,6 +67,7 @@ def predict(saved: str, new: str, **options: Any) -> None:
         about = {
             "quantity": str(summary.columns.name),
             "scale": summary.attrs.get("scale"),
+            "caption": summary.attrs["long_name"],
             "converged": bool(fit.diagnostics.converged),
             "prior_only": bool(fit.problem.prior_only),
         }

@@ -73,6 +73,9 @@ question_options = together(
         help="What to compare with.  [default: the low-risk end, or for a dose the lowest]",
     ),
     click.option("--given", multiple=True, metavar="COLUMN=VALUE", help="Fix another column."),
+    click.option(
+        "--along", multiple=True, metavar="COLUMN=A,B,...", help="A contrast at each of these."
+    ),
     click.option("--population", metavar="FILE", help="Average over these rows, not the study's."),
     scenario_options,
 )
@@ -82,7 +85,7 @@ _COMPARING = ("reference", "given", *_AVERAGING)
 _BENCHMARKS = ("extra_risk", "added_risk", "relative_rise")
 _RISK = ("horizon", "start", "competing")
 _TAKES = {
-    "contrast": _COMPARING,
+    "contrast": ("along", *_COMPARING),
     "standardize": (*_AVERAGING, *_RISK),
     "benchmark_dose": (*_BENCHMARKS, *_COMPARING, *_RISK),
     "threshold": ("ratio", "difference", *_COMPARING),
@@ -109,10 +112,10 @@ def check_questions(options: Options, columns: Collection[str]) -> None:
         takers = [question for question, names in _TAKES.items() if name in names]
         if not chosen(options, *takers):
             raise InputError(f"{_flag(name)} goes with {' or '.join(map(_flag, takers))}.")
-    for name in ("trend", "given", *_TAKES):
+    for name in ("trend", "given", "along", *_TAKES):
         for text in options[name]:
             column, values = _split(text, columns)
-            if name in ("standardize", "given") and not values:
+            if name in ("standardize", "given", "along") and not values:
                 raise InputError(f"{_flag(name)} needs a value, as in {_flag(name)} {column}=1.")
             if name in ("benchmark_dose", "threshold") and values:
                 raise InputError(
@@ -139,6 +142,7 @@ class _Asker:
         self.settings = dict(options) | scenario(options)
         given = (_split(text, self.columns) for text in options["given"])
         self.settings["given"] = {name: self.value(name, value) for name, value in given} or None
+        self.settings["along"] = dict(self.asked("along")) or None
         if options["population"] is not None:
             needed = fit.model.predictors(offsets=False, groupings=False)
             self.settings["population"] = read_table(

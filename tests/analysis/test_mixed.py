@@ -6,12 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from attrs import evolve
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from scipy.stats import norm
 
+import monoreg
 from monoreg import InputError, summarize
 from monoreg.analysis.summary import summary_dict
+from monoreg.cli import main
+from monoreg.likelihoods import Hazard
 from tests.analysis.handmade import ThreeGrades, handmade, study
 from tests.analysis.test_doses import first_past
 from tests.analysis.test_plugin_questions import Probit, Weibull
@@ -80,8 +84,6 @@ def test_risks_are_averaged_over_frailties(right, options):
 
 @pytest.mark.filterwarnings("ignore::monoreg.ConvergenceWarning")
 def test_competing_frailties_are_independent():
-    from monoreg.likelihoods import Hazard
-
     options = {"likelihood": Hazard("constant"), "intercept": -3, "sd": 2, "shape": (1, 4)}
     fits = [handmade(f"Surv(years, ill == {y}) ~ (1 | centre)", **options) for y in (1, 0)]
     own, other = (
@@ -203,3 +205,36 @@ def test_convergence_watches_sds_and_smooths_but_not_groups(part, number, blamed
     fit = handmade("ill ~ s(age) + (1 | centre)", shape=(4, 500))
     getattr(fit.samples, part)[number][0] += 1
     assert blamed in fit.diagnostics.problems[0] if blamed else fit.diagnostics.converged
+
+
+def test_the_command_line(tmp_path):
+    formula, saved = "ill ~ mono(dose, times=z) + (1 | centre)", tmp_path / "fit.nc"
+    monoreg.fit(formula, study(), chains=1, draws=20, seed=1).save(saved)
+    (new := tmp_path / "new.csv").write_text("dose,z,centre\n1,0,far\n")
+
+    def run(*arguments):
+        return CliRunner().invoke(main, [*map(str, arguments), "--json"])
+
+    [answer] = json.loads(run("show", saved, "--contrast", "z=1", "--along", "dose=2,8").stdout)[
+        "answers"
+    ]
+    assert [row["dose"] for row in answer["rows"]] == [2, 8]
+    assert "within one centre" in answer["title"]
+    assert "unseen" in run("predict", saved, new).stderr
+    assert (
+        "averaged"
+        in json.loads(run("predict", saved, new, "--unseen", "average").stdout)["caption"]
+    )
+
+
+def test_the_direction_check_allows_for_clusters():
+    def is_flagged(slope, sd, seed):
+        rng, group = np.random.default_rng(seed), np.arange(1200) // 30
+        x = rng.random(40)[group]
+        y = rng.poisson(np.exp(1 + slope * x + rng.normal(0, sd, 40)[group]))
+        data, options = {"x": x, "g": group, "y": y}, {"chains": 1, "draws": 100, "seed": 1}
+        fit = monoreg.fit("y ~ mono(x) + (1 | g)", data, likelihood="poisson", **options)
+        return any(each.kind in ("direction", "overdispersion") for each in fit.check().findings)
+
+    assert not any(is_flagged(0, 0.7, seed) for seed in range(6))
+    assert is_flagged(-2, 0.3, 0)
