@@ -37,10 +37,6 @@ class Encoder:
     smooths: tuple[Smooth, ...] = ()
     """The Gaussian terms are the random effects and then the smooths."""
 
-    @property
-    def training(self) -> Encoder:
-        return self
-
     def training_design(self, rows: Rows, covariates: Array, positions: Iterable[Array]) -> Design:
         """From the standardised covariates, and the rows' positions among each mono's knots."""
         pairs = zip(self.monos, positions, strict=True)

@@ -49,10 +49,6 @@ class Covariates:
         """The first of `names`, up to the straight parts of smooths."""
         return names_of([product for product in self.products if not _is_line(product)])
 
-    @property
-    def blocks(self) -> list[list[tuple[Factor, bool]]]:
-        return [list(zip(each.factors, each.reduced, strict=True)) for each in self.products]
-
     @cached_property
     def sources(self) -> tuple[tuple[str, ...], ...]:
         """For each of `names`, the columns of the table that it reads."""
