@@ -24,7 +24,9 @@ FUNCTIONS: dict[str, np.ufunc] = {
 }
 _CENTRING = ("center", "scale", "standardize")
 _SPECIAL = {
-    **dict.fromkeys(("mono", "offset", "C", "bs", "cr", "cs", "cc", "poly"), "on the right of ~"),
+    **dict.fromkeys(
+        ("mono", "s", "offset", "C", "bs", "cr", "cs", "cc", "poly"), "on the right of ~"
+    ),
     **dict.fromkeys(("dec", "free", "rank", "clock"), "inside mono()"),
     **dict.fromkeys(("prop", "Surv"), "on the left of ~"),
     "fill": "around a column of the event or the outcome",

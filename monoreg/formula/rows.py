@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -138,12 +138,19 @@ def column_names(table: Any) -> list[Any]:
     )
 
 
-def read_rows(table: Any, names: Sequence[str], memory: dict[str, Any] | None = None) -> Rows:
-    """The named columns, still with their gaps."""
+def read_rows(
+    table: Any,
+    names: Sequence[str],
+    memory: dict[str, Any] | None = None,
+    dates: Collection[str] = (),
+) -> Rows:
+    """The named columns, still with their gaps. Those among `dates` can hold dates."""
     frame = _frame(table, names)
     widen = not _has_first_rules(memory or {})
+    dates = (memory or {}).get("dates", dates)
     columns = {
-        name: _column(frame[key], name, widen) for name, key in column_keys(frame, names).items()
+        name: _column(frame[key], name, widen, name in dates)
+        for name, key in column_keys(frame, names).items()
     }
     return Rows(columns, frame.index, memory)
 
@@ -161,11 +168,15 @@ def as_frame(table: Any) -> pd.DataFrame:
     return _frame(table, [str(key) for key in column_names(table)])
 
 
-def given_column(value: Any, name: str) -> Column:
+def given_column(value: Any, name: str, dated: bool = False) -> Column:
     """One value or several, as a user gives them in a question."""
     values = value if pd.api.types.is_list_like(value) else [np.asarray(value)[()]]
     values = values if hasattr(values, "__array__") else list(values)
-    column = _column(from_mapping({name: values})[name], name) if len(values) else np.empty(0)
+    column = (
+        _column(from_mapping({name: values})[name], name, dated=dated)
+        if len(values)
+        else np.empty(0)
+    )
     if gaps_in(column).any() or not (isinstance(column, Labels) or np.isfinite(column).all()):
         raise InputError(f"{name!r} cannot be set to {value!r}. Give a finite number or a level.")
     return column
@@ -200,7 +211,7 @@ def _frame(table: Any, names: Sequence[str]) -> pd.DataFrame:
     return from_arrow(table.select(keys))
 
 
-def _column(series: pd.Series, name: str, widen: bool = True) -> Column:
+def _column(series: pd.Series, name: str, widen: bool = True, dated: bool = False) -> Column:
     series = plain(series) if widen or series.dtype.kind != "f" else series
     kind = series.dtype.kind
     if isinstance(series.dtype, pd.CategoricalDtype):
@@ -214,6 +225,10 @@ def _column(series: pd.Series, name: str, widen: bool = True) -> Column:
             return series.to_numpy(float, na_value=np.nan)
         return series.to_numpy(bool if kind == "b" else f"{kind}8")
     content = pd.api.types.infer_dtype(series)
+    if dated and (kind == "M" or content in ("date", "datetime")):
+        codes, moments = pd.factorize(pd.to_datetime(series, utc=True), sort=True)
+        texts = (str(moment.tz_localize(None)).removesuffix(" 00:00:00") for moment in moments)
+        return Labels(codes, tuple(texts))
     if kind in "mMc" or content in ("date", "datetime", "time", "timedelta", "period"):
         raise InputError(
             f"{name!r} holds {content} values. Turn them into plain numbers, such as days since "

@@ -83,7 +83,8 @@ class Model:
             needed = [n for n in self.predictors(offsets, groups != "none") if n not in values]
             rows = new_rows(table, needed, self.encoder.memory)
         refuse_large_design(self.design_width, len(rows))
-        fixed = {name: given_column([value], name) for name, value in values.items()}
+        dates = rows.memory.get("dates", ())
+        fixed = {name: given_column([value], name, name in dates) for name, value in values.items()}
         rows = Rows(rows.columns | fixed, rows.index, rows.memory)
         changed = values if table is None else known
         return self.encoder.design(rows, self.design, changed, extrapolate, offsets, groups)

@@ -11,9 +11,9 @@ import pandas as pd
 
 from monoreg.errors import InputError
 from monoreg.formula.labels import Labels
-from monoreg.formula.parsing import Formula
 from monoreg.formula.rows import Column, Rows, gaps_in, read_rows
 from monoreg.formula.syntax import spelled
+from monoreg.formula.tree import Formula
 from monoreg.protocols import Array, Mask
 
 _MOST_UNKNOWN = 1 / 3
@@ -24,12 +24,14 @@ _NOTHING = ("0", "no", "n", "false", "none", "alive", "censored", "control")
 
 def formula_rows(formula: Formula, table: Any) -> tuple[Rows, int]:
     """The rows with no gap left in the formula's columns, and the number of the others."""
-    rows = read_rows(table, formula.columns)
+    rows = read_rows(table, formula.columns, dates=formula.date_columns)
     for name, value in formula.outcome.fills.items():
         rows.columns[name] = _filled(rows.columns[name], name, value)
     complete = rows.complete()
     if len(complete) < len(rows):
         _refuse_empty_non_events(formula, rows, complete)
+    if formula.date_columns:
+        complete.memory["dates"] = tuple(sorted(formula.date_columns))
     return complete, len(rows) - len(complete)
 
 

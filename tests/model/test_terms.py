@@ -188,9 +188,13 @@ def test_a_cycle_joins_after_its_period_and_other_smooths_end(table):
     np.testing.assert_array_equal(*eta(plain, {"site": [6, 70]}, extrapolate="flat").T)
 
 
-def test_dates_count_days(build, table):
-    days = pd.date_range("2019-12-01", periods=len(table)).strftime("%Y-%m-%d")
-    [dated] = build("y ~ s(t)", table.assign(t=days)).design.effects
+@pytest.mark.parametrize("form", [pd.Index, lambda days: days.date, lambda days: days.astype(str)])
+def test_dates_count_days(build, table, form):
+    days = form(pd.date_range("2019-12-01", periods=len(table)))
+    model = build("y ~ s(t)", table.assign(t=days))
+    [dated] = model.design.effects
+    for design in (model.design_for({"t": days[9:10]}), model.design_for(values={"t": days[9]})):
+        np.testing.assert_allclose(design.effects[0].multiplier[:, 0], dated.multiplier[:, 9])
     [counted] = build("y ~ s(t)", table.assign(t=table.index)).design.effects
     np.testing.assert_allclose(dated.multiplier, counted.multiplier, atol=1e-9)
 
