@@ -13,7 +13,7 @@ from .arrays import Array, Rng
 
 SD_DEGREES = 3.0
 """Each SD has a half-t prior with so many degrees of freedom."""
-LKJ_SHAPE = 2.0
+LKJ_SHAPE = 1.0
 """Of the correlations' prior (Lewandowski, Kurowicka and Joe, "Generating random correlation
 matrices based on vines and extended onion method")."""
 

@@ -77,7 +77,7 @@ def from_the_prior(problem, count, rng):
             noise = np.linalg.cholesky(np.linalg.inv(term.penalty.toarray())) @ noise
         spreads.append(sds)
         if term.n_spreads == 3:
-            rho = 2 * rng.beta(2, 2, (count, 1)) - 1
+            rho = rng.uniform(-1, 1, (count, 1))
             noise[..., 1] = rho * noise[..., 0] + np.sqrt(1 - rho**2) * noise[..., 1]
             spreads[-1] = np.c_[sds, rho]
         drawn.append((noise * sds[:, None]).reshape(1, count, -1))
@@ -152,7 +152,7 @@ def test_with_the_likelihood_off_three_correlations_have_the_lkj_law():
     root = term.root(spreads) / spreads[..., :3, None]
     correlations = (root @ root.swapaxes(-1, -2))[..., [1, 2, 2], [0, 0, 1]]
     mean, error = estimate(correlations**2)
-    assert np.all(np.abs(mean - 1 / 6) < 4.5 * error)  # (1 + r) / 2 is Beta(2.5, 2.5)
+    assert np.all(np.abs(mean - 1 / 4) < 4.5 * error)  # (1 + r) / 2 is Beta(1.5, 1.5)
     mean, error = estimate(spreads[..., :3] < stats.t.ppf(0.75, 3) * np.array(term.scales))
     assert np.all(np.abs(mean - 0.5) < 4.5 * error)
 
