@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +18,7 @@ from monoreg.model.problem import Problem
 from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood, Response
 from monoreg.protocols.link import link_of
 from monoreg.registry import registry
+from monoreg.threads import single_threaded_blas
 
 from .fit import Fit
 from .progress import progress_bar
@@ -24,6 +26,7 @@ from .stopping import run_to_end
 from .targets import target_of
 
 MOST_CHAINS, MOST_DRAWS = 64, 10_000_000
+_MANY_ROWS = 2000
 # Default priors, in the likelihood's unit.
 _INTERCEPT_SD, _COEFFICIENT_SD = 10.0, 5.0
 
@@ -130,7 +133,7 @@ def sample(
     seed = secrets.randbits(32) if seed is None else _whole("seed", seed, 0)
     n_jobs = None if n_jobs in (None, -1) else _whole("n_jobs", n_jobs, 1)
     max_sweeps = None if max_sweeps is None else _whole("max_sweeps", max_sweeps, 1)
-    with progress_bar(progress) as report:
+    with progress_bar(progress) as report, _blas_limit(problem):
         sampler = Sampler(
             problem,
             target_of(problem),
@@ -153,6 +156,11 @@ def sample(
         )
     result.warn_unless_converged()
     return result
+
+
+def _blas_limit(problem: Problem) -> AbstractContextManager[Any]:
+    """BLAS starts no threads for small products, and limiting it would be felt in a small fit."""
+    return single_threaded_blas() if len(problem.model.data) > _MANY_ROWS else nullcontext()
 
 
 def _whole(name: str, value: Any, least: int, most: int | None = None) -> int:

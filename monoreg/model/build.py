@@ -85,7 +85,9 @@ def _learn(
 
 def _implied(monos: tuple[Mono, ...], smooths: tuple[Smooth, ...]) -> list[Product]:
     """The covariates that terms need. A column with a curve of its own needs no coefficient."""
-    curved: list[tuple[str, ...]] = [(a.column,) for mono in monos if not mono.times for a in mono.axes if not a.clock]
+    curved: list[tuple[str, ...]] = [
+        (a.column,) for mono in monos if not mono.times for a in mono.axes if not a.clock
+    ]
     curved += [smooth.spec.expression.columns for smooth in smooths if not smooth.spec.period]
     products = [
         product

@@ -19,7 +19,7 @@ DEFAULTS = {
 }
 VARIANTS = {
     "bernoulli-latent": ("likelihood", Bernoulli(latent="poisson"), {}),
-    "hazard-free": ("likelihood", Hazard(cuts=(0.5, 1.0)), {}),
+    "hazard-free": ("likelihood", Hazard(spread=2.5, cuts=(0.5, 1.0)), {}),
     "increments-bonferroni": ("prior", Increments(rate="bonferroni", prob_null=0.2), {}),
     "increments-guess": ("prior", Increments(guess=lambda x: 0.3 * x**0.5), {}),
     "ramps-busy": ("prior", Ramps(prob_null=0.1, alpha_shape=2, height=(3, 1)), {"terms": TWO}),

@@ -1,5 +1,7 @@
 """What must hold of every fit, whatever the data."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,13 +34,26 @@ def awkward_problems(draw):
         "time": st.sampled_from([0.0, 1e-6, 1.0, 1.0, 3.5, 1e4]),
     }
     rows = draw(st.lists(st.fixed_dictionaries(columns), min_size=2, max_size=9))
-    terms = draw(st.sampled_from(["mono(x)", "mono(rank(x)) + w", "mono(x, dec(w))"]))
+    terms = draw(
+        st.sampled_from(["mono(x)", "mono(rank(x)) + w", "mono(x, dec(w))", "mono(x) + (1 | w)"])
+    )
     return f"{outcome} ~ {terms}", pd.DataFrame(rows), likelihood
 
 
-@settings(max_examples=150)
-@given(awkward_problems(), PRIORS, st.integers(0, 100))
-def test_a_fit_is_finite_and_monotone_or_refused(problem, prior, seed):
+def test_a_fit_is_finite_and_monotone_or_refused():
+    fitted = Counter()
+
+    @settings(max_examples=200)
+    @given(awkward_problems(), PRIORS, st.integers(0, 100))
+    def run(problem, prior, seed):
+        fitted[problem[-1]] += is_fitted_soundly(problem, prior, seed)
+
+    run()
+    assert min(fitted[likelihood] for likelihood in OUTCOMES) >= 3
+    assert fitted.total() >= 50
+
+
+def is_fitted_soundly(problem, prior, seed):
     formula, data, likelihood = problem
     try:
         fit = monoreg.fit(
@@ -52,7 +67,7 @@ def test_a_fit_is_finite_and_monotone_or_refused(problem, prior, seed):
             seed=seed,
         )
     except monoreg.InputError:
-        return
+        return False
     doses = np.unique([*data["x"], *np.linspace(data["x"].min(), data["x"].max(), 20)])
     for w in (data["w"].min(), data["w"].max()):
         eta = fit.predict({"x": doses, "w": np.full(len(doses), w)}, scale="link").values
@@ -60,6 +75,7 @@ def test_a_fit_is_finite_and_monotone_or_refused(problem, prior, seed):
         assert (np.diff(eta) >= -1e-12 * np.abs(eta).max()).all()
     assert 0 <= fit.trend().prob_flat <= 1
     assert "nan" not in str(fit).split()
+    return True
 
 
 @settings(max_examples=15)
