@@ -53,8 +53,10 @@ def baseline_cumulative_hazard(result: Result, times: ArrayLike | None = None) -
 
 
 def _level(result: Result) -> Array:
-    """The intercept, with each smooth at its mean."""
-    model, level = result.model, result.samples.coefficients[..., 0]
+    """The intercept, with each covariate and smooth at its mean."""
+    model = result.model
+    means = np.average(model.design.covariates, axis=1, weights=model.weights)
+    level = result.samples.coefficients @ np.r_[1, means]
     for number in range(len(model.encoder.random_effects), len(model.gaussian_terms)):
         (place, multiplier), effects = model.design.effects[number], result.samples.effects[number]
         totals = np.bincount(place.ravel(), (multiplier * model.weights).ravel(), effects.shape[-1])

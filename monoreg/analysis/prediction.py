@@ -13,6 +13,7 @@ from monoreg.model import Model, as_frame
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
+from monoreg.threads import single_threaded_blas
 
 from .arrays import TILE_ROWS, allocate, design_rows, labelled, pick_draws, row_labels, slices
 from .captions import conditions, described
@@ -65,6 +66,7 @@ def predict(
     return labelled(out, picked, coordinates, quantity.name, **about)
 
 
+@single_threaded_blas()
 def predict_table(
     result: Result,
     new: object = None,

@@ -29,6 +29,7 @@ from monoreg.model import Axis, Model
 from monoreg.printable import printable
 from monoreg.protocols import Array
 from monoreg.results.result import Result
+from monoreg.threads import single_threaded_blas
 
 Panel = Callable[[Axes], None]
 
@@ -49,6 +50,7 @@ class Picture(Figure):
         return image.getvalue()
 
 
+@single_threaded_blas()
 def draw(result: Result, panels: Sequence[Panel], ax: Any = None) -> Figure:
     """Draw each panel on axes of its own: the given ones, or those of a new figure."""
     if len(panels) > MOST_PANELS:

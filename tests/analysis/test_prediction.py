@@ -17,7 +17,8 @@ RATES = "cases ~ mono(dose) + z + offset(log(years))"
 def by_hand(fit, new):
     """The linear predictor of RATES, without its offset."""
     start, slope, _ = np.moveaxis(hinges(fit)[..., None], 2, 0)
-    z = (new["z"].to_numpy() - fit.model.centres[0]) / fit.model.scales[0]
+    scaling = fit.model.encoder.standardization
+    z = (new["z"].to_numpy() - scaling.centres[0]) * scaling.mapping[0, 0]
     intercept, beta = np.moveaxis(fit.samples.coefficients[..., None], 2, 0)
     return intercept + beta * z + slope * np.maximum(new["dose"].to_numpy() / 10 - start, 0)
 

@@ -10,6 +10,7 @@ from attrs import frozen
 
 from monoreg.printable import printable
 from monoreg.results.result import Result
+from monoreg.threads import single_threaded_blas
 
 from .direction import wrong_directions
 from .dispersion import overdispersion
@@ -39,6 +40,7 @@ class Checks:
         return "\n".join(notes) or "The checks found no problem."
 
 
+@single_threaded_blas()
 def check(result: Result) -> Checks:
     """Look for unconverged chains, values that dominate the fit, an exposure without its log,
     overdispersion, data that run against the stated direction of an axis, and trend evidence that

@@ -19,6 +19,7 @@ from monoreg.results.estimates import coefficients, spreads
 from monoreg.results.grids import written_terms
 from monoreg.results.result import Result
 from monoreg.survival.times import follow_up
+from monoreg.threads import single_threaded_blas
 
 from ..captions import effect_scale
 from ..checks import check
@@ -43,6 +44,7 @@ def content(result: Result) -> Record:
     return _gathered[result]
 
 
+@single_threaded_blas()
 def _gather(result: Result) -> Record:
     model, diagnostics = result.model, result.diagnostics
     intercept, beta = coefficients(result)
