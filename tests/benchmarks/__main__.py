@@ -14,6 +14,7 @@ SECTIONS = {
     "speed": "speed:main",
     "startup": "processes:startup",
     "million": "processes:million",
+    "slow": "slow_cases:main",
     "features": "features:main",
     "fits": "fits:main",
     "births": "behaviour:births",
@@ -58,9 +59,9 @@ def parse(arguments=None):
         "--workloads",
         nargs="+",
         default=[""],
-        help="speed, fits: those that contain one of these words",
+        help="speed, million, slow, fits: those that contain one of these words",
     )
-    add("--repeats", type=int, default=5, help="speed: fits of which to take the median")
+    add("--repeats", type=int, default=3, help="speed: fits of which to take the median")
     add("--replicates", type=int, help="flat, axes, dunson: data sets per setting")
     add("--seeds", type=int, default=50, help="accuracy: data sets per truth")
     add(

@@ -1,4 +1,4 @@
-"""Runs peer_nuts.py in its own interpreter, and keeps what it measured."""
+"""Runs the NUTS peers in their own interpreter, and keeps what they measured."""
 
 import hashlib
 import json
@@ -6,12 +6,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-SCRIPT = Path(__file__).with_name("peer_nuts.py")
+FOLDER = Path(__file__).parent
 
 
 def remembered(options, key, measure):
     """The result of `measure()`, from the cache if it is there."""
-    digest = hashlib.sha256(SCRIPT.read_bytes() + key.encode()).hexdigest()[:24]
+    scripts = b"".join(map(Path.read_bytes, sorted(FOLDER.glob("peer_nuts*.py"))))
+    digest = hashlib.sha256(scripts + key.encode()).hexdigest()[:24]
     path = options.cache / "nuts" / f"{digest}.json"
     if not path.exists():
         if not options.peer_python:
@@ -22,20 +23,19 @@ def remembered(options, key, measure):
     return json.loads(path.read_text())
 
 
-def command(options, path, family, axes, covariates):
-    columns = [",".join(names) for names in (axes, covariates) if names]
-    return [options.peer_python, SCRIPT, path, family, *columns]
+def command(options, path, peer):
+    return [options.peer_python, FOLDER / peer[0], path, *peer[1:]]
 
 
-def ess_per_second(options, data, family, axes, covariates):
+def ess_per_second(options, data, peer):
     table = data.to_csv(index=False)
 
     def measure():
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "data.csv")
             path.write_text(table)
-            arguments = command(options, path, family, axes, covariates)
+            arguments = command(options, path, peer)
             output = subprocess.run(arguments, check=True, stdout=subprocess.PIPE).stdout
         return json.loads(output.splitlines()[-1])
 
-    return remembered(options, f"{family} {axes} {covariates} {table}", measure)["ess_per_second"]
+    return remembered(options, f"{peer} {table}", measure)["ess_per_second"]

@@ -47,5 +47,7 @@ def test_a_peer_runs_once_per_data_set(tmp_path):
 
 def test_the_benchmarks_ess_is_close_to_the_fits_own():
     workload = speed.WORKLOADS[1]
-    fit = workload.fit(workload.simulate(seed=1), prior="increments", draws=500, seed=1)
+    fit = workload.fit(
+        workload.simulate(workload.truths["threshold"]), prior="increments", draws=500, seed=1
+    )
     assert 0.5 < speed.least_ess(fit) / fit.diagnostics.ess < 2
