@@ -46,7 +46,9 @@ def _update_for(log_likelihood: Callable[..., None]) -> Callable[..., None]:
     redraw = parameter_update(summed, prepare)
 
     @prepare
-    def update(statistics: Array, constants: Array, parameters: Array, eta: Array, rng: Rng) -> None:
+    def update(
+        statistics: Array, constants: Array, parameters: Array, eta: Array, rng: Rng
+    ) -> None:
         table = constants[1:].reshape((int(constants[0]), -1))
         redraw((statistics, eta, np.empty(len(eta))), table, parameters, len(eta), rng)
 

@@ -28,7 +28,7 @@ _SPECIAL = {
         ("mono", "s", "offset", "C", "bs", "cr", "cs", "cc", "poly"), "on the right of ~"
     ),
     **dict.fromkeys(("dec", "free", "rank", "clock"), "inside mono()"),
-    **dict.fromkeys(("prop", "Surv"), "on the left of ~"),
+    **dict.fromkeys(("prop", "Surv", "means", "estimate"), "on the left of ~"),
     "fill": "around a column of the event or the outcome",
 }
 _FOREIGN = {

@@ -15,6 +15,8 @@ from .tree import Outcome
 
 _OUTCOMES = {
     "prop": ("prop", "prop(cases, trials)", [["y", "trials"]]),
+    "means": ("means", "means(mean, sd, n)", [["y", "sd", "n"]]),
+    "estimate": ("estimate", "estimate(y, se)", [["y", "se"]]),
     "Surv": (
         "surv",
         "Surv(time, event) or Surv(entry, exit, event)",

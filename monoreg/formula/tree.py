@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from attrs import frozen
+
+from monoreg.protocols.response import OutcomeKind
 
 from .expressions import Expression
 from .factors import FactorSpec
@@ -15,7 +17,7 @@ Kind = TypeVar("Kind")
 
 @frozen(eq=False)
 class Outcome:
-    kind: Literal["value", "prop", "surv"]
+    kind: OutcomeKind
     label: str
     parts: Mapping[str, Expression]
     """By the names of `Response`'s fields."""

@@ -66,6 +66,7 @@ class Bernoulli(Likelihood):
     latent: Literal["poisson"] | None = field(default=None, validator=one_of(None, "poisson"))
 
     effect: ClassVar[Effect] = Effect("odds ratio", "risk", is_probability=True)
+    outcomes = ("value", "prop")
 
     def resolve(self, response: Response, offset: Array) -> Self:
         require_kind(response, "Bernoulli", "value", "prop")

@@ -68,6 +68,7 @@ class Gaussian(Likelihood):
     scale: float | None = field(default=None, validator=optional(positive))
 
     effect: ClassVar[Effect] = Effect("difference", "mean", is_ratio=False)
+    outcomes = ("value",)
 
     @property
     def parameter_names(self) -> tuple[str, ...]:

@@ -48,6 +48,7 @@ class Counts(Likelihood):
     """What laws of counts with the mean exp(eta) share. An offset is a log exposure."""
 
     effect: ClassVar[Effect] = Effect("rate ratio", "rate")
+    outcomes = ("value",)
 
     def resolve(self, response: Response, offset: Array) -> Self:
         require_counts(response, offset, type(self).__name__)

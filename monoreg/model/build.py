@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from attrs import evolve
 
 from monoreg.errors import InputError
 from monoreg.formula import limits
@@ -23,6 +24,8 @@ from monoreg.terms.standardization import Standardization
 from .encoded import Model
 from .encoder import Encoder, offset_of, refuse_large_design
 from .gaps import formula_rows
+from .kinds import require_kind, require_parts_read
+from .least_squares import LeastSquares
 from .monos import Mono, fit_mono
 from .outcomes import response_of
 from .structures import Design
@@ -33,15 +36,22 @@ def build_model(
 ) -> Model:
     """`likelihood` may be a function that picks one from the response."""
     parsed = parse_formula(formula)
-    rows, dropped = formula_rows(parsed, data)
+    further = () if callable(likelihood) else likelihood.further_columns
+    rows, dropped = formula_rows(parsed, data, further)
     response, offset = response_of(parsed, rows), offset_of(parsed, rows)
+    columns = {name: np.array(rows.numbers(rows.columns[name], name)) for name in further}
+    response = evolve(response, columns=columns)
     chosen = likelihood(response) if callable(likelihood) else likelihood
+    require_kind(chosen, response)
     resolved = chosen.resolve(response, offset)
     weights = np.array(resolved.weights(response, offset), dtype=float)
     encoder, design = _learn(parsed, rows, response, _shares(weights, response))
     if not _has_room_for_row_effects(response, resolved):
         _refuse_row_effects(encoder, len(rows))
-    return Model(formula, rows.frame(), dropped, resolved, response, weights, design, encoder)
+    model = Model(formula, rows.frame(), dropped, resolved, response, weights, design, encoder)
+    refined, response = resolved.refine(response, offset, LeastSquares(model))
+    require_parts_read(refined, response, offset)
+    return evolve(model, likelihood=refined, response=response)
 
 
 def restore_model(
@@ -119,8 +129,12 @@ def _has_room_for_row_effects(response: Response, likelihood: Likelihood) -> boo
     measurement has a spread of its own."""
     if response.trials is not None:
         return bool((response.trials > 1).any())
+    if response.n is not None:
+        return bool((response.n > 1).any())
     if response.kind != "value" or likelihood.effect.is_probability:
         return response.kind != "value"
+    if likelihood.measurements(response) is not None:
+        return not likelihood.parameter_names  # its errors are then known
     return not (response.y % 1).any() and link_of(likelihood) == "log"
 
 

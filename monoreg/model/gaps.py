@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,14 @@ _BEYOND_CHANCE = 4.0
 _NOTHING = ("0", "no", "n", "false", "none", "alive", "censored", "control")
 
 
-def formula_rows(formula: Formula, table: Any) -> tuple[Rows, int]:
-    """The rows with no gap left in the formula's columns, and the number of the others."""
-    rows = read_rows(table, formula.columns, dates=formula.date_columns)
+def formula_rows(formula: Formula, table: Any, further: Sequence[str] = ()) -> tuple[Rows, int]:
+    """The rows with no gap left in the formula's columns or `further`, and how many had one."""
+    names = tuple(dict.fromkeys([*formula.columns, *further]))
+    rows = read_rows(table, names, dates=formula.date_columns)
     for name, value in formula.outcome.fills.items():
         rows.columns[name] = _filled(rows.columns[name], name, value)
+    if formula.outcome.kind == "means":
+        _fill_sds(formula, rows)
     complete = rows.complete()
     if len(complete) < len(rows):
         _refuse_empty_non_events(formula, rows, complete)
@@ -49,6 +53,24 @@ def _filled(column: Column, name: str, label: str) -> Column:
     return np.where(np.isnan(column), number, column) if np.isnan(column).any() else column
 
 
+def _fill_sds(formula: Formula, rows: Rows) -> None:
+    """A group of one has no SD. To drop any other group for lack of one would hide its mean."""
+    parts = formula.outcome.parts
+    own = set(parts["sd"].columns) - {*parts["y"].columns, *parts["n"].columns}
+    gaps = {name: gaps_in(column) for name, column in rows.columns.items()}
+    usable = ~np.logical_or.reduce([gaps[name] for name in gaps.keys() - own])
+    for name in sorted(own):
+        if (lacking := gaps[name] & usable).any():
+            rows.columns[name] = _filled(rows.columns[name], name, "0")
+            groups = rows.take(lacking)
+            groups.refuse(
+                parts["n"].numbers(groups) > 1,
+                name,
+                f"is missing where {parts['n'].text!r} is above 1,",
+                "Give the group's SD, or delete the row.",
+            )
+
+
 def _refuse_empty_non_events(formula: Formula, rows: Rows, complete: Rows) -> None:
     outcome = formula.outcome
     event = outcome.parts["y"]
@@ -56,7 +78,7 @@ def _refuse_empty_non_events(formula: Formula, rows: Rows, complete: Rows) -> No
     usable = np.ones(len(rows), bool)
     for name in set(formula.columns) - set(own):
         usable &= ~gaps_in(rows.columns[name])
-    for name in own if outcome.kind != "prop" else ():
+    for name in own if outcome.kind in ("value", "surv") else ():
         if not (empty := gaps_in(rows.columns[name])[usable]).any():
             continue
         column = event.evaluate(complete)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -20,7 +21,8 @@ def response_of(formula: Formula, rows: Rows) -> Response:
     kind, label, parts = formula.outcome.kind, formula.outcome.label, formula.outcome.parts
     labels = rows.index.to_numpy()
     if kind == "prop":
-        cases, trials = (_counts(parts[name], rows) for name in ("y", "trials"))
+        remedy = "prop() takes counts of cases and of trials."
+        cases, trials = _counts(parts["y"], rows, remedy), _amounts(parts["trials"], rows, remedy)
         rows.refuse(
             cases > trials,
             parts["y"].text,
@@ -28,6 +30,13 @@ def response_of(formula: Formula, rows: Rows) -> Response:
             "prop() takes the cases, then all the trials, cases included.",
         )
         return Response(kind, label, cases, labels, trials=trials)
+    if kind == "means":
+        return _means(label, parts, rows)
+    if kind == "estimate":
+        y, se = (np.array(parts[name].numbers(rows)) for name in ("y", "se"))
+        remedy = "estimate() takes a value and its standard error."
+        rows.refuse(se <= 0, parts["se"].text, "is 0 or negative", remedy)
+        return Response(kind, label, y, labels, se=se)
     y, levels = _coded(parts["y"], rows, ordinal=kind == "value")
     if kind == "value":
         return Response(kind, label, y, labels, levels=levels)
@@ -68,15 +77,32 @@ def times(expression: Expression, rows: Rows) -> Array:
     return values
 
 
-def _counts(expression: Expression, rows: Rows) -> Array:
-    values = expression.numbers(rows)
-    whole = values.round()
-    remedy = "prop() takes counts of cases and of trials."
-    rows.refuse(values < 0, expression.text, "is negative", remedy)
+def _means(label: str, parts: Mapping[str, Expression], rows: Rows) -> Response:
+    remedy = "means() takes each group's mean, then its SD, then its size."
+    y, sd = (np.array(parts[name].numbers(rows)) for name in ("y", "sd"))
+    n = _counts(parts["n"], rows, remedy)
+    rows.refuse(sd < 0, parts["sd"].text, "is a negative SD", remedy)
+    rows.refuse(n == 0, parts["n"].text, "is 0", "Delete a group that has no members.")
     rows.refuse(
-        abs(values - whole) > 1e-8, expression.text, "is fractional, not a whole number,", remedy
+        (n == 1) & (sd > 0),
+        parts["sd"].text,
+        "is the SD of a group of one",
+        "Leave it empty. For a value with a known standard error, write estimate(y, se).",
     )
-    return whole
+    return Response("means", label, y, rows.index.to_numpy(), sd=sd, n=n)
+
+
+def _amounts(expression: Expression, rows: Rows, remedy: str) -> Array:
+    """Numbers that are whole but for rounding error become whole."""
+    values = expression.numbers(rows)
+    rows.refuse(values < 0, expression.text, "is negative", remedy)
+    return np.where(abs(values - values.round()) > 1e-8, values, values.round())
+
+
+def _counts(expression: Expression, rows: Rows, remedy: str) -> Array:
+    values = _amounts(expression, rows, remedy)
+    rows.refuse(values % 1 > 0, expression.text, "is fractional, not a whole number,", remedy)
+    return values
 
 
 def _coded(expression: Expression, rows: Rows, ordinal: bool) -> tuple[Array, tuple[str, ...]]:

@@ -6,10 +6,13 @@ Methods with a body are optional. Mutable state belongs to the chain.
 """
 
 from .arrays import Array, Indices, Mask, Ranges, Rng
-from .likelihood import Effect, FastPath, Likelihood, LinkScale, Response
+from .likelihood import Effect, FastPath, Likelihood, LinkScale
 from .link import Link, link_of
 from .move import ChainView, Move, Part
+from .parameters import Parameter
 from .prior import Domain, Draws, FunctionPrior, InterceptPrior, Points, Program
+from .response import Measurements, Response
+from .rough import RoughFit
 from .term import GaussianTerm, Slots
 
 PROTOCOL_VERSION = 1
@@ -30,13 +33,16 @@ __all__ = [
     "Link",
     "LinkScale",
     "Mask",
+    "Measurements",
     "Move",
+    "Parameter",
     "Part",
     "Points",
     "Program",
     "Ranges",
     "Response",
     "Rng",
+    "RoughFit",
     "Slots",
     "link_of",
 ]

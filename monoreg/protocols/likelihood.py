@@ -4,56 +4,22 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    ClassVar,
-    Literal,
-    NamedTuple,
-    Protocol,
-    Self,
-    runtime_checkable,
-)
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from attrs import field, frozen
-from numpy.typing import NDArray
 
-from monoreg.errors import InputError, listing
-
-from .arrays import Array, Mask, Rng, nothing
-from .link import Link
+from .arrays import Array, Rng, nothing
+from .link import Link, link_of
+from .parameters import Parameter, ParameterTable, parameter_update
+from .response import Measurements, OutcomeKind, Response
+from .rough import RoughFit
 
 if TYPE_CHECKING:
     from .move import Move
 
-
-@frozen(eq=False)
-class Response:
-    """The left side of a formula, evaluated: one finite value per row."""
-
-    kind: Literal["value", "prop", "surv"]
-    label: str
-    """The outcome as the user wrote it, for messages."""
-    y: Array
-    """The value, the cases of `prop`, or the 0/1 event of `Surv`."""
-    rows: NDArray[Any]
-    """The rows' labels in the user's table, for messages."""
-    trials: Array | None = None
-    entry: Array | None = None
-    exit: Array | None = None
-    levels: tuple[str, ...] = ()
-    """For a yes/no or ordered outcome, the labels that y = 0, 1, ... stand for."""
-    clocked: bool = False
-    """Whether some axis of the model runs with `Surv`'s time."""
-
-    def refuse(self, bad: Mask, problem: str, remedy: str) -> None:
-        """Raise an `InputError` that names the rows where `bad` holds, if there are any."""
-        if bad.any():
-            noun = "row" if bad.sum() == 1 else "rows"
-            raise InputError(
-                f"{self.label!r} {problem} in {noun} {listing(self.rows[bad])}. {remedy}"
-            )
+_STARTING_TAILS = 0.1
 
 
 @frozen
@@ -84,14 +50,15 @@ class FastPath:
     statistics: Array
     """Shape (statistics, rows). Each chain gets a pooled copy, which `update` may rewrite."""
     log_likelihood: Callable[..., None]
-    """`(statistics, parameters, eta, out)`: one value per row, up to terms that are free of eta.
-    It gets the rows in batches."""
+    """`(statistics, parameters, eta, out)`: one value per row, up to terms that are free of eta
+    and, if the framework samples them, of the parameters. It gets the rows in batches."""
     offset: Array | None = None
     """What the statistics have not absorbed of the offset. The kernel adds it to eta."""
     labels: Array | None = None
     """Shape (labels, rows). Rows pool only if these agree; they follow the statistics unsummed."""
     update: Callable[..., None] | None = None
-    """`(statistics, constants, parameters, eta, rng)`: redraws parameters and latent variables."""
+    """`(statistics, constants, parameters, eta, rng)`: redraws parameters and latent variables.
+    Without it, the framework samples any `parameter_priors`."""
     update_cost: float = 0.0
     """Rough nanoseconds per row, if `update` costs enough to matter in planning a sweep."""
     constants: Array = field(factory=nothing)
@@ -114,12 +81,19 @@ class Likelihood(Protocol):
     """
 
     effect: ClassVar[Effect]
+    outcomes: ClassVar[tuple[OutcomeKind, ...]] = ()
+    """The kinds that it takes. If it names none, it gets plain values, and `prop` or `Surv` if its
+    density depends on their other parts."""
     link: Link | None = None
     """Read it through `link_of`, which finds it from `mean` if it is not declared."""
 
-    @abstractmethod
     def resolve(self, response: Response, offset: Array) -> Self:
         """Check the response, and fix every default that depends on the data."""
+        return self
+
+    def refine(self, response: Response, offset: Array, rough: RoughFit) -> tuple[Self, Response]:
+        """After `resolve`: fix the defaults that depend on residuals. It may add to `columns`."""
+        return self, response
 
     @abstractmethod
     def link_scale(self, response: Response, offset: Array) -> LinkScale:
@@ -143,23 +117,65 @@ class Likelihood(Protocol):
         return ()
 
     @property
+    def further_columns(self) -> tuple[str, ...]:
+        """Numeric columns of the user's table that it reads from `response.columns`."""
+        return ()
+
+    @property
+    def remark(self) -> str:
+        """A sentence for the summary, on what was chosen from the data."""
+        return ""
+
+    @property
+    def parameter_priors(self) -> Sequence[Parameter]:
+        """Its own parameters, which the framework then names, draws and updates."""
+        return ()
+
+    @property
+    def parameter_basis(self) -> Array | None:
+        """For parameters under a linear constraint: the matrix that makes them of the values that
+        `parameter_priors` describes. `parameter_names` must then name its rows."""
+        return None
+
+    @cached_property
+    def parameter_table(self) -> ParameterTable:
+        return ParameterTable(self.parameter_priors, self.parameter_basis)
+
+    @property
     def parameter_names(self) -> tuple[str, ...]:
         """The likelihood's own parameters. Names such as "cut[low]" form one labelled array."""
-        return ()
+        return tuple(parameter.name for parameter in self.parameter_priors)
 
     def sample_parameters(self, rng: Rng) -> Array:
         """A draw of the parameters from their prior."""
-        return nothing()
+        return self.parameter_table.sample(rng) if self.parameter_priors else nothing()
 
     def starting_parameters(self, rng: Rng) -> Array:
         """Where a chain starts, if a draw from the prior would be too far out."""
+        if self.parameter_priors:
+            return self.parameter_table.sample(rng, _STARTING_TAILS)
         return self.sample_parameters(rng)
 
     def update_parameters(
         self, response: Response, eta: Array, parameters: Array, rng: Rng
     ) -> Array:
         """New parameters, by a step that keeps their conditional law. Unused on a fast path."""
+        if self.parameter_priors:
+            parameters, repeats = parameters.copy(), response.repeats
+            update = parameter_update(lambda _, at: self.log_density(response, eta, at) @ repeats)
+            with np.errstate(all="ignore"):
+                update(None, self.parameter_table.rows, parameters, len(eta), rng)
         return parameters
+
+    def measurements(self, response: Response) -> Measurements | None:
+        """The outcomes on the link scale, if that is the scale on which they scatter."""
+        if response.kind != "value" or link_of(self) != "identity":
+            return None
+        return Measurements(response.y, np.ones_like(response.y), np.zeros_like(response.y))
+
+    def sd(self, response: Response, eta: Array, parameters: Array) -> Array | None:
+        """Of one measurement about eta, on the link scale. It broadcasts to the shape of `eta`."""
+        return None
 
     def weights(self, response: Response, offset: Array) -> Array:
         """What each row counts for in ranks, centres and averages: trials, exposure or 1."""

@@ -81,6 +81,7 @@ def check_rows(model: Model) -> None:
     rows, response = len(model.data), model.response
     parts = [getattr(response, name) for name in model.encoder.formula.outcome.parts]
     parts += [part for part in _fields(response) if isinstance(part, np.ndarray)]
+    parts += response.columns.values()
     require(rows and all(np.shape(part) == (rows,) for part in parts), "outcomes")
     require(response.kind == model.encoder.formula.outcome.kind, "outcomes")
     require(_is_finite(response.y, rows), "outcomes")

@@ -57,7 +57,10 @@ KINDS: dict[str, tuple[type, str]] = {
     "standardization": (Standardization, "centres mapping penalty"),
     "random effects": (RandomEffects, "written=spec grouping groups slopes centres scales"),
     "smooth": (Smooth, "written=spec by knots roughness centre means"),
-    "response": (Response, "type=kind label y trials entry exit levels clocked"),
+    "response": (
+        Response,
+        "type=kind label y trials entry exit levels clocked sd n se columns frequency",
+    ),
     "samples": (Samples, "coefficients parameters effects spreads"),
 }
 _KIND_OF = {owner: kind for kind, (owner, _) in KINDS.items()}

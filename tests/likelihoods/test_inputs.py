@@ -24,7 +24,7 @@ GOOD = {"x": X, "y": [0, 1, 0, 1, 1, 1], "m": [3] * 6, "t0": [0] * 6, "t": X + 1
         ("y", "hazard", {}, r"Write Surv\(time, event\)"),
         ("m", "gaussian", {}, "same value in every row"),
         ("prop(y, m)", None, {"y": 4}, "'y' is above 'm' in row 3"),
-        ("prop(y, m)", None, {"m": 2.5}, "'m' is fractional.*row 3"),
+        ("prop(y, m)", None, {"y": 0.5}, "'y' is fractional.*row 3"),
         ("prop(y, m)", None, {"y": -1}, "'y' is negative in row 3"),
         ("prop(t0, t0)", None, {}, "no trials"),
         ("prop(y, m)", "poisson", {}, "likelihood='binomial'"),

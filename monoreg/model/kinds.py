@@ -1,0 +1,73 @@
+"""Whether a likelihood takes the kind of outcome that a formula gives it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from attrs import evolve
+
+from monoreg.errors import InputError
+from monoreg.protocols import Array, Likelihood, Response
+from monoreg.protocols.response import KINDS, OutcomeKind
+
+_UNDECLARED: tuple[OutcomeKind, ...] = ("value", "prop", "surv")
+_PROBED_ROWS = 200
+
+
+def require_kind(likelihood: Likelihood, response: Response) -> None:
+    name, kinds = type(likelihood).__name__, likelihood.outcomes
+    if response.kind not in (kinds or _UNDECLARED):
+        needs = f"needs {' or '.join(KINDS[kind][0] for kind in kinds)}"
+        raise _refusal(likelihood, response, needs if kinds else "does not say that it takes one")
+    if not kinds and response.trials is not None:
+        response.refuse(
+            response.trials % 1 > 0,
+            "has a fractional number of trials",
+            f"The {name} likelihood does not say that it takes them. Use likelihood='binomial'.",
+        )
+
+
+def require_parts_read(likelihood: Likelihood, response: Response, offset: Array) -> None:
+    """A density that came with no word on its outcomes must show that it reads each part."""
+    owners = (vars(owner) for owner in type(likelihood).__mro__)
+    nearest = next(own for own in owners if "outcomes" in own or "log_density" in own)
+    if response.kind == "value" or "outcomes" in nearest:
+        return
+    parameters = likelihood.starting_parameters(np.random.default_rng(0))
+    location, unit = likelihood.link_scale(response, offset)
+    for words, part, changed in _changes(response):
+        rows = np.flatnonzero(changed != getattr(response, part))[:_PROBED_ROWS]
+        if not len(rows):
+            continue
+        some, eta = response.take(rows), location + 0.3 * unit + offset[rows]
+        with np.errstate(all="ignore"):
+            densities = [
+                likelihood.log_density(each, eta, parameters)
+                for each in (some, evolve(some, **{part: changed[rows]}))  # type: ignore[arg-type]
+            ]
+        if np.array_equal(densities[0], densities[1], equal_nan=True):
+            raise _refusal(likelihood, response, f"would ignore its {words}")
+
+
+def _changes(response: Response) -> Iterator[tuple[str, str, Array]]:
+    """Each part beside y, in words and by name, with other values that it could have."""
+    if response.trials is not None:
+        yield "trials", "trials", np.where(response.trials == 1, 1.0, response.trials + 1)
+    if response.entry is not None and response.exit is not None:
+        yield "times", "exit", (response.entry + response.exit) / 2
+        yield "entry times", "entry", response.entry / 2
+    for part, words in (("sd", "SDs"), ("n", "sizes"), ("se", "errors")):
+        if (values := getattr(response, part)) is not None:
+            yield words, part, 2 * values
+
+
+def _refusal(likelihood: Likelihood, response: Response, problem: str) -> InputError:
+    words, usual = KINDS[response.kind]
+    remedy = f"Use likelihood={usual!r}." if usual else "Change the left of ~, or the likelihood."
+    if "surv" in likelihood.outcomes and not usual:
+        remedy = "Write Surv(time, event) or Surv(entry, exit, event) on the left of ~."
+    return InputError(
+        f"{response.label!r} is {words}, but the {type(likelihood).__name__} likelihood "
+        f"{problem}. {remedy}"
+    )
