@@ -9,6 +9,7 @@ import numpy as np
 
 from monoreg.errors import InputError
 from monoreg.formula import limits
+from monoreg.formula.tree import columns_of
 from monoreg.model import Axis, Model
 from monoreg.model.encoder import Encoder
 from monoreg.model.monos import Mono
@@ -37,6 +38,9 @@ def check_encoder(encoder: Encoder) -> None:
         require(_is_finite(matrix, count, count), "scales of its covariates")
     for term in encoder.random_effects:
         sizes = np.array([[len(factor.levels)] for factor in term.grouping])
+        factors = [*term.grouping, *(each for slope in term.slopes for each in slope.factors)]
+        columns = columns_of(factor.spec.expression for factor in factors)
+        require(set(columns) == set(columns_of(term.spec.expressions)), "random effects")
         require(term.groups.ndim == 2 and len(term.groups) == len(sizes), "groups")
         require((term.groups >= 0) & (term.groups < sizes), "groups")
         require(
@@ -108,6 +112,8 @@ def check_samples(samples: Samples, model: Model) -> None:
     widths = [1 + len(model.coefficient_names), len(model.likelihood.parameter_names)]
     widths += [term.size for term in model.gaussian_terms]
     widths += [term.n_spreads for term in model.gaussian_terms]
+    example = model.likelihood.sample_parameters(np.random.default_rng(0))
+    require(example.shape == (widths[1],), "settings of its likelihood")
     require(all(shape) and len(samples.effects) == len(samples.spreads), "draws")
     require([each.shape for each in arrays] == [(*shape, width) for width in widths], "draws")
     require([len(draws) == np.prod(shape) for draws in samples.functions], "numbers of draws")

@@ -69,7 +69,11 @@ def _predictors(result: Result) -> Probes:
     anew = model.design_for(model.data.iloc[_spread(len(model.data), _ROWS)], extrapolate="flat")
     fitted = linear_predictor(problem, samples, model.design, which)
     blocks = np.add.reduceat(fitted, _spread(fitted.shape[1], _ROWS), axis=1)
-    return {"fitted rows": blocks, "new rows": linear_predictor(problem, samples, anew, which)}
+    eta = linear_predictor(problem, samples, anew, which)
+    parameters = np.concatenate(list(samples.parameters))[which]
+    with np.errstate(all="ignore"):
+        means = np.asarray(model.likelihood.mean(eta, parameters), float)
+    return {"fitted rows": blocks, "new rows": eta, "means": means}
 
 
 def _spread(size: int, most: int) -> Any:

@@ -57,10 +57,16 @@ class Journal:
 
     def add(self, scenario: str, replicate: int, record: Record) -> None:
         # A second run on the same file may have got here first, with the same result.
-        self._connection.execute(
-            "INSERT OR IGNORE INTO replicates VALUES (?, ?, ?)",
-            [scenario, replicate, json.dumps(record)],
-        )
+        try:
+            self._connection.execute(
+                "INSERT OR IGNORE INTO replicates VALUES (?, ?, ?)",
+                [scenario, replicate, json.dumps(record)],
+            )
+        except sqlite3.OperationalError as error:
+            raise sqlite3.OperationalError(
+                f"{error}. It keeps the earlier replicates, so once the disk has room, the same "
+                "call resumes"
+            ) from error
 
     def _value(self, query: str) -> Any:
         return self._connection.execute(query).fetchone()[0]

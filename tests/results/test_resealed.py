@@ -130,6 +130,12 @@ def test_a_plugin_that_reads_its_draws_in_another_way_is_caught_between_flat_end
         monoreg.load(tmp_path / "fit.nc")
 
 
+def test_a_likelihood_that_reads_its_draws_in_another_way_is_caught(monkeypatch):
+    monkeypatch.setattr("monoreg.likelihoods.Poisson.mean", lambda self, eta, parameters: 2**eta)
+    with pytest.raises(InputError, match="means differs"):
+        monoreg.load(FOLDER / "format2/increments.nc")
+
+
 def test_format_1_is_confirmed_at_every_draw(monkeypatch):
     def restore(self, *given, restore=Ramps.restore):
         draws = restore(self, *given)

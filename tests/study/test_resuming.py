@@ -117,6 +117,21 @@ def test_replicates_can_be_added_and_asking_for_fewer_loses_none(tmp_path):
     assert (study.load(tmp_path / "a.study").finished == 5).all()
 
 
+def test_a_full_disk_stops_a_study_that_can_then_be_resumed(tmp_path, monkeypatch):
+    def connect(*given, connect=sqlite3.connect, **options):
+        connection = connect(*given, **options)
+        connection.execute("PRAGMA max_page_count = 6")
+        return connection
+
+    settings = SETTINGS | {"replicates": 20, "path": tmp_path / "a.study"}
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", connect)
+        with pytest.raises(InputError, match=r"disk is full.*resumes"):
+            study.run(**settings)
+    assert 0 < study.load(settings["path"]).finished.sum() < 40
+    assert study.run(**settings).finished.sum() == 40
+
+
 def test_alpha_can_change_afterwards(tmp_path):
     study.run(**SETTINGS, path=tmp_path / "a.study")
     assert study.load(tmp_path / "a.study", alpha=0.999).type_1_error[0] == 1
