@@ -26,7 +26,7 @@ picture_options = together(
     click.option("--report", metavar="FILE", help="Write a self-contained HTML report."),
     click.option("--plot", metavar="FILE", help="Draw the fit as PNG, SVG or PDF."),
     click.option(
-        "--plot-kind", metavar="KIND", help="Such as curve, surface, rise, trace or displays."
+        "--plot-kind", metavar="KIND", help="Such as curve, surface, rise, effects or trace."
     ),
     click.option("--plot-axis", multiple=True, metavar="COLUMN", help="Draw only this axis."),
     force_option,

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-import re
-from typing import Any, TextIO
+from typing import TextIO
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from monoreg.results.files import FilePath, replacing
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_FORMULA = r"^(?:[\t\r]|[\s\pZ]*[=+\-@])"
+_HARMLESS = r"^ *(?:[+-]|[+-]?[.,]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?) *$"
 
 
 def csv_text(frame: pd.DataFrame) -> str:
     """The table with its index, if that has names. Text such as "=1+1" gets a leading '."""
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    columns = {
-        place: column if column.dtype.kind in "biuf" else column.astype(object).map(_as_text)
-        for place, (_, column) in enumerate(frame.reset_index(drop=True).items())
-    }
-    header = [_as_text(str(name)) for name in frame.columns]
-    # With these line ends, the csv module quotes a label that holds either character.
-    return pd.DataFrame(columns).to_csv(index=False, header=header, lineterminator="\r\n")
+    header = _cells(pd.Series(frame.columns.map(str), dtype=object)).to_pylist()
+    columns = (_cells(column) for _, column in frame.items())
+    lines = pc.binary_join_element_wise(*columns, pa.scalar(",", pa.large_string()))
+    return "\r\n".join([",".join(header), *(line or '""' for line in lines.to_pylist()), ""])
 
 
 def write_csv(frame: pd.DataFrame, target: FilePath | TextIO) -> None:
@@ -37,6 +35,22 @@ def write_csv(frame: pd.DataFrame, target: FilePath | TextIO) -> None:
         draft.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
 
 
-def _as_text(cell: Any) -> Any:
-    risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
-    return f"'{cell}" if risky else cell
+def _cells(column: pd.Series) -> pa.Array:
+    """Arrow spells a million cells several times as fast as pandas."""
+    if column.dtype.kind in "iuf":
+        text = pa.array(column, from_pandas=True).cast(pa.large_string()).fill_null("")
+        floats = column.dtype.kind == "f"
+        return pc.replace_substring_regex(text, r"^-?[0-9]+$", r"\0.0") if floats else text
+    if column.dtype.kind == "M":
+        column = column.astype(str).mask(column.isna())
+    if not isinstance(column.dtype, pd.StringDtype):
+        column = column.astype(object).map(_encodable, na_action="ignore").astype(object)
+    text = pa.array(column, pa.large_string(), from_pandas=True).fill_null("")
+    marked = pc.replace_substring_regex(text, _FORMULA, r"'\0")
+    text = pc.if_else(pc.match_substring_regex(text, _HARMLESS), text, marked)
+    doubled = pc.replace_substring(text, '"', '""')
+    return pc.replace_substring_regex(doubled, r'(?s)^.*[",\r\n].*$', r'"\0"')
+
+
+def _encodable(cell: object) -> bytes:
+    return str(cell).encode(errors="replace")
