@@ -14,20 +14,20 @@ from numba.extending import NativeValue, intrinsic, models, register_model, type
 from .decorator import jit
 
 
-class SlotsType(types.CPointer):
+class PointerType(types.CPointer):
     """A pointer that Python can pass, to items of a given type."""
 
     def __hash__(self) -> int:
         return hash(self.name)  # numba's would visit every field, on each call from Python
 
 
-register_model(SlotsType)(models.PointerModel)
+register_model(PointerType)(models.PointerModel)
 
 
-class Slots:
+class Placed:
     """Items of one numba type, side by side from `address` on. Compiled code can index it."""
 
-    def __init__(self, items: Sequence[Any], pointer_type: SlotsType) -> None:
+    def __init__(self, items: Sequence[Any], pointer_type: PointerType) -> None:
         self._items = items  # keeps alive what the memory points to
         self.pointer_type, self.address = pointer_type, 0
         self._memory = np.zeros((len(items), _item_size(self)), np.uint8)
@@ -37,19 +37,19 @@ class Slots:
 
 
 @cache
-def _store_for(pointer_type: SlotsType) -> Any:
-    """Converts each item to the slots' type."""
+def _store_for(pointer_type: PointerType) -> Any:
+    """Converts each item to the pointer's item type."""
     return _store.for_types((pointer_type, types.intp, pointer_type.dtype))
 
 
-@typeof_impl.register(Slots)
-def _type_of_slots(slots: Slots, context: Any) -> Any:
-    return slots.pointer_type
+@typeof_impl.register(Placed)
+def _type_of_placed(placed: Placed, context: Any) -> Any:
+    return placed.pointer_type
 
 
-@unbox(SlotsType)
-def _unbox(pointer_type: Any, slots: Any, unboxer: Any) -> Any:
-    address = unboxer.pyapi.object_getattr_string(slots, "address")
+@unbox(PointerType)
+def _unbox(pointer_type: Any, placed: Any, unboxer: Any) -> Any:
+    address = unboxer.pyapi.object_getattr_string(placed, "address")
     integer = unboxer.unbox(types.uintp, address).value
     unboxer.pyapi.decref(address)
     pointer = unboxer.builder.inttoptr(integer, unboxer.context.get_value_type(pointer_type))
@@ -77,10 +77,10 @@ def _second_offset(typing_context: Any, pointer: Any) -> Any:
 
 
 @jit
-def _item_size(slots: Any) -> int:
-    return _second_offset(slots)
+def _item_size(placed: Any) -> int:
+    return _second_offset(placed)
 
 
 @jit
-def _store(slots: Any, index: int, item: Any) -> None:
-    slots[index] = item
+def _store(placed: Any, index: int, item: Any) -> None:
+    placed[index] = item

@@ -17,7 +17,7 @@ from monoreg.protocols import Points
 
 from .block import CONTROL, Block
 from .decorator import Compiled, jit
-from .memory import Slots, SlotsType, pointer_at
+from .memory import Placed, PointerType, pointer_at
 
 _VECTOR, _MATRIX = types.float64[::1], types.float64[:, ::1]
 _RNG = numba.typeof(np.random.default_rng(0))
@@ -34,7 +34,7 @@ class Signature:
     def __init__(self, result: Any, *arguments: Any) -> None:
         self._result, self._arguments = result, arguments
         self._type = function_type = types.FunctionType(result(*arguments))
-        self._slots: dict[Any, Slots] = {}
+        self._placed: dict[Any, Placed] = {}
         self._interpreted: dict[int, Callable[..., Any]] = {}
 
         @jit(inline=True)
@@ -50,10 +50,10 @@ class Signature:
             return id(function)
         if isinstance(function, Compiled):
             function = function.for_types(self._arguments, "pointer")
-        if function not in self._slots:
+        if function not in self._placed:
             self._check_result(function)
-            self._slots.setdefault(function, Slots([function], SlotsType(self._type)))
-        return self._slots[function].address
+            self._placed.setdefault(function, Placed([function], PointerType(self._type)))
+        return self._placed[function].address
 
     def _check_result(self, dispatcher: Any) -> None:
         if self._arguments not in dispatcher.signatures:  # decorated by numba itself

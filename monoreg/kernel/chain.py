@@ -181,10 +181,11 @@ class Chain(ChainView):
         """The next draws: fewer than asked for only if stopped or out of sweeps."""
         status = self.status[0]
         batches: list[Samples] = []
+        has_levels = bool(self._target.rows.linear) or None
         limit = int(status.sweeps) + most_sweeps
         while not batches or (draws > 0 and status.sweeps < limit and not self._stop[0]):
             with np.errstate(all="ignore"):  # a proposal may overflow; it is then rejected
-                sweep.advance(*self._pinned, self.rng, draws, thinning, limit)
+                sweep.advance(*self._pinned, self.rng, draws, thinning, limit, has_levels)
             batches.append(self._collect(status.kept))
             draws -= int(status.kept)
         return batches[0] if len(batches) == 1 else Samples.end_to_end(batches)

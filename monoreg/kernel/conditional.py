@@ -6,6 +6,8 @@ With R' R the precision of an elimination's coordinates and g their gradient, th
 
 from __future__ import annotations
 
+import numpy as np
+
 from monoreg.compiled import copy_into, jit, total
 from monoreg.protocols import Array
 
@@ -20,6 +22,8 @@ from .sparse import (
     whiten,
 )
 from .state import Choleskys, Functions, States
+
+NO_FUNCTION = np.int64(-1)
 
 
 @jit
@@ -54,7 +58,7 @@ def project(functions: Functions, number: int) -> None:
 
 @jit
 def find_gradient(functions: Functions, chain: States, without: int) -> None:
-    """Of the working log posterior in the coordinates, with one function at its centre, or -1."""
+    """Of the working log posterior in the coordinates, `without` one function's deviation."""
     linear = chain[0].linear
     gradient, deviation = linear.gradient, linear.work
     for at in range(len(gradient)):

@@ -9,10 +9,17 @@ from monoreg.compiled import accept, as_matrix, copy_into, dot, jit
 from monoreg.protocols import Rng
 from monoreg.protocols.term import SD_DEGREES
 
-from .conditional import add_coloured, find_gradient, whiten_gradient
-from .posterior import add_slot, intercept_prior_change, log_likelihood, log_prior_change
+from .conditional import NO_FUNCTION, add_coloured, find_gradient, whiten_gradient
+from .posterior import (
+    ANEW,
+    AS_IT_STANDS,
+    add_slot,
+    intercept_prior_change,
+    log_likelihood,
+    log_prior_change,
+)
 from .sparse import add_multiple, row_product
-from .state import Choleskys, Functions, States
+from .state import SPREAD, Choleskys, Functions, States
 
 # The shares of proposals that ignore the current value, and how much wider those are than the
 # law that they imitate. The rest are random walks, which find their way out of tails.
@@ -98,7 +105,7 @@ def _propose_spread(
 
 
 @jit
-def update_spread(
+def _update_spread(
     functions: Functions, choleskys: Choleskys, chain: States, update: Any, rng: Rng
 ) -> bool:
     """Change one spread and hold the residuals, so that the coordinates follow their working law.
@@ -115,7 +122,7 @@ def update_spread(
     if log_ratio == -math.inf:
         return False
     before, after = linear.saved[:size], linear.whitened[:size]
-    find_gradient(functions, chain, -1)
+    find_gradient(functions, chain, NO_FUNCTION)
     whiten_gradient(choleskys, chain, update.elimination, before)
     log_determinant, varying = (
         cholesky.log_determinant[0],
@@ -125,7 +132,7 @@ def update_spread(
     log_ratio -= _log_term_prior(chain, law.term)
     gaussian.spreads[update.number], cholesky.stale_from[0] = new, cholesky.first_varying
     log_ratio += _log_term_prior(chain, law.term)
-    find_gradient(functions, chain, -1)
+    find_gradient(functions, chain, NO_FUNCTION)
     whiten_gradient(choleskys, chain, update.elimination, after)
     log_ratio += log_determinant - cholesky.log_determinant[0]
     working_change = 0.5 * (dot(after, after) - dot(before, before))
@@ -133,7 +140,7 @@ def update_spread(
     add_multiple(after, -1.0, before)
     copy_into(linear.saved, linear.values)
     add_coloured(choleskys, update.elimination, after, linear.values)
-    proposed = log_likelihood(chain, True)
+    proposed = log_likelihood(chain, ANEW)
     change = proposed - status.log_likelihood + log_prior_change(chain, linear.saved, linear.values)
     log_ratio += change if status.corrected else working_change
     status.eta_is_current = math.isfinite(proposed) and accept(rng, log_ratio)
@@ -162,7 +169,7 @@ def _propose_levels(functions: Functions, chain: States, number: int, rng: Rng) 
         for entry in entries:
             at = levels.columns[entry]
             linear.saved[at], linear.values[at] = linear.values[at], linear.centre[at]
-        find_gradient(functions, chain, -1)
+        find_gradient(functions, chain, NO_FUNCTION)
     stride = 2.0 * math.exp(0.7 * rng.standard_normal())
     for entry in entries:
         at, drawn = levels.columns[entry], rng.standard_normal()
@@ -182,19 +189,19 @@ def _propose_levels(functions: Functions, chain: States, number: int, rng: Rng) 
 
 
 @jit
-def update_levels(functions: Functions, chain: States, number: int, rng: Rng) -> bool:
+def _update_levels(functions: Functions, chain: States, number: int, rng: Rng) -> bool:
     """A Metropolis-Hastings step for each coordinate of a slot. They act on separate rows, so one
     pass gives all their likelihood ratios. The result is that of the slot's first coordinate."""
     data, linear, gaussian = chain[0].data, chain[0].linear, chain[0].gaussian
     status, levels, place = chain[0].status[0], gaussian.levels, data.places[number]
     changes, log_ratios = linear.whitened, linear.saved
     if not status.eta_is_current:
-        log_likelihood(chain, True)
+        log_likelihood(chain, ANEW)
     _propose_levels(functions, chain, number, rng)
     copy_into(gaussian.eta, data.eta)
     copy_into(gaussian.pointwise, data.pointwise)
-    add_slot(chain, number, changes, 0, data.eta)
-    log_likelihood(chain, False)
+    add_slot(chain, number, changes, data.batches[0], data.eta)
+    log_likelihood(chain, AS_IT_STANDS)
     for row in range(len(place)):
         log_ratios[place[row]] += data.pointwise[row] - gaussian.pointwise[row]
 
@@ -220,3 +227,12 @@ def update_levels(functions: Functions, chain: States, number: int, rng: Rng) ->
         result += data.pointwise[row]
     status.log_likelihood, status.eta_is_current = result, 1
     return changes[levels.columns[levels.starts[number]]] != 0.0
+
+
+@jit
+def update_term(
+    functions: Functions, choleskys: Choleskys, chain: States, update: Any, rng: Rng
+) -> bool:
+    if update.kind == SPREAD:
+        return _update_spread(functions, choleskys, chain, update, rng)
+    return _update_levels(functions, chain, update.number, rng)

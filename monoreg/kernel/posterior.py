@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from monoreg.compiled import as_matrix, copy_into, jit, total
 from monoreg.compiled.pointers import call_back, call_evaluate, call_log_likelihood
 from monoreg.protocols import Array
 
 from .sparse import Places, add_multiple, row_product
 from .state import Functions, States
+
+# NumPy's scalars, since numba would compile a function again for each literal argument.
+ANEW, AS_IT_STANDS = np.True_, np.False_
 
 
 @jit
@@ -91,7 +96,7 @@ def compute_predictor(chain: States) -> None:
 
 @jit
 def log_likelihood(chain: States, predict: bool) -> float:
-    """At the present state or, without `predict`, at a whole `eta` as it stands.
+    """With the predictor computed `ANEW`, or at a whole `eta` `AS_IT_STANDS`.
 
     Each batch of rows goes from predictor to sum while it is in the processor's nearest cache.
     """

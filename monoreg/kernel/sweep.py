@@ -11,14 +11,30 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from monoreg.compiled import Block, accept, copy_into, dot, jit, working_log_likelihood
 from monoreg.compiled.pointers import call_back, call_step, call_update
 from monoreg.protocols import Rng
 
-from .conditional import add_coloured, condition_score, find_gradient, project, whiten_gradient
-from .effects import set_precision, update_levels, update_spread
-from .posterior import compute_predictor, evaluate_function, log_likelihood, log_prior_change
-from .state import EFFECTS, FUNCTION, LEVELS, SPREAD, Choleskys, Functions, Records, States
+from .conditional import (
+    NO_FUNCTION,
+    add_coloured,
+    condition_score,
+    find_gradient,
+    project,
+    whiten_gradient,
+)
+from .effects import set_precision, update_term
+from .posterior import (
+    ANEW,
+    AS_IT_STANDS,
+    compute_predictor,
+    evaluate_function,
+    log_likelihood,
+    log_prior_change,
+)
+from .state import EFFECTS, FUNCTION, SPREAD, Choleskys, Functions, Records, States
 
 
 @jit(inline=True)
@@ -71,7 +87,7 @@ def _redraw_residuals(
 ) -> float:
     """Add a change of some residuals to `whitened`. Returns that of their working log density."""
     linear = chain[0].linear
-    find_gradient(functions, chain, -1)
+    find_gradient(functions, chain, NO_FUNCTION)
     whiten_gradient(choleskys, chain, stretch.elimination, linear.saved)
     change, old = (
         linear.whitened[stretch.first : stretch.last],
@@ -87,7 +103,7 @@ def _redraw_residuals(
     else:
         control = linear.block.control[0]
         control.temper, control.step = stretch.temper, stretch.step
-        _run_moves(linear.moves, 1, linear.block, chain[0].trampoline, rng)
+        _run_moves(linear.moves, np.int64(1), linear.block, chain[0].trampoline, rng)
     for at in range(len(new)):
         change[at] += new[at] - old[at]
     return 0.5 * stretch.temper * (dot(old, old) - dot(new, new))
@@ -118,7 +134,7 @@ def _run_stretch(
     copy_into(linear.saved, linear.values)
     add_coloured(choleskys, stretch.elimination, linear.whitened, linear.values)
 
-    proposed = log_likelihood(chain, True)
+    proposed = log_likelihood(chain, ANEW)
     log_ratio = proposed - status.log_likelihood - working_change
     log_ratio += log_prior_change(chain, linear.saved, linear.values)
     accepted = math.isfinite(proposed) and (not status.corrected or accept(rng, log_ratio))
@@ -137,32 +153,15 @@ def _run_stretch(
 
 
 @jit
-def _run_update(
-    functions: Functions, choleskys: Choleskys, chain: States, update: Any, rng: Rng
-) -> None:
-    if update.kind == SPREAD:
-        update.accepted += update_spread(functions, choleskys, chain, update, rng)
-    elif update.kind == LEVELS:
-        update.accepted += update_levels(functions, chain, update.number, rng)
-    else:
-        update.accepted += _run_stretch(functions, choleskys, chain, update, rng)
-    update.tried += 1
-    if update.kind == SPREAD or (update.kind != FUNCTION and chain[0].n_eliminations > 1):
-        chain[0].status[0].conditioned = -1
-
-
-@jit
 def _refresh(functions: Functions, chain: States) -> None:
     """After Python has changed the state."""
     state, status = chain[0], chain[0].status[0]
     for number in range(state.n_functions):
         evaluate_function(functions, chain, number)
         project(functions, number)
-    for number in range(len(state.gaussian.terms)):
-        set_precision(chain, number)
     if state.n_functions > 1 or state.n_eliminations > 1:
         status.conditioned = -1
-    status.log_likelihood = log_likelihood(chain, True)
+    status.log_likelihood = log_likelihood(chain, ANEW)
     status.stale, status.eta_is_current = 0, 1
 
 
@@ -175,7 +174,7 @@ def _update_likelihood(chain: States, rng: Rng) -> None:
         call_back(chain[0].trampoline, (-data.update,))
     else:
         call_update(data.update, (data.statistics, data.constants, parameters, data.eta, rng))
-    status.log_likelihood, status.eta_is_current = log_likelihood(chain, False), 1
+    status.log_likelihood, status.eta_is_current = log_likelihood(chain, AS_IT_STANDS), 1
 
 
 @jit
@@ -217,18 +216,33 @@ def advance(
     draws: int,
     thinning: int,
     limit: int,
+    has_levels: bool | None,
 ) -> None:
-    """Sweep until `draws` are kept, a buffer is full, or the chain has made `limit` sweeps."""
+    """Sweep until `draws` are kept, a buffer is full, or the chain has made `limit` sweeps.
+
+    With None for `has_levels`, the updates of Gaussian terms are not even compiled.
+    """
     status, stop, room = chain[0].status[0], chain[0].stop, True
     status.kept = 0
     while room and status.kept < draws and status.sweeps < limit and not stop[0]:
         if status.stale:
+            if has_levels is not None:
+                for number in range(len(chain[0].gaussian.terms)):
+                    set_precision(chain, number)
             _refresh(functions, chain)
         for update in chain[0].plan:
             for _ in range(int(update.rate + rng.random())):
                 if stop[0]:
                     return
-                _run_update(functions, choleskys, chain, update, rng)
+                update.tried += 1
+                if update.kind < SPREAD:
+                    update.accepted += _run_stretch(functions, choleskys, chain, update, rng)
+                elif has_levels is not None:
+                    update.accepted += update_term(functions, choleskys, chain, update, rng)
+                if update.kind == SPREAD or (
+                    update.kind != FUNCTION and chain[0].n_eliminations > 1
+                ):
+                    status.conditioned = -1
         if chain[0].data.update != 0:
             _update_likelihood(chain, rng)
         if chain[0].exact_moves != 0:
