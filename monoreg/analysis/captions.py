@@ -40,7 +40,7 @@ def described(scale: str, *details: str, **attributes: Any) -> dict[str, Any]:
 
 def conditions(quantity: Quantity, fixed: Mapping[str, Any], times: Mapping[str, Any]) -> list[str]:
     """What a question held fixed, the times that it chose, and what became of random effects."""
-    words = {"horizon": "within", "start": "from time", "at_time": "at time"}
+    words = {"horizon": "over a time of", "start": "from time", "at_time": "at time"}
     chosen = [
         f"{word} {shown(time)}" if np.ndim(time) == 0 else f"each row's own {name}"
         for name, word in words.items()

@@ -193,7 +193,7 @@ def coefficient_origins(model: Model) -> list[dict[str, Any]]:
     origins: dict[str, dict[str, Any]] = {}
     for term in model.terms:
         ends = {axis.column: low_risk_end(axis) for axis in term.axes}
-        for column in term_columns(term)[len(term.axes) :]:
+        for column in times_columns(term) or ([term.by] if term.by else []):
             origins.setdefault(column, {}).update(ends)
     read = model.coefficient_columns[: len(model.listed_coefficients)]
     return [{k: v for name in names for k, v in origins.get(name, {}).items()} for names in read]

@@ -103,7 +103,7 @@ def curves(
         if is_ratio if log_y is None else log_y:
             ax.set_yscale("log", nonpositive="mask")
             canvas.plain_log_ticks(ax.yaxis, *ax.get_ylim())
-        ax.set_ylabel(canvas.literal(canvas.sentence_case(name)))
+        ax.set_ylabel(canvas.literal(canvas.sentence_case(name), 38))
         ax.set_title(f"Median and {100 * level:g}% interval", loc="left", size="small", color="0.4")
         canvas.add_legend(ax, legend)
 

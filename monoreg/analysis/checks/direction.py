@@ -50,7 +50,7 @@ def wrong_directions(result: Result, scores: Scores) -> Iterator[str]:
     binned = [bins for bins in binned if bins.size > 1]
     if not binned:
         return
-    shifts, covariance = _newton_step(result, scores, binned)
+    shifts, covariance, precisions = _newton_step(result, scores, binned)
     rng = np.random.default_rng(0)
     edges = np.cumsum([0, *(bins.size for bins in binned)])
     for bins, (first, last) in zip(binned, pairwise(edges), strict=True):
@@ -59,7 +59,7 @@ def wrong_directions(result: Result, scores: Scores) -> Iterator[str]:
         totals = np.bincount(index, information).astype(float)
         fitted = _fitted(result, bins.place, bins.positions[inside])
         levels = shifts[own] + np.bincount(index, information * fitted) / totals
-        runs, falls = _falls(totals, covariance[own, own])
+        runs, falls = _falls(precisions[own], covariance[own, own])
         noise = rng.multivariate_normal(np.zeros(bins.size), covariance[own, own], _SIMULATIONS)
         sizes, simulated = falls @ levels, falls @ noise.T
         level = 1 - _FALSE_ALARMS / (2 * len(binned))
@@ -99,8 +99,9 @@ def _bin(result: Result, place: Place, scores: Scores) -> _Bins:
     )
 
 
-def _newton_step(result: Result, scores: Scores, binned: list[_Bins]) -> tuple[Array, Array]:
-    """The step in each bin's level, and its covariance allowing for any overdispersion."""
+def _newton_step(result: Result, scores: Scores, binned: list[_Bins]) -> tuple[Array, Array, Array]:
+    """The step in each bin's level, its covariance allowing for any overdispersion, and the
+    information that random effects and smooths leave to each bin."""
     covariates = result.model.design.covariates
     size = sum(bins.size for bins in binned) + 1 + len(covariates)
     gradient, curvature = np.zeros(size), np.zeros((size, size))
@@ -136,7 +137,7 @@ def _newton_step(result: Result, scores: Scores, binned: list[_Bins]) -> tuple[A
         expected = np.sum(scores.information / padded) * free / len(padded)
         pearson = np.sum(scores.slope**2 / padded) - step @ gradient
         dispersion = max(float(pearson / expected), 1.0)
-    return step, dispersion * (covariance + covariance.T) / 2
+    return step, dispersion * (covariance + covariance.T) / 2, (curvature + ridge).diagonal()
 
 
 def _fitted(result: Result, place: Place, positions: Array) -> Array:

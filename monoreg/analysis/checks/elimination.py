@@ -32,8 +32,8 @@ class GaussianPart:
             pieces = np.tile(np.arange(len(scores.rows)), len(place))
             shape = (term.size, len(scores.rows))
             designs.append(sparse.csr_array((multiplier.ravel(), (place.ravel(), pieces)), shape))
-            roots = term.root(spreads) / unit
-            precision = np.linalg.inv((roots @ roots.mT).mean(axis=(0, 1)))
+            root = term.root(np.median(spreads, axis=(0, 1))) / unit
+            precision = np.linalg.inv(root @ root.T)
             penalty = sparse.eye_array(term.levels) if term.penalty is None else term.penalty
             priors.append(sparse.kron(penalty, precision))
             own = (designs[-1] * scores.information) @ designs[-1].T + priors[-1]
