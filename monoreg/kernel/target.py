@@ -10,6 +10,7 @@ import numpy as np
 from attrs import evolve
 
 from monoreg.compiled import is_compiled
+from monoreg.compiled.parameters import fast_path_of
 from monoreg.model import Design
 from monoreg.model.problem import Problem
 from monoreg.protocols import Array, FastPath, Indices, Likelihood, Move, Response, Rng
@@ -126,7 +127,7 @@ def pooled_target(
     rows = Regressors.of(problem, design, Coordinates(problem))
     if problem.prior_only:
         return Target(rows.take(slice(0)), model.likelihood, response, None)
-    if (fast := model.likelihood.fast_path(response, design.offset)) is None:
+    if (fast := fast_path_of(model.likelihood, response, design.offset)) is None:
         return Target(rows.take(slice(None)), model.likelihood, response, None)
     rows = evolve(rows, offset=np.zeros(len(rows)) if fast.offset is None else fast.offset)
     labels = np.empty((0, len(rows))) if fast.labels is None else fast.labels
