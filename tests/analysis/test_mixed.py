@@ -13,6 +13,7 @@ from scipy.stats import norm
 
 import monoreg
 from monoreg import InputError, summarize
+from monoreg.analysis.hazards import cumulative_hazard
 from monoreg.analysis.summary import summary_dict
 from monoreg.cli import main
 from monoreg.likelihoods import Hazard
@@ -75,7 +76,7 @@ def test_risks_are_averaged_over_frailties(right, options):
         f"Surv(years, ill) ~ {right} + (1 | centre)", intercept=-4, sd=3, **FEW, **options
     )
     sd = fit.posterior["sd"].to_numpy()
-    expected = np.log1p(-typical(fit).predict(horizon=2).to_numpy())[..., None]
+    expected = -cumulative_hazard(typical(fit), fit.model.design, 0, 2).reshape(2, 8, -1, 1)
     risks = -np.expm1(expected * np.exp(sd[..., None] * NORMALS)) @ CHANCES
     assert_allclose(fit.standardize(horizon=2), risks.mean(axis=-1), rtol=1e-4)
     hazards = typical(fit).standardize(at_time=2) * np.exp(sd[..., 0] ** 2 / 2)
