@@ -1,7 +1,7 @@
 """Prints each of monoreg's targets for speed and accuracy, and the figure measured here.
 
-NUTS needs Python 3.12 with pymc, nutpie and arviz, and scam needs R. The peers' results are
-cached: empty the cache after a change of machine or of a peer's version.
+NUTS needs Python 3.12 with pymc, nutpie and arviz, scam needs R, and pybmds a Python of its own.
+The peers' results are cached: empty the cache after a change of machine or of a peer's version.
 """
 
 import argparse
@@ -23,6 +23,8 @@ SECTIONS = {
     "dunson": "behaviour:dunson",
     "changepoints": "behaviour:changepoints",
     "accuracy": "accuracy:main",
+    "doses": "calibration:benchmark_doses",
+    "intervals": "calibration:intervals",
 }
 
 
@@ -49,6 +51,11 @@ def parse(arguments=None):
         help="an Rscript that has scam, or set MONOREG_RSCRIPT",
     )
     add(
+        "--bmds-python",
+        default=os.environ.get("MONOREG_BMDS_PYTHON"),
+        help="an interpreter that has pybmds, or set MONOREG_BMDS_PYTHON",
+    )
+    add(
         "--cache",
         type=Path,
         default=os.environ.get("MONOREG_BENCH_CACHE", Path.home() / ".cache/monoreg-benchmarks"),
@@ -59,10 +66,10 @@ def parse(arguments=None):
         "--workloads",
         nargs="+",
         default=[""],
-        help="speed, million, slow, fits: those that contain one of these words",
+        help="speed, million, slow, fits, doses, intervals: those that contain one of these words",
     )
     add("--repeats", type=int, default=3, help="speed: fits of which to take the median")
-    add("--replicates", type=int, help="flat, axes, dunson: data sets per setting")
+    add("--replicates", type=int, help="data sets per setting, but for accuracy")
     add("--seeds", type=int, default=50, help="accuracy: data sets per truth")
     add(
         "--truths",
@@ -71,7 +78,7 @@ def parse(arguments=None):
         help="accuracy: names, kinds, families, curves, surfaces, tuning or held-out; "
         "tuning+smooth takes those in both",
     )
-    add("--prior", default="ramps", help="accuracy, births, flat, axes: the prior to judge")
+    add("--prior", default="ramps", help="the prior to judge")
     add("--set", nargs="+", type=setting, default=[], metavar="NAME=VALUE", help="its settings")
     add("--draws", type=int, help="accuracy: draws per chain (default: until converged)")
     options = parser.parse_args(arguments)

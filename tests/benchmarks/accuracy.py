@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from monoreg import study
 from monoreg.registry import registry
 
-from . import splines
+from . import peers, splines
 from .reporting import heading, verdict
 from .truths import TRUTHS
 
@@ -32,7 +32,7 @@ def main(options):
         for truth in truths
     }
     prior = registry().find("prior", options.prior)(**dict(options.set))
-    peers = {"scam": partial(splines.scam, rscript=options.rscript), "pygam": splines.pygam}
+    peers = {"scam": partial(splines.r_spline, rscript=options.rscript), "pygam": splines.pygam}
     methods = {name: partial(spline, options.cache / name, peer) for name, peer in peers.items()}
     methods["ours"] = study.Method(prior=prior, draws=options.draws)
 
@@ -54,7 +54,7 @@ def picks(word, truth):
 
 
 def spline(folder: Path, peer, data, task):
-    value, error = splines.cached(folder, peer, data, registry().name_of(task.likelihood))
+    value, error = peers.cached(folder, peer, data, registry().name_of(task.likelihood))
     half_width = ndtri((1 + task.level) / 2) * error
     return study.Estimate(value, value - half_width, value + half_width)
 

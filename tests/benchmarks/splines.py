@@ -1,11 +1,7 @@
-"""The spline packages scam and pyGAM. Each gives the linear predictor and its standard error."""
+"""The spline packages scam, mgcv and pyGAM. Each gives the linear predictor and its error."""
 
 import contextlib
-import functools
-import hashlib
 import io
-import os
-import subprocess
 import tempfile
 import warnings
 from pathlib import Path
@@ -13,22 +9,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-
-@functools.cache
-def _r_process(rscript):
-    script = Path(__file__).with_name("peer_scam.R")
-    pipe = subprocess.PIPE
-    return subprocess.Popen([rscript, script], stdin=pipe, stdout=pipe, text=True)
+from . import peers
 
 
-def scam(data, family, rscript):
-    process = _r_process(rscript)
+def r_spline(data, family, rscript, basis="mpi"):
+    """scam's fit, or mgcv's for the unconstrained basis "tp"."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "data.csv")
         data.to_csv(path, index=False)
-        print(family, path, file=process.stdin, flush=True)
-        if (status := process.stdout.readline().strip()) != "ok":
-            raise RuntimeError(f"scam {status or 'is not installed in ' + rscript}")
+        if peers.ask(rscript, "peer_scam.R", f"{family} {basis} {path}") != "ok":
+            raise RuntimeError(f"The spline with the basis {basis} failed")
         return pd.read_csv(path).to_numpy().T
 
 
@@ -44,18 +34,3 @@ def pygam(data, family):
     basis = gam.terms.build_columns(x).toarray()
     variance = np.einsum("ij,ij->i", basis @ gam.statistics_["cov"], basis)
     return np.array([basis @ gam.coef_, np.sqrt(variance)])
-
-
-def cache_path(folder, data, family):
-    digest = hashlib.sha256(data.to_numpy(np.float32).tobytes()).hexdigest()[:24]
-    return Path(folder, f"{family}-{digest}.npy")
-
-
-def cached(folder, peer, data, family):
-    path = cache_path(folder, data, family)
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_suffix(f".{os.getpid()}.npy")
-        np.save(unfinished, peer(data, family).astype(np.float32))
-        unfinished.replace(path)
-    return np.load(path)

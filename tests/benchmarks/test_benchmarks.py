@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from . import accuracy, speed, splines
+from . import accuracy, peers, speed, splines
 from .reporting import verdict
 from .truths import TRUTHS
 
@@ -39,10 +39,10 @@ def test_a_figure_that_is_not_a_number_misses_its_target(capsys):
 def test_a_peer_runs_once_per_data_set(tmp_path):
     data = TRUTHS[0].data(1)
     truth = data.pop("f")
-    value, error = splines.cached(tmp_path, splines.pygam, data, "poisson")
+    value, error = peers.cached(tmp_path, splines.pygam, data, "poisson")
     assert np.all(abs(value - truth) < 4 * error)
     assert np.all(error < 0.3)
-    np.testing.assert_array_equal(splines.cached(tmp_path, None, data, "poisson")[0], value)
+    np.testing.assert_array_equal(peers.cached(tmp_path, None, data, "poisson")[0], value)
 
 
 def test_the_benchmarks_ess_is_close_to_the_fits_own():
