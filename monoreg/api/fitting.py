@@ -17,6 +17,7 @@ from monoreg.model import Model, Term, build_model
 from monoreg.model.problem import Problem
 from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood, Response
 from monoreg.protocols.link import link_of
+from monoreg.protocols.prior import require_shapes
 from monoreg.registry import registry
 from monoreg.threads import single_threaded_blas
 
@@ -109,7 +110,7 @@ def prepare(
             f"intercept= takes Normal or LogGamma from monoreg.priors, not {intercept!r}."
         )
     priors = tuple(
-        registry().create("prior", choice or _default_prior(term)).resolve(term.domain)
+        _prior(term, choice)
         for term, choice in zip(model.terms, _prior_choices(model, prior), strict=True)
     )
     function_unit, coefficient_sd = _function_unit(model, unit), _COEFFICIENT_SD * float(unit)
@@ -203,8 +204,14 @@ def _function_unit(model: Model, unit: float) -> float:
     return float(unit * np.clip(left.std() / outcome.std(), 1e-6, 1))
 
 
-def _default_prior(term: Term) -> str:
-    return "ramps" if all(term.domain.monotone) and not any(term.domain.clocks) else "changepoints"
+def _prior(term: Term, choice: PriorChoice) -> FunctionPrior:
+    domain = term.domain
+    needs_grid = not any(domain.shapes) and (any(domain.clocks) or not all(domain.monotone))
+    prior: FunctionPrior = registry().create(
+        "prior", choice or ("changepoints" if needs_grid else "ramps")
+    )
+    require_shapes(prior, term.domain)
+    return prior.resolve(term.domain)
 
 
 def _prior_choices(model: Model, prior: Any) -> list[PriorChoice]:

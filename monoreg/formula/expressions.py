@@ -12,6 +12,7 @@ from attrs import frozen
 
 from monoreg.errors import InputError, suggestion
 from monoreg.protocols import Array, Mask
+from monoreg.protocols.prior import SHAPES
 
 from . import limits
 from .labels import Labels, label_of, loosely, shared_numbers
@@ -27,7 +28,7 @@ _SPECIAL = {
     **dict.fromkeys(
         ("mono", "s", "offset", "C", "bs", "cr", "cs", "cc", "poly"), "on the right of ~"
     ),
-    **dict.fromkeys(("dec", "free", "rank", "clock"), "inside mono()"),
+    **dict.fromkeys(("dec", "free", "rank", "clock", *SHAPES), "inside mono()"),
     **dict.fromkeys(("prop", "Surv", "means", "estimate"), "on the left of ~"),
     "fill": "around a column of the event or the outcome",
 }

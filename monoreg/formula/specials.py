@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from monoreg.errors import InputError
+from monoreg.protocols.prior import CURVATURES, SHAPES
 
 from . import limits
 from .expressions import Expression, literal
@@ -71,11 +72,22 @@ def _ranges(node: ast.expr, axes: int, label: str) -> list[Any]:
 
 def _axis(node: ast.expr, span: tuple[float, float] | None, outcome: Outcome) -> AxisSpec:
     label, wrappers, per = ast.unparse(node), list[str](), None
-    while (name := called(node)) in ("dec", "free", "rank"):
+    while (name := called(node)) in ("dec", "free", "rank", *SHAPES):
         wrappers.append(name)
         node = arguments(node, f"{name}(x)", range(1, 2))[0][0]
-    if wrappers.count("dec") + wrappers.count("free") > 1:
-        raise InputError(f"{label!r} states two directions. Keep one dec() or free().")
+    shapes = [each for each in wrappers if each in SHAPES]
+    if sum(each not in ("rank", *CURVATURES) for each in wrappers) > 1:
+        raise InputError(
+            f"{label!r} states two directions. Keep one of dec(), free(), either(), valley() and "
+            "peak()."
+        )
+    if len(shapes) + wrappers.count("free") > 1:
+        raise InputError(
+            f"{label!r} states two shapes. convex() and concave() are for a rising axis, or with "
+            "dec() for a falling one."
+        )
+    if name == "clock" and shapes:
+        raise InputError(f"{shapes[0]}() cannot take a clock. Use free() in {label!r}.")
     if name == "clock":
         if outcome.kind != "surv":
             raise InputError(f"{label!r} runs with follow-up time, so the outcome must be Surv().")

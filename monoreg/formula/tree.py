@@ -32,7 +32,7 @@ class AxisSpec:
     expression: Expression | None
     """Of one column. For a clock it is the origin, which `clock()` lacks."""
     wrappers: frozenset[str]
-    """Any of "dec", "free", "rank" and "clock"."""
+    """Any of "dec", "free", "rank" and "clock", and one of `SHAPES`."""
     per: float | None = None
     range: tuple[float, float] | None = None
 

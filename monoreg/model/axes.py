@@ -6,6 +6,7 @@ import ast
 from typing import Literal, NamedTuple
 
 import numpy as np
+from attrs import evolve
 
 from monoreg.errors import InputError, listing
 from monoreg.formula import limits
@@ -16,6 +17,7 @@ from monoreg.formula.labels import Labels
 from monoreg.formula.rows import Column, Rows
 from monoreg.formula.tree import AxisSpec
 from monoreg.protocols import Array
+from monoreg.protocols.prior import SHAPES, TURNS
 
 from .knots import binned, distinct, knot_ranks, mid_ranks
 from .structures import Axis, Transform
@@ -37,7 +39,7 @@ def direction_of(
     spec: AxisSpec, falling: bool = False
 ) -> Literal["increasing", "decreasing", "free"]:
     """In the raw column, of which the axis may be a falling function."""
-    if "free" in spec.wrappers:
+    if spec.wrappers & {"free", "either", *TURNS}:
         return "free"
     return "decreasing" if ("dec" in spec.wrappers) != falling else "increasing"
 
@@ -89,6 +91,7 @@ def fit_axis(spec: AxisSpec, rows: Rows, weights: Array) -> FittedAxis:
         axis = Axis(
             spec.column, spec.label, direction, low, high, levels, table=table, transform=transform
         )
+    axis = evolve(axis, shape=min(spec.wrappers & set(SHAPES), default=None))
     exact = axis.positions(values)
     exact[[0, -1]] = exact[[0, -1]].round()
     positions, mass, merged = distinct(exact, mass, np.empty(0))

@@ -104,6 +104,7 @@ def fit_mono(
         knots=tuple(each.knots for each in fitted),
         ranks=tuple(each.ranks for each in fitted),
         raw=tuple(each.axis.raw(each.knots) for each in fitted),
+        shapes=tuple(each.axis.shape for each in fitted),
     )
     axes, bounds = tuple(each.axis for each in fitted), tuple(each.bounds for each in fitted)
     return Mono(spec, axes, domain, bounds, by, times, unit), fitted

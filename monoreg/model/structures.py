@@ -73,6 +73,8 @@ class Axis:
     table: tuple[Array, Array] | None = None
     """Rising values, after `transform`, and where they lie from 0 to 1. None for a straight map."""
     transform: Transform | None = None
+    shape: str | None = None
+    """The one of `SHAPES` that is stated. Under either, valley and peak the direction is free."""
 
     def positions(self, raw: ArrayLike) -> Array:
         """Raw values to [0, 1], clipped. Position 0 is the low-risk end."""

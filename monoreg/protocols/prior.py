@@ -19,11 +19,18 @@ import numpy as np
 from attrs import Factory, field, frozen
 from numpy.typing import ArrayLike, NDArray
 
+from monoreg.errors import InputError
+
 from . import stored
 from .arrays import Array, Indices, Mask, Ranges, Rng, nothing
 
 if TYPE_CHECKING:
     from .move import Move
+
+CURVATURES = ("convex", "concave")
+"""Shapes of a monotone axis."""
+TURNS = ("valley", "peak")
+SHAPES = (*CURVATURES, "either", *TURNS)
 
 
 @runtime_checkable
@@ -62,6 +69,11 @@ class Domain:
     """Per axis, the weighted rank of each knot, strictly increasing from 0 to 1."""
     raw: tuple[Array, ...] = field(default=Factory(lambda self: self.knots, takes_self=True))
     """Per axis, each knot in the user's units."""
+    shapes: tuple[str | None, ...] = field(
+        default=Factory(lambda self: (None,) * len(self.names), takes_self=True)
+    )
+    """Per axis, the one of `SHAPES` that the formula states, if any. Convex and concave axes are
+    monotone too, and the others are not."""
 
     @property
     def n_axes(self) -> int:
@@ -182,6 +194,8 @@ class FunctionPrior(Protocol):
     The model uses f(x) - f(0), so a draw's constant does not matter.
     """
 
+    shapes: ClassVar[frozenset[str]] = frozenset()
+    """Those of `SHAPES` that it serves. It is never given a domain with any other."""
     stored_version: ClassVar[int] = 1
     """The version of the arrays that `store` gives. Version 1 is the draws as they are."""
 
@@ -216,6 +230,16 @@ class FunctionPrior(Protocol):
         """The prior probability of `interacts`. None has it estimated from `sample`."""
         return None
 
+    def turning_points(self, domain: Domain, draws: Draws, axis: int) -> Array:
+        """Per draw, where a valley is lowest or a peak highest: 0 or 1 if the draw goes one way
+        only, and NaN if it is flat. Needed of a prior that serves those shapes."""
+        raise NotImplementedError
+
+    def prob_turn(self, domain: Domain, axis: int) -> float | None:
+        """The prior probability of a turning point strictly between 0 and 1. None has it
+        estimated from `sample`."""
+        return None
+
     def breakpoints(self, domain: Domain, draw: Array, axis: int) -> Array | None:
         """Sorted positions b such that f is constant along the axis on each [b_i, b_i+1).
 
@@ -243,3 +267,13 @@ class FunctionPrior(Protocol):
             own = np.concatenate([self.sample(domain, rng) for _ in range(200)])
             stored.require(not np.isfinite(own).all(), "a value is not finite")
         return draws
+
+
+def require_shapes(prior: FunctionPrior, domain: Domain) -> None:
+    """Refuse a prior that would ignore a shape that the formula states."""
+    for name, shape in zip(domain.names, domain.shapes, strict=True):
+        if shape and shape not in prior.shapes:
+            raise InputError(
+                f"The prior {type(prior).__name__} cannot keep a function to the shape "
+                f"{shape}({name}). Leave this term at its default prior, or remove {shape}()."
+            )

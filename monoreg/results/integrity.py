@@ -15,6 +15,7 @@ from monoreg.model.encoder import Encoder
 from monoreg.model.monos import Mono
 from monoreg.model.samples import Samples
 from monoreg.protocols import Array
+from monoreg.protocols.prior import SHAPES
 
 
 def damaged(fault: object) -> InputError:
@@ -64,6 +65,7 @@ def _check_mono(mono: Mono) -> None:
         is_clock = "clock" in mono.spec.axes[number].wrappers
         require(domain.clocks[number] == bool(axis.clock) == is_clock, "clocks")
         require(domain.monotone[number] == (axis.direction != "free"), "directions")
+        require(domain.shapes[number] == axis.shape in (None, *SHAPES), "shapes")
         _check_axis(axis, knots)
 
 

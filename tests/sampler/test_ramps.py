@@ -9,11 +9,12 @@ from monoreg.model.predictor import anchored_values
 from monoreg.priors import Ramps
 from monoreg.priors.ramps import layout, shapes
 from monoreg.priors.ramps.moves.reshape import _vary_ramp
+from monoreg.priors.ramps.settings import law_of
 from monoreg.protocols import Domain, Draws
 
 from .helpers import estimate
 
-KNOTS = np.linspace(0, 1, 11)
+KNOTS = np.linspace(0, 1, 11)  # few enough that both axes have a log scale
 DOMAIN = Domain(("x", "w"), (True, True), (False, False), (KNOTS, KNOTS), (KNOTS**0.5, KNOTS))
 # Nearly every shape is joint, and steps are common, so that many miss a range.
 PRIOR = Ramps(joint_share=0.99, step_share=0.7, line_share=0.2, bend_sd=2.5)
@@ -60,7 +61,7 @@ def test_draws_that_are_called_additive_are(draws):
 @jit
 def crossings(ramps, settings, count, rng):
     """How often one proposal from the prior turns a step into a ramp, and a ramp into a step."""
-    ramp, law, widened, narrowed = ramps[0], shapes.law_of(settings), 0, 0
+    ramp, law, widened, narrowed = ramps[0], law_of(settings), 0, 0
     for _ in range(count):
         shapes.draw_ramp(ramp, law, rng)
         was_step = ramp.reach <= 0

@@ -4,23 +4,41 @@ Each set S of axes has its own rate of shapes, Gamma(alpha_shape * share(S), alp
 fraction q_S of its shapes would break a hypothesis, the hypothesis holds with probability
 
     product over S of (alpha_rate / (alpha_rate + q_S)) ^ (alpha_shape * share(S)).
+
+Where a function has a turn, q depends on it, and the probability is averaged over the turn's law.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monoreg.priors import equations
 from monoreg.protocols import Array, Domain, Draws, Indices, Mask, Ranges
 
-from .layout import EITHER, HEADER_LENGTH, MEAN, N_FORMS, RAMP, STRAIGHT, WARPED_MEAN, bent
+from . import turns
+from .layout import (
+    EITHER,
+    HEADER,
+    HEADER_LENGTH,
+    LOG_STRETCH,
+    MEAN,
+    N_FORMS,
+    RAMP,
+    STRAIGHT,
+    WARPED_MEAN,
+    bent,
+    reach_of,
+)
+from .scales import ARM_SHARES, arm_slopes, distance, log_position
+from .settings import read
 from .shapes import order_share
 
-_NODES = 80
+# The sizes of the quadratures.
+_WARPS, _KNEES, _TURNS, _ROUNDINGS = 80, 12, 200, 10
 
 
 def _shapes(domain: Domain, draws: Draws) -> tuple[Indices, Any]:
@@ -29,39 +47,72 @@ def _shapes(domain: Domain, draws: Draws) -> tuple[Indices, Any]:
     return owner[:: 1 + domain.n_axes], ramps.reshape(-1, 1 + domain.n_axes)
 
 
-def _ends(ramps: Any) -> tuple[Any, Any]:
-    reach = np.maximum(ramps["reach"], 0.0)
-    return ramps["centre"] - reach, ramps["centre"] + reach
+def _ends(law: Any, ramps: Any) -> tuple[Any, Any]:
+    reach = reach_of.py_func(ramps["reach"], ramps["knee"], law.least_reach)
+    return ramps["centre"] - reach, np.where(law.convex, np.inf, ramps["centre"] + reach)
 
 
 def _warped(positions: Array, warp: Array) -> Any:
     return bent.py_func(positions, 1 - positions, np.exp(warp))
 
 
-def is_flat(domain: Domain, draws: Draws, ranges: Ranges) -> Mask:
-    owner, shapes = _shapes(domain, draws)
-    lead, shares = shapes[:, 0], shapes[:, 1:]["weight"]
+def _scaled(domain: Domain, axis: int, positions: Any, ranked: Any, knee: Any) -> Array:
+    """Positions on the scales of ramps, with which they broadcast."""
+    plain = np.where(ranked > 0, domain.rank(axis, positions), positions)
+    return np.where(knee == 0, plain, log_position.py_func(positions, np.where(knee == 0, 1, knee)))
+
+
+def _folded(low: Array, high: Array, turn: Array, arm: Any, warp: Any) -> tuple[Array, Array]:
+    """The least and the greatest distance from the turn within a range."""
+    slopes = arm_slopes.py_func(turn, arm, warp)
+    at_low, at_high, nearest = (
+        distance.py_func(position - turn, *slopes)
+        for position in (low, high, np.clip(turn, low, high))
+    )
+    return nearest, np.maximum(at_low, at_high)
+
+
+def _rises(
+    law: Any, domain: Domain, shapes: Any, turn: Array, axis: int, low: Any, high: Any
+) -> Mask:
+    """Per shape, whether it varies along an axis between two positions."""
+    lead, own, shares = shapes[:, 0], shapes[:, axis + 1], shapes[:, 1:]["weight"]
     follows_lead = (np.count_nonzero(shares, axis=1) > 1) & (lead["form"] > EITHER)
-    rises = np.zeros(len(shapes), bool)
-    for axis, plain in ranges.items():
-        ramps = np.where(follows_lead, lead, shapes[:, axis + 1])
-        low, high = np.where(ramps["ranked"][:, None] > 0, domain.rank(axis, plain), plain).T
-        if (is_warped := follows_lead & (lead["form"] == WARPED_MEAN)).any():
-            low, high = np.where(
-                is_warped, _warped(np.array([low, high]), lead["warp"]), [low, high]
-            )
-        # The other axes of a mean can place it anywhere that their shares allow.
-        share = np.where(follows_lead & (lead["form"] >= MEAN), shares[:, axis] / shares.sum(1), 1)
-        start, end = _ends(ramps)
-        overlaps = (start < 1 - share * (1 - high)) & (end > share * low) & (low < high)
-        rises |= overlaps & (shares[:, axis] > 0)
+    ramps = np.where(follows_lead, lead, own)
+    knee = np.where(own["weight"] > 0, own["knee"], 0)
+    low, high, turn = (_scaled(domain, axis, x, ramps["ranked"], knee) for x in (low, high, turn))
+    if turn.any():
+        low, high = _folded(low, high, turn, lead["arm"], lead["warp"])
+    if (is_warped := follows_lead & (lead["form"] == WARPED_MEAN)).any():
+        low, high = np.where(is_warped, _warped(np.array([low, high]), lead["warp"]), [low, high])
+    # The other axes of a mean can place it anywhere that their shares allow.
+    share = np.where(follows_lead & (lead["form"] >= MEAN), shares[:, axis] / shares.sum(1), 1)
+    start, end = _ends(law, ramps)
+    overlaps = (start < 1 - share * (1 - high)) & (end > share * low) & (low < high)
+    return np.asarray(overlaps & (own["weight"] > 0))
+
+
+def is_flat(law: Any, domain: Domain, draws: Draws, ranges: Ranges) -> Mask:
+    owner, shapes = _shapes(domain, draws)
+    turn, rises = draws.headers(HEADER)["turn"][owner], np.zeros(len(shapes), bool)
+    for axis, (low, high) in ranges.items():
+        rises |= _rises(law, domain, shapes, turn, axis, low, high)
     return np.bincount(owner[rises], minlength=len(draws)) == 0
 
 
-def interacts(domain: Domain, draws: Draws, pair: tuple[int, int]) -> Mask:
+def turning_points(law: Any, domain: Domain, draws: Draws) -> Array:
+    owner, shapes = _shapes(domain, draws)
+    turn = draws.headers(HEADER)["turn"]
+    arms = [(0.0, turn[owner]), (turn[owner], 1.0)]
+    rises = [_rises(law, domain, shapes, turn[owner], 0, *arm) for arm in arms]
+    before, after = (np.bincount(owner[each], minlength=len(draws)) > 0 for each in rises)
+    return np.select([before & after, before, after], [turn, 1.0, 0.0], np.nan)
+
+
+def interacts(law: Any, domain: Domain, draws: Draws, pair: tuple[int, int]) -> Mask:
     owner, shapes = _shapes(domain, draws)
     lead = shapes[:, 0]
-    start, end = _ends(lead)
+    start, end = _ends(law, lead)
     is_additive = (lead["form"] >= MEAN) & (lead["curve"] == STRAIGHT) & (start <= 0) & (end >= 1)
     has_both = (shapes[:, [1 + axis for axis in pair]]["weight"] > 0).all(axis=1)
     return np.bincount(owner[has_both & ~is_additive], minlength=len(draws)) > 0
@@ -83,9 +134,63 @@ def _sets_with(n_axes: int, given: int, order: int) -> int:
     return math.comb(n_axes - given, order - given) if order >= given else 0
 
 
-def prob_flat(law: Any, domain: Domain, ranges: Ranges) -> float | None:
+def _normal_nodes(count: int, sd: float) -> tuple[Array, Array]:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(count)
+    return sd * nodes, weights / weights.sum()
+
+
+class _Scales(NamedTuple):
+    """The scales of an axis: its values, its ranks, and a quadrature over its log scales."""
+
+    ranked: Mask
+    knees: Array
+    shares: Array
+
+    @classmethod
+    def of(cls, settings: Array, axis: int) -> _Scales:
+        law, log = read(settings)[0], read(settings)[1][axis]
+        nodes, weights = np.polynomial.legendre.leggauss(_KNEES)
+        knees = log.side * np.exp(log.least + (log.most - log.least) * (nodes + 1) / 2)
+        plain = (1 - log.share) * np.array([1 - law.ranked_share, law.ranked_share])
+        shares = np.r_[plain, log.share * weights / 2]
+        used = shares > 0
+        return cls((np.arange(len(shares)) == 1)[used], np.r_[0, 0, knees][used], shares[used])
+
+
+def _within(law: Any, knee: Any, margin: Array, mean: float = 1, mean_square: float = 1) -> Any:
+    """That a ramp lies within a margin at one end, shrunk by a factor with these moments."""
+    wide, steps = mean_square * margin**2 / 2, -mean * law.least_reach * margin
+    inside = np.where(knee == 0, wide + steps, wide / LOG_STRETCH)
+    return inside / (law.most_reach - law.least_reach)
+
+
+def _prob_flat_beside(settings: Array, domain: Domain, low: Any, high: Any, turn: Array) -> Array:
+    """For a range of a lone axis, given each turn."""
+    law, scales = read(settings)[0], _Scales.of(settings, 0)
+    warps, weights = _normal_nodes(_ROUNDINGS, law.bend_sd)
+    # The dimensions are turns, scales, arms and warps.
+    ranked, knees = scales.ranked[:, None, None], scales.knees[:, None, None]
+    low, high, turn = (
+        _scaled(domain, 0, np.reshape(x, (-1, 1, 1, 1)), ranked, knees) for x in (low, high, turn)
+    )
+    near, far = _folded(low, high, turn, np.arange(len(ARM_SHARES))[:, None], warps)
+    misses = _within(law, knees, 1 - far) + (1 - law.convex) * _within(law, knees, near)
+    fraction = 1 - np.where(near < far, misses, 1) @ weights @ ARM_SHARES @ scales.shares
+    return np.asarray(equations.prob_null(law.alpha_shape, law.alpha_rate, fraction))
+
+
+def prob_turn(settings: Array, domain: Domain) -> float:
+    turn, weights = turns.nodes(settings, _TURNS)
+    before, after, both = (
+        _prob_flat_beside(settings, domain, low, high, turn)
+        for low, high in [(0.0, turn), (turn, 1.0), (0.0, 1.0)]
+    )
+    return float(weights @ (1 - before - after + both))
+
+
+def prob_flat(settings: Array, domain: Domain, ranges: Ranges) -> float | None:
     """For whole axes, or for one range of one axis."""
-    n_axes = domain.n_axes
+    law, n_axes = read(settings)[0], domain.n_axes
     ranges = {axis: (low, high) for axis, (low, high) in ranges.items() if low < high}
     if all(low <= 0 and high >= 1 for low, high in ranges.values()):
         others = n_axes - len(ranges)
@@ -94,28 +199,28 @@ def prob_flat(law: Any, domain: Domain, ranges: Ranges) -> float | None:
         )
     if len(ranges) > 1:
         return None
-    ((axis, plain),) = ranges.items()
-    # What lies below and above the range, on the plain scale and on ranks.
-    margins = np.abs(np.array([plain, domain.rank(axis, plain)]) - [0, 1])
-    scale_shares = np.array([1 - law.ranked_share, law.ranked_share])
+    ((axis, span),) = ranges.items()
+    if domain.shapes[axis]:
+        turn, weights = turns.nodes(settings, _TURNS)
+        return float(weights @ _prob_flat_beside(settings, domain, *span, turn))
+    # What lies below and above the range, on each scale, and the same once warped.
+    scales = _Scales.of(settings, axis)
+    ends = _scaled(domain, axis, np.array(span)[:, None], scales.ranked, scales.knees)
+    margins = np.abs(ends - [[0], [1]])
+    warps, weights = _normal_nodes(_WARPS, law.bend_sd)
+    warped = _warped(margins, warps[:, None, None])
 
-    # The same once warped, at the nodes of a quadrature over the warp's normal law.
-    nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
-    warped = _warped(margins[..., None], law.bend_sd * nodes)
-
-    def misses(margins: Array, mean: float, mean_square: float) -> Any:
-        """That a ramp lies within a margin shrunk by a factor with these moments."""
-        inside = mean_square * margins**2 / 2 - mean * law.least_reach * margins
-        return scale_shares @ inside.sum(axis=1) / (law.most_reach - law.least_reach)
+    def misses(knees: Any, margins: Array, *moments: float) -> Any:
+        return _within(law, knees, margins, *moments).sum(axis=-2) @ scales.shares
 
     def fraction(order: int) -> float:
-        plain = misses(margins, 1, 1)
+        own = misses(scales.knees, margins)
         if order == 1:
-            return float(1 - plain)
-        # An axis's share in a mean is Beta(2, 2 order - 2).
+            return float(1 - own)
+        # The lead's ramp has no knee. An axis's share in a mean is Beta(2, 2 order - 2).
         moments = 1 / order, 3 / (order * (2 * order + 1))
-        in_means = misses(margins, *moments) + np.average(misses(warped, *moments), weights=weights)
-        return float(1 - ((N_FORMS - 2) * plain + in_means) / N_FORMS)
+        in_means = misses(0, margins, *moments) + weights @ misses(0, warped, *moments)
+        return float(1 - (2 * own + 2 * misses(0, margins) + in_means) / N_FORMS)
 
     return _prob_unbroken(law, n_axes, lambda m: _sets_with(n_axes, 1, m), fraction)
 

@@ -19,13 +19,16 @@ from monoreg.protocols import (
     Draws,
     FunctionPrior,
     Mask,
+    Move,
     Program,
     Ranges,
     Rng,
     stored,
 )
+from monoreg.protocols.prior import SHAPES
 
-from . import hypotheses, layout, shapes, storage, working
+from . import hypotheses, layout, shapes, storage, turns, working
+from .settings import pack, read
 
 MOST_SHAPES = 1000
 _SPARE_SHAPES = 64
@@ -57,8 +60,12 @@ class Ramps(FunctionPrior):
         ranked_share: The share of ramps that act on an axis's ranks.
         joint_share: The share of shapes that use several axes. The default makes an
             interaction about as likely as not, given that both axes matter.
+        log_share: The share of ramps that act on log(1 + x / c), on an axis with few or skewed
+            values. Other axes have none.
+        turn_share: The chance that the turn of a valley or peak lies inside its axis.
     """
 
+    shapes = frozenset(SHAPES)
     stored_version = 2
 
     prob_null: float = field(default=0.5, validator=settings.probability)
@@ -74,6 +81,8 @@ class Ramps(FunctionPrior):
     bend_sd: float = field(default=1.5, validator=_bend_sd)
     ranked_share: float = field(default=0.3, validator=_share)
     joint_share: float = field(default=0.1, validator=settings.probability)
+    log_share: float = field(default=0.7, validator=_share, metadata={"absent": 0.0})
+    turn_share: float = field(default=0.7, validator=settings.probability, metadata={"absent": 0.7})
 
     def __attrs_post_init__(self) -> None:
         curved = math.fsum([self.bent_share, self.sigmoid_share, self.ledge_share])
@@ -89,12 +98,17 @@ class Ramps(FunctionPrior):
             )
 
     def resolve(self, domain: Domain) -> Self:
-        free = [name for name, kept in zip(domain.names, domain.monotone, strict=True) if not kept]
-        if free:
-            raise InputError(
-                f"The prior 'ramps' needs monotone axes, but {free[0]} is free. "
-                "Use prior='changepoints' for this term."
-            )
+        for name, monotone, shape in zip(domain.names, domain.monotone, domain.shapes, strict=True):
+            if shape and domain.n_axes > 1:
+                raise InputError(
+                    f"The prior 'ramps' takes {shape}({name}) only as a term's one axis. Give it "
+                    f"a term of its own: mono({shape}({name})) + mono(...)."
+                )
+            if not (monotone or shape):
+                raise InputError(
+                    f"The prior 'ramps' needs monotone axes, but {name} is free. "
+                    "Use prior='changepoints' for this term."
+                )
         return self
 
     @cached_property
@@ -110,22 +124,15 @@ class Ramps(FunctionPrior):
     def _slots(self) -> int:
         return int(self._likely_most_shapes) + _SPARE_SHAPES
 
-    @cached_property
-    def _settings(self) -> Array:
-        law = np.zeros(1, shapes.SETTINGS)
-        span = 1 / (1 - self.step_share - self.line_share)
-        law["least_reach"], law["most_reach"] = -self.step_share * span, 1 + self.line_share * span
-        law["alpha_rate"], (law["height_shape"], law["height_rate"]) = self._alpha_rate, self.height
-        for name in {name for name in shapes.SETTINGS.names or () if hasattr(self, name)}:
-            law[name] = getattr(self, name)
-        return law.view(float)
+    def _settings(self, domain: Domain) -> Array:
+        return pack(self, self._alpha_rate, domain)
 
-    @property
-    def _law(self) -> Any:
-        return self._settings.view(shapes.SETTINGS)[0]
+    def _law(self, domain: Domain) -> Any:
+        return read(self._settings(domain))[0]
 
     def sample(self, domain: Domain, rng: Rng) -> Array:
         """The sets' rates are integrated out, which leaves a Polya urn."""
+        packed = self._settings(domain)
         count = rng.poisson(rng.standard_gamma(self.alpha_shape) / self._alpha_rate)
         rate = max(rng.gamma(self.height[0], 1 / self.height[1]), 1e-100)
         drawn = np.zeros((min(count, self._slots - 1), 1 + domain.n_axes), layout.RAMP)
@@ -134,20 +141,19 @@ class Ramps(FunctionPrior):
             copied = int(rng.random() * (len(sets) + self.alpha_shape))
             is_fresh = copied >= len(sets)
             sets.append(
-                shapes.draw_axes(domain.n_axes, self._law.joint_share, rng)
-                if is_fresh
-                else sets[copied]
+                shapes.draw_axes(domain.n_axes, self.joint_share, rng) if is_fresh else sets[copied]
             )
-            shapes.draw_on_axes(shape, sets[-1], self._law, rng)
+            shapes.draw_on_axes(shape, sets[-1], packed, rng)
             shape[0].weight = rng.standard_exponential() / rate
-        return np.append(rate, drawn.view(float))
+        turn = turns.draw(packed, rng)
+        return np.concatenate([[rate, *turn], drawn.view(float).ravel()])
 
     def program(self, domain: Domain) -> Program:
         shape_length = layout.RAMP_LENGTH * (1 + domain.n_axes)
         return Program(
             evaluate=layout.evaluate,
             capacity=layout.HEADER_LENGTH + self._slots * shape_length,
-            settings=self._settings,
+            settings=self._settings(domain),
             begin=working.begin,
             scratch=partial(working.scratch_length, self._slots),
             coarsen=True,
@@ -160,26 +166,35 @@ class Ramps(FunctionPrior):
         stored.require_version(self, version)
         return storage.restore(domain, arrays, version, self._slots)
 
-    def default_moves(self, domain: Domain) -> Sequence[tuple[str, float]]:
+    def default_moves(self, domain: Domain) -> Sequence[tuple[str | Move, float]]:
+        from .moves import RampsTurn
+
         return [
             ("ramps_birth_death", 0.35),
             ("ramps_reshape", 0.53),
             ("ramps_heights", 0.12),
             ("ramps_scale", 1.0),
             *[("ramps_split_merge", 0.1)] * (domain.n_axes > 1),
+            *[(RampsTurn(), 0.12)] * (not all(domain.monotone)),
         ]
 
     def is_flat(self, domain: Domain, draws: Draws, ranges: Ranges) -> Mask:
-        return hypotheses.is_flat(domain, draws, ranges)
+        return hypotheses.is_flat(self._law(domain), domain, draws, ranges)
 
     def prob_flat(self, domain: Domain, ranges: Ranges) -> float | None:
-        return hypotheses.prob_flat(self._law, domain, ranges)
+        return hypotheses.prob_flat(self._settings(domain), domain, ranges)
 
     def interacts(self, domain: Domain, draws: Draws, pair: tuple[int, int]) -> Mask:
-        return hypotheses.interacts(domain, draws, pair)
+        return hypotheses.interacts(self._law(domain), domain, draws, pair)
 
     def prob_interaction(self, domain: Domain, pair: tuple[int, int]) -> float:
-        return hypotheses.prob_interaction(self._law, domain.n_axes)
+        return hypotheses.prob_interaction(self._law(domain), domain.n_axes)
+
+    def turning_points(self, domain: Domain, draws: Draws, axis: int) -> Array:
+        return hypotheses.turning_points(self._law(domain), domain, draws)
+
+    def prob_turn(self, domain: Domain, axis: int) -> float:
+        return hypotheses.prob_turn(self._settings(domain), domain)
 
     def hyperparameters(self, domain: Domain, draws: Draws) -> dict[str, Any]:
         shape_length = layout.RAMP_LENGTH * (1 + domain.n_axes)

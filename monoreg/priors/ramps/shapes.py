@@ -2,32 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
-from monoreg.compiled import as_records, jit, random_index, record
+from monoreg.compiled import jit, random_index
 from monoreg.protocols import Array, Rng
 
 from .layout import BENT, LEDGE, N_FORMS, SIGMOID, STRAIGHT, Shape
-
-SETTINGS = record(
-    "alpha_shape",
-    "alpha_rate",
-    "height_shape",
-    "height_rate",
-    "least_reach",
-    "most_reach",
-    "bent_share",
-    "sigmoid_share",
-    "ledge_share",
-    "bend_sd",
-    "ranked_share",
-    "joint_share",
-)
-
-
-@jit(inline=True)
-def law_of(settings: Array) -> Any:
-    return as_records(settings, SETTINGS)[0]
+from .scales import ARM_SHARES, BOTH, LEFT, RIGHT
+from .settings import law_of, log_scale_of
 
 
 @jit
@@ -51,24 +34,44 @@ def draw_ramp(ramp: Any, law: Any, rng: Rng) -> None:
 @jit
 def draw_form(lead: Any, law: Any, rng: Rng) -> None:
     lead.form, lead.warp = random_index(rng, N_FORMS), law.bend_sd * rng.standard_normal()
+    lead.arm, lead.knee = BOTH, 0.0
+
+
+@jit
+def draw_knee(ramp: Any, scale: Any, rng: Rng) -> None:
+    ramp.knee = 0.0
+    if scale.share and rng.random() < scale.share:
+        ramp.knee = scale.side * math.exp(scale.least + (scale.most - scale.least) * rng.random())
+
+
+@jit
+def draw_arm(lead: Any, law: Any, rng: Rng) -> None:
+    pick = rng.random() - ARM_SHARES[BOTH]
+    lead.arm = BOTH if pick < 0.0 else LEFT if pick < ARM_SHARES[LEFT] else RIGHT
+    lead.warp = law.bend_sd * rng.standard_normal()
 
 
 @jit(inline=True)
-def draw_on_axes(shape: Shape, axes: int, law: Any, rng: Rng) -> None:
+def draw_on_axes(shape: Shape, axes: int, settings: Array, rng: Rng) -> None:
     """All but the height, given the set of axes as a bit mask."""
+    law = law_of(settings)
     for axis in range(len(shape) - 1):
         shape[axis + 1].weight = 0.0
         if axes >> axis & 1:
-            draw_axis(shape[axis + 1], law, rng)
+            draw_axis(shape, axis, settings, rng)
     if len(shape) > 2:
         draw_form(shape[0], law, rng)
         draw_ramp(shape[0], law, rng)
+    elif law.turn_share:
+        draw_arm(shape[0], law, rng)
 
 
 @jit(inline=True)
-def draw_axis(ramp: Any, law: Any, rng: Rng) -> None:
+def draw_axis(shape: Shape, axis: int, settings: Array, rng: Rng) -> None:
+    ramp = shape[axis + 1]
     ramp.weight = rng.standard_exponential() + rng.standard_exponential()  # Gamma(2)
-    draw_ramp(ramp, law, rng)
+    draw_ramp(ramp, law_of(settings), rng)
+    draw_knee(ramp, log_scale_of(settings, axis), rng)
 
 
 @jit(inline=True)

@@ -27,7 +27,8 @@ from monoreg.compiled import (
 )
 from monoreg.protocols import Array, Rng
 
-from .layout import HEADER_LENGTH, RAMP, RAMP_LENGTH, add_shape
+from .layout import HEADER_LENGTH, RAMP, RAMP_LENGTH, add_shape, header_of
+from .settings import law_of
 
 # The ridge, as a multiple of the heights' prior precision, and its least share of the weight.
 _RIDGE, _LEAST_RIDGE = 0.5, 1e-7
@@ -70,7 +71,7 @@ class Line(NamedTuple):
 
 
 def scratch_length(slots: int, points: int, loadings: int) -> int:
-    return slots * (points + loadings + _SQUARES * slots + _VECTORS) + points
+    return slots * (points + loadings + _SQUARES * slots + _VECTORS) + 2 * points
 
 
 @jit(inline=True)
@@ -89,12 +90,12 @@ def basis_of(block: Block) -> Basis:
     per_shape, scratch = 1 + len(block.points.values), block.scratch
     ramps = as_records(block.draw[HEADER_LENGTH:], RAMP)
     slots = len(ramps) // per_shape
-    columns = as_matrix(scratch, slots + 1, n_points)  # first, since the scratch is aligned
+    columns = as_matrix(scratch, slots + 2, n_points)  # first, since the scratch is aligned
     squares = as_matrix(scratch[columns.size :], _SQUARES * slots + _VECTORS, slots)
     vectors = squares[_SQUARES * slots :]
     return Basis(
         as_matrix(ramps, slots, per_shape),
-        columns[1:],
+        columns[2:],
         as_matrix(scratch[columns.size + squares.size :], slots, n_loadings),
         squares[:slots],
         squares[slots : 2 * slots],
@@ -104,7 +105,7 @@ def basis_of(block: Block) -> Basis:
         as_records(vectors[1][:2], _TUNING),
         vectors[2],
         vectors[3],
-        columns[0],
+        scratch[: 2 * n_points],
     )
 
 
@@ -119,7 +120,9 @@ def measure(block: Block, basis: Basis, slot: int) -> None:
         return
     for point in range(len(column)):
         column[point] = 0.0
-    add_shape(basis.shapes[slot], block.points, 0, 1.0, work, column)
+    law, header = law_of(block.settings), header_of(block.draw)
+    add_shape(law, header, basis.shapes[slot], block.points, 0, 1.0, work, column)
+    work = work[: len(column)]
     weight, score, linear = block.weight, block.score, 0.0
     for point in range(len(column)):
         work[point] = weight[point] * column[point]

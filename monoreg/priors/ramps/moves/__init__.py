@@ -5,5 +5,13 @@ from .heights import RampsHeights
 from .reshape import RampsReshape
 from .scale import RampsScale
 from .split_merge import RampsSplitMerge
+from .turn import RampsTurn
 
-__all__ = ["RampsBirthDeath", "RampsHeights", "RampsReshape", "RampsScale", "RampsSplitMerge"]
+__all__ = [
+    "RampsBirthDeath",
+    "RampsHeights",
+    "RampsReshape",
+    "RampsScale",
+    "RampsSplitMerge",
+    "RampsTurn",
+]

@@ -15,7 +15,8 @@ from monoreg.compiled import (
 )
 from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
-from monoreg.priors.ramps.shapes import axes_of, draw_axes, draw_on_axes, law_of, set_share
+from monoreg.priors.ramps.settings import law_of
+from monoreg.priors.ramps.shapes import axes_of, draw_axes, draw_on_axes, set_share
 from monoreg.priors.ramps.working import (
     Basis,
     basis_of,
@@ -59,7 +60,7 @@ def _birth(block: Block, basis: Basis, law: Any, count: int, rng: Rng) -> float:
         axes = draw_axes(len(block.points.values), _JOINT_SHARE, rng)
     else:
         axes = _axes_in_use(basis, count, count)
-    draw_on_axes(basis.shapes[count], axes, law, rng)
+    draw_on_axes(basis.shapes[count], axes, block.settings, rng)
     least = hurdle(_log_odds(block, basis, law, count, count), rng)
     return ACCEPTED if insert(block, basis, count, least, rng) > least else REJECTED
 

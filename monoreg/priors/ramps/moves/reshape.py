@@ -17,11 +17,13 @@ from monoreg.compiled import (
 from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
 from monoreg.priors.ramps.layout import EITHER, MEAN, STRAIGHT, WARPED_MEAN, Shape
+from monoreg.priors.ramps.settings import law_of, log_scale_of
 from monoreg.priors.ramps.shapes import (
+    draw_arm,
     draw_curve,
     draw_form,
+    draw_knee,
     draw_ramp,
-    law_of,
     order_of,
 )
 from monoreg.priors.ramps.working import (
@@ -62,6 +64,27 @@ def _vary_ramp(ramp: Any, law: Any, size: float, rng: Rng) -> float:
 
 
 @jit(inline=True)
+def _vary_knee(ramp: Any, law: Any, scale: Any, size: float, rng: Rng) -> float:
+    pick = rng.random()
+    if pick < 0.6:
+        draw_knee(ramp, scale, rng)
+        if pick < 0.35:
+            draw_ramp(ramp, law, rng)
+        return 0.0
+    ramp.knee *= math.exp(2.0 * size * rng.standard_normal())
+    return 0.0 if ramp.knee and scale.least < math.log(abs(ramp.knee)) < scale.most else -math.inf
+
+
+@jit(inline=True)
+def _vary_arm(lead: Any, law: Any, size: float, rng: Rng) -> float:
+    if rng.random() < 0.5:
+        draw_arm(lead, law, rng)
+    else:
+        lead.warp = _nearby_bend(lead.warp, law, size, rng)
+    return 0.0
+
+
+@jit(inline=True)
 def _vary_mean(shape: Shape, law: Any, log_sharpness: float, rng: Rng) -> float:
     """The more axes a mean has, the more of the moves go to its weights, and the narrower it is."""
     order, size = order_of(shape), math.exp(-log_sharpness * rng.random())
@@ -83,11 +106,18 @@ def _vary(block: Block, basis: Basis, count: int, slot: int, rng: Rng) -> float:
     shape, law = basis.shapes[count], law_of(block.settings)
     copy_into(shape, basis.shapes[slot])
     size = math.exp(-basis.tuning[0].log_sharpness * rng.random() ** 2)
+    if law.any_log and rng.random() < 0.3:
+        axis = used_axis(shape, rng)
+        return _vary_knee(shape[axis + 1], law, log_scale_of(block.settings, axis), size, rng)
+    if law.turn_share and rng.random() < 0.2:
+        return _vary_arm(shape[0], law, size, rng)
     if len(shape) == 2:
         return _vary_ramp(shape[1], law, size, rng)
     pick, is_joint = rng.random(), order_of(shape) > 1
     if pick < 0.1:
-        return toggle_axis(basis, law, count, slot, random_index(rng, len(shape) - 1), rng)
+        return toggle_axis(
+            basis, block.settings, count, slot, random_index(rng, len(shape) - 1), rng
+        )
     if pick < 0.2 and is_joint:
         draw_form(shape[0], law, rng)
         return 0.0
@@ -112,8 +142,9 @@ def _step(block: Block, rng: Rng) -> float:
 
 @frozen
 class RampsReshape(PriorMove):
-    """Replaces a shape by a variant: other ends, another curve, form or share, or one axis more
-    or less. The old shape is withdrawn along its line, and the new one enters along its own.
+    """Replaces a shape by a variant: other ends, another curve, scale, form, share or arm, or one
+    axis more or less. The old shape is withdrawn along its line, and the new one enters along
+    its own.
 
     The ratio is that of the target's masses along the two lines, times that of prior and proposal.
     """

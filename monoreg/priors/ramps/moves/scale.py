@@ -6,7 +6,7 @@ from monoreg.compiled import ACCEPTED, Block, jit
 from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
 from monoreg.priors.ramps.layout import HEADER_LENGTH
-from monoreg.priors.ramps.shapes import law_of
+from monoreg.priors.ramps.settings import law_of
 from monoreg.priors.ramps.working import shape_count, shape_length
 from monoreg.protocols import Rng
 

@@ -7,7 +7,8 @@ from attrs import frozen
 from monoreg.compiled import ACCEPTED, REJECTED, SKIPPED, Block, copy_into, jit, random_index
 from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
-from monoreg.priors.ramps.shapes import axes_of, draw_on_axes, law_of, order_of
+from monoreg.priors.ramps.settings import law_of
+from monoreg.priors.ramps.shapes import axes_of, draw_on_axes, order_of
 from monoreg.priors.ramps.working import basis_of, begin, shape_count
 from monoreg.protocols import Part, Rng
 
@@ -18,7 +19,7 @@ from .surgery import hurdle, insert, remove, replace, shape_rate, toggle_axis, u
 def _toggle(block: Block, slot: int, axis: int, least: float, rng: Rng) -> float:
     basis, count = basis_of(block), shape_count(block)
     copy_into(basis.shapes[count], basis.shapes[slot])
-    log_odds = toggle_axis(basis, law_of(block.settings), count, slot, axis, rng)
+    log_odds = toggle_axis(basis, block.settings, count, slot, axis, rng)
     return log_odds + replace(block, basis, count, slot, least - log_odds, rng)
 
 
@@ -36,7 +37,7 @@ def _split(block: Block, slot: int, rng: Rng) -> bool:
     axis, order = used_axis(basis.shapes[slot], rng), order_of(basis.shapes[slot])
     log_ratio = _toggle(block, slot, axis, -math.inf, rng)
     least = hurdle(log_ratio + _log_odds(block, count + 1, axis, count, order), rng)
-    draw_on_axes(basis.shapes[count], 1 << axis, law_of(block.settings), rng)
+    draw_on_axes(basis.shapes[count], 1 << axis, block.settings, rng)
     return insert(block, basis, count, least, rng) > least
 
 

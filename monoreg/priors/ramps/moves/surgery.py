@@ -11,6 +11,7 @@ from typing import Any
 
 from monoreg.compiled import Block, jit, random_index
 from monoreg.priors.ramps.layout import EITHER, Shape
+from monoreg.priors.ramps.settings import law_of
 from monoreg.priors.ramps.shapes import axes_of, draw_axis, draw_form, set_share
 from monoreg.priors.ramps.working import (
     Basis,
@@ -26,7 +27,7 @@ from monoreg.priors.ramps.working import (
     shape_length,
     withdraw,
 )
-from monoreg.protocols import Rng
+from monoreg.protocols import Array, Rng
 
 
 @jit(inline=True)
@@ -115,10 +116,10 @@ def _swap_ramps(one: Any, other: Any) -> None:
 
 
 @jit(inline=True)
-def toggle_axis(basis: Basis, law: Any, count: int, slot: int, axis: int, rng: Rng) -> float:
+def toggle_axis(basis: Basis, settings: Array, count: int, slot: int, axis: int, rng: Rng) -> float:
     """Add an axis to the candidate, a copy of the shape in `slot`, or take it away. Returns the
     log of the prior's ratio. Between one axis and two, the ramp in use stays in use."""
-    shape = basis.shapes[count]
+    shape, law = basis.shapes[count], law_of(settings)
     old = axes_of(shape)
     new = old ^ (1 << axis)
     if new == 0:
@@ -132,7 +133,7 @@ def toggle_axis(basis: Basis, law: Any, count: int, slot: int, axis: int, rng: R
         if new < old:
             draw_form(shape[0], law, rng)
     if new > old:
-        draw_axis(shape[axis + 1], law, rng)
+        draw_axis(shape, axis, settings, rng)
     return math.log(
         shape_rate(basis, law, count, new, slot) / shape_rate(basis, law, count, old, slot)
     )
