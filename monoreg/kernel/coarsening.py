@@ -5,6 +5,8 @@ This shapes proposals only: the exact likelihood still sees every site.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from attrs import frozen
 
@@ -54,12 +56,13 @@ class Coarsener:
             self._codes = codes[self._order]
         self._coordinates = np.vstack(sites)[:, self._order]
 
-    def partition(self, weight: Array, deviations: Array) -> Partition:
-        """From the sites' weights, and pilot draws less their mean, of shape (draws, sites)."""
+    def partition(self, weight: Array, deviations: Array, apart: Sequence[range]) -> Partition:
+        """From the sites' weights, and pilot draws less their mean, of shape (draws, sites).
+        The sites of a curve that are listed in `apart` stay so."""
         if self._count <= tuning.FEWEST_WORTH_MERGING:
             return Partition.finest(self._count)
         weight = weight[self._order] + 1e-9 * weight.mean() + 1e-100
-        edges = self._edges(weight, deviations)
+        edges = self._edges(weight, deviations, apart)
         if len(edges) > 0.7 * self._count:
             return Partition.finest(self._count)
         starts = edges[:-1]
@@ -72,7 +75,7 @@ class Coarsener:
         point_of[self._order] = box_of
         return Partition(point_of, self._order[nearest[nearest.searchsorted(starts)]])
 
-    def _edges(self, weight: Array, deviations: Array) -> Indices:
+    def _edges(self, weight: Array, deviations: Array, apart: Sequence[range]) -> Indices:
         """Split the worst boxes until the probes' variance within boxes is tolerable."""
         trends = self._coordinates * np.sqrt(6 * tuning.UNSEEN_TREND / weight.sum())
         probes = np.vstack([deviations[:, self._order] / np.sqrt(len(deviations)), trends])
@@ -82,7 +85,7 @@ class Coarsener:
         sums[1:, 2:] = (probes * weight).T
         np.cumsum(sums, axis=0, out=sums)
 
-        edges = np.array([0, 1, self._count])
+        edges = np.unique([0, 1, self._count, *(at for run in apart for at in (*run, run.stop))])
         while True:
             boxes = np.diff(sums[edges], axis=0)
             between = np.einsum("bp,bp->b", boxes[:, 2:], boxes[:, 2:])

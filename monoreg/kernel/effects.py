@@ -15,6 +15,7 @@ from .posterior import (
     AS_IT_STANDS,
     add_slot,
     intercept_prior_change,
+    is_wild,
     log_likelihood,
     log_prior_change,
 )
@@ -142,7 +143,10 @@ def _update_spread(
     add_coloured(choleskys, update.elimination, after, linear.values)
     proposed = log_likelihood(chain, ANEW)
     change = proposed - status.log_likelihood + log_prior_change(chain, linear.saved, linear.values)
-    log_ratio += change if status.corrected else working_change
+    if status.corrected or is_wild(chain, change - working_change, working_change):
+        log_ratio += change
+    else:
+        log_ratio += working_change
     status.eta_is_current = math.isfinite(proposed) and accept(rng, log_ratio)
     if status.eta_is_current:
         status.log_likelihood = proposed

@@ -12,6 +12,7 @@ from monoreg.protocols import Array
 
 from .sparse import Places, add_multiple, row_product
 from .state import Functions, States
+from .tuning import WILD_MISFIT, WILD_SHARE
 
 # NumPy's scalars, since numba would compile a function again for each literal argument.
 ANEW, AS_IT_STANDS = np.True_, np.False_
@@ -145,3 +146,11 @@ def log_prior_change(chain: States, old: Array, new: Array) -> float:
     for at in range(len(old)):
         result -= 0.5 * (new[at] - old[at]) * row_product(linear.precision, at, sums)
     return result + intercept_prior_change(chain, intercept, change)
+
+
+@jit
+def is_wild(chain: States, misfit: float, working_change: float) -> bool:
+    """Whether the exact posterior falls so far short of the working one that even early warm-up
+    must refuse a proposal. That happens where the working likelihood has next to no curvature."""
+    noise = WILD_MISFIT + 4.0 * math.sqrt(len(chain[0].linear.values))
+    return not misfit > -noise - WILD_SHARE * abs(working_change)

@@ -31,6 +31,7 @@ from .posterior import (
     AS_IT_STANDS,
     compute_predictor,
     evaluate_function,
+    is_wild,
     log_likelihood,
     log_prior_change,
 )
@@ -137,7 +138,11 @@ def _run_stretch(
     proposed = log_likelihood(chain, ANEW)
     log_ratio = proposed - status.log_likelihood - working_change
     log_ratio += log_prior_change(chain, linear.saved, linear.values)
-    accepted = math.isfinite(proposed) and (not status.corrected or accept(rng, log_ratio))
+    accepted = math.isfinite(proposed) and (
+        accept(rng, log_ratio)
+        if status.corrected
+        else not is_wild(chain, log_ratio, working_change)
+    )
     status.eta_is_current = accepted
     if accepted:
         status.log_likelihood = proposed

@@ -111,7 +111,9 @@ class Target:
         if not len(eta):
             return np.empty(0)
         if self.fast is None:
-            return self.likelihood.log_density(self.response, eta, parameters)
+            return self.response.repeats * self.likelihood.log_density(
+                self.response, eta, parameters
+            )
         out = np.empty_like(eta)
         function = (marginal and self.fast.marginal) or self.fast.log_likelihood
         function(statistics, parameters, eta, out)
@@ -133,6 +135,6 @@ def pooled_target(
     labels = np.empty((0, len(rows))) if fast.labels is None else fast.labels
     group, first = equal_rows([*rows.keys, *labels], give_up_at=_MOSTLY_DISTINCT)
     kept = slice(None) if len(first) == len(group) else first
-    sums = [np.bincount(group, statistic) for statistic in fast.statistics]
+    sums = [np.bincount(group, statistic * response.repeats) for statistic in fast.statistics]
     fast = evolve(fast, statistics=np.array([*sums, *labels[:, kept]]))
     return Target(rows.take(kept), model.likelihood, response, fast)

@@ -9,6 +9,8 @@ START_TRIES = 50
 """Prior draws in which to find a flat start, or one that is not flat."""
 CLIMB_DRAWS, MOST_CLIMBS = 6, 60
 """Per Newton step: the later half places the next parabolas. Separated data need dozens."""
+WILD_MISFIT, WILD_SHARE = 30.0, 20.0
+"""A Newton step may overshoot, and lose this much plus so many times the gain that it promised."""
 LEAST_GAUSSIAN_CLIMBS, CLIMB_SPREAD_RATE = 5, 4.0
 """An SD starts anywhere, and walks to its place in steps of random size."""
 PILOT_DRAWS, MOST_PILOTS = 192, 30
@@ -37,6 +39,9 @@ points for the same gain, so it settles for less."""
 FEWEST_WORTH_MERGING, FEWEST_POINTS = 96, 24
 UNSEEN_TREND = 2.0
 """The squared length, in posterior standard deviations, of trends that a pilot may have missed."""
+JUMP_COST, JUMP_REACH, MOST_JUMPS = 0.1, 6.0, 8
+"""A jump is sharp if a shift by one site costs this much log-likelihood. Sites stay apart as far
+as it can go at the second cost."""
 MOST_EXACT_LOADINGS, MOST_LOADINGS, LEAST_LOADING = 24, 12, 0.03
 """Each loading costs every move a pass over the points. With more coefficients than the first
 number, only directions in which they absorb a noticeable share of the function are kept."""

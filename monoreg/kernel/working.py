@@ -21,6 +21,7 @@ from . import tuning
 from .coarsening import Coarsener, Partition
 from .conditional import refactorise
 from .elimination import Elimination, eliminations
+from .jumps import sharp_jumps, straddle
 from .loadings import Precision, exact_form, reduced_form
 from .pinned import Pinned
 from .regressors import Slot
@@ -119,6 +120,7 @@ class Approximator:
         self._sparse = _matrix(slots, coordinates.intercept) if slots else None
         self.eliminations = eliminations(coordinates, slots, self._pattern())
         self._partitions: dict[int, Partition] = {}
+        self._site_weights: dict[int, Array] = {}
         self._coarseners = [
             Coarsener(sites) if program.coarsen else None
             for sites, program in zip(self._rows.sites, problem.programs, strict=True)
@@ -131,6 +133,7 @@ class Approximator:
         """With `damping` 1, no row pulls its predictor by more than two units. Without `regroup`
         the working points stay as they were."""
         rows, to_intercept = self._rows, self._coordinates.to_intercept
+        jumps = [self._jumps(number, snapshots, damping) for number in range(len(rows.functions))]
         means, reference = snapshots.values.mean(axis=0), self.reference(snapshots)
         deviations = snapshots.values - means
         uncertainty = self._uncertainty(deviations)
@@ -146,7 +149,9 @@ class Approximator:
         for number, slot in enumerate(rows.functions):
             own = slice(*rows.edges[number : number + 2])
             if regroup:
-                self._partitions[number] = self._partition(number, curvature, deviations[:, own])
+                self._partitions[number] = self._partition(
+                    number, curvature, deviations[:, own], jumps[number]
+                )
             partition = self._partitions[number]
             placed.append(slot._replace(place=partition.point_of.astype(np.uint32)[slot.place]))
             pilots.append(deviations[:, own][:, partition.site_at])
@@ -271,12 +276,26 @@ class Approximator:
 
     # The functions
 
-    def _partition(self, number: int, curvature: Array, deviations: Array) -> Partition:
+    def _jumps(self, number: int, snapshots: Snapshots, damping: float) -> list[range]:
+        """A curve's sharp jumps, once the chains have arrived. Its snapshots then straddle them."""
+        if damping or self._rows.sites[number].values.shape[0] > 1:
+            return []
+        values = snapshots.values[:, slice(*self._rows.edges[number : number + 2])]
+        if values.shape[1] <= tuning.FEWEST_WORTH_MERGING or number not in self._site_weights:
+            return []
+        runs = sharp_jumps(self._site_weights[number], values.mean(axis=0))
+        for run in runs:
+            straddle(values, run)
+        return runs
+
+    def _partition(
+        self, number: int, curvature: Array, deviations: Array, apart: Sequence[range]
+    ) -> Partition:
         coarsener, slot = self._coarseners[number], self._rows.functions[number]
+        weight = self._site_weights[number] = _own_weight(slot, curvature, deviations.shape[1])
         if coarsener is None:
             return Partition.finest(deviations.shape[1])
-        weight = _own_weight(slot, curvature, deviations.shape[1])
-        return coarsener.partition(weight, deviations).padded()
+        return coarsener.partition(weight, deviations, apart).padded()
 
     def _function(
         self,
