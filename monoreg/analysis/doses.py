@@ -20,16 +20,24 @@ from monoreg.settings import is_finite
 from .captions import conditions, effect_scale, shown
 from .columns import Place, require_axis
 from .contribution import Contribution
+from .control import shifted_by_sds
 from .effects import fixed_values, single, standardized
-from .outcome import measurement
+from .outcome import is_measured, measurement
 from .quantities import Prediction
-from .search import Search
+from .search import Ends, Search
 from .times import PerRow, is_survival
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _ROUNDING = 1e-12
+_RANGES = {
+    "extra_risk": (0, 1),
+    "added_risk": (-1, 1),
+    "relative_rise": (-1, math.inf),
+    "sd": (-math.inf, math.inf),
+    "risk": (0, 1),
+}
 
 
 def benchmark_dose(
@@ -39,6 +47,8 @@ def benchmark_dose(
     extra_risk: float | None = None,
     added_risk: float | None = None,
     relative_rise: float | None = None,
+    sd: float | None = None,
+    risk: float | None = None,
     at_least: Any = None,
     reference: Any = None,
     given: Mapping[str, Any] | None = None,
@@ -54,35 +64,42 @@ def benchmark_dose(
 
     With R0 at `reference`, by default the lowest dose, the benchmark is one of `extra_risk` =
     (R - R0) / (1 - R0), by default 0.1, `added_risk` = R - R0 and `relative_rise` = (R - R0) / R0.
-    Along a `dec` axis it is a fall of that size. The relative rise of a transformed outcome, such
+    `sd` counts SDs of the measurements at the reference, and `risk` is R itself, as for an LD50.
+    Along a `dec` axis it is a fall. The relative rise of a transformed outcome, such
     as log(w), is that of w. A draw that never reaches the benchmark is infinite. For an ordered
     outcome, R is the risk of `at_least` some category. The rest is as in `standardize`.
     """
-    found = _monotone_axis(result.model, column)
-    if any(place.axis.clock for place in found):
-        raise InputError(
-            f"{found[0].axis.column!r} is a clock, which runs on and so is no dose. "
-            "Use threshold(ratio=) for where the hazard ratio reaches a value."
-        )
+    found = _dose_axis(result.model, column)
     fixed = fixed_values(result.model, given, [found[0].axis.column])
     quantity = _one_mean(standardized(result, horizon, competing, extrapolate, fixed), at_least)
     benchmarks = {
         "extra_risk": extra_risk,
         "added_risk": added_risk,
         "relative_rise": relative_rise,
+        "sd": sd,
+        "risk": risk,
     }
     kind, size = _benchmark(quantity, benchmarks)
     axis, outcome = found[0].axis, measurement(result.model)
     grows = (axis.direction == "increasing") == (outcome.sign > 0)
     upward = _is_upward(axis, grows, size, reference, is_signed=kind == "relative_rise")
     size = abs(size) if grows == upward else -abs(size)
-    if size <= -1:
+    if size <= -1 and kind != "sd":
         raise InputError(
             f"{outcome.label!r} falls with {axis.column!r}, so the benchmark is a fall, and "
             f"{kind}= must be smaller than 1."
         )
 
-    def target(base: Array) -> Array:
+    search = Search(result, found, given, reference, upward)
+
+    def target(ends: Ends) -> Array:
+        base = ends.first
+        if kind == "sd":
+            return shifted_by_sds(
+                result, axis, search.origin, ends.group, base, size * outcome.sign
+            )
+        if kind == "risk":
+            return _risk_ahead(base, size, search)
         if kind == "added_risk":
             return base + size
         if kind == "extra_risk":
@@ -92,18 +109,20 @@ def benchmark_dose(
                 return outcome.modelled((1 + size) * measured)
         raise InputError(
             "relative_rise= needs a positive mean at the reference, and it can be negative "
-            "here. Use threshold(difference=)."
+            "here. Use sd=, or threshold(difference=)."
         )
 
     times = {"at_time": at_time, "start": start, "horizon": horizon}
-    search = Search(result, found, given, reference, upward)
     doses = search.crossings(quantity, target, population, weights, times)
-    scale = quantity.long_name
-    if outcome.steps:
-        scale = f"{outcome.label} (back-transformed from the {scale})"
-    elif at_least is not None:
-        scale = f"{scale} of at least {at_least}"
-    if size < 0:
+    scale = _scale(quantity, at_least)
+    if kind == "sd":
+        logged = "" if is_measured(result.model) else " on the log scale"
+        mark = f"a {'fall' if size < 0 else 'rise'} of {abs(size):g} SD{logged}"
+        mark += f" in {quantity.long_name}"
+    elif kind == "risk":
+        size = abs(size)
+        mark = f"a {scale} of {size:g}"
+    elif size < 0:
         mark = f"a {'' if kind == 'added_risk' else 'relative '}fall of {-size:g} in {scale}"
     else:
         mark = f"{'a' if kind == 'relative_rise' else 'an'} {kind.replace('_', ' ')} of {size:g}"
@@ -111,6 +130,49 @@ def benchmark_dose(
     details = conditions(quantity, fixed, times)
     sizes = {kind: size, "of": quantity.name}
     return search.answer(doses, "benchmark dose", mark, scale, details, **sizes)
+
+
+def effective_dose(
+    result: Result,
+    column: str | None = None,
+    *,
+    fraction: float = 0.5,
+    at_least: Any = None,
+    reference: Any = None,
+    given: Mapping[str, Any] | None = None,
+    population: object = None,
+    weights: PerRow = None,
+    horizon: PerRow = None,
+    start: PerRow = None,
+    at_time: PerRow = None,
+    competing: Result | None = None,
+    extrapolate: Extrapolate = "error",
+) -> xr.DataArray:
+    """The dose by which the standardised mean has made a `fraction` of its change from `reference`
+    to the highest dose: (chain, draw). A flat draw is infinite. See `benchmark_dose` for the rest.
+    """
+    if not (is_finite(fraction) and 0 < fraction < 1):
+        raise InputError(f"fraction= must lie between 0 and 1, as 0.5 does, not {fraction!r}.")
+    found, outcome = _dose_axis(result.model, column), measurement(result.model)
+    fixed = fixed_values(result.model, given, [found[0].axis.column])
+    quantity = _one_mean(standardized(result, horizon, competing, extrapolate, fixed), at_least)
+    search = Search(result, found, given, reference, upward=True)
+    sign = 1 if search.rising else -1
+
+    def target(ends: Ends) -> Array:
+        with np.errstate(all="ignore"):
+            first, last = outcome.measured(ends.first), outcome.measured(ends.last)
+            goal = outcome.modelled(first + fraction * (last - first))
+        changes = sign * (ends.last - ends.first) > _ROUNDING * abs(ends.first)
+        return np.where(changes, goal, sign * np.inf)
+
+    times = {"at_time": at_time, "start": start, "horizon": horizon}
+    doses = search.crossings(quantity, target, population, weights, times)
+    scale = _scale(quantity, at_least)
+    change = "rise" if sign * outcome.sign > 0 else "fall"
+    mark = f"{100 * fraction:g}% of the {change} in {scale} by the highest dose"
+    details = conditions(quantity, fixed, times)
+    return search.answer(doses, "effective dose", mark, scale, details, fraction=float(fraction))
 
 
 def threshold(
@@ -154,7 +216,9 @@ def threshold(
     if rise is None and not narrowed:
         doses = search.first_rises(extrapolate)
     else:
-        doses = search.crossings(quantity, lambda base: base + step, population, weights, times)
+        doses = search.crossings(
+            quantity, lambda ends: ends.first + step, population, weights, times
+        )
     return search.answer(
         doses, "threshold", mark, scale, conditions(quantity, search.fixed, times), **sizes
     )
@@ -172,6 +236,33 @@ def _is_upward(axis: Axis, grows: bool, size: float, reference: Any, is_signed: 
         return True
     [start] = axis.numbers([single("reference", reference)])
     return bool(start <= axis.low if is_signed else start < axis.high)
+
+
+def _scale(quantity: Prediction, at_least: Any) -> str:
+    if (outcome := measurement(quantity.result.model)).steps:
+        return f"{outcome.label} (back-transformed from the {quantity.long_name})"
+    return quantity.long_name + ("" if at_least is None else f" of at least {at_least}")
+
+
+def _risk_ahead(base: Array, signed_risk: float, search: Search) -> Array:
+    """A risk to reach, which is negative if it is reached by a fall."""
+    risk, typical = abs(signed_risk), np.median(base)
+    if (typical - risk) * signed_risk >= 0:
+        raise InputError(
+            f"The risk at {search.axis.column} = {shown(search.origin)} is {typical:.3g}, which is "
+            f"past risk={risk:g} already. Give another, or count from there with extra_risk=."
+        )
+    return np.full_like(base, risk)
+
+
+def _dose_axis(model: Model, column: str | None) -> list[Place]:
+    found = _monotone_axis(model, column)
+    if any(place.axis.clock for place in found):
+        raise InputError(
+            f"{found[0].axis.column!r} is a clock, which runs on and so is no dose. "
+            "Use threshold(ratio=) for where the hazard ratio reaches a value."
+        )
+    return found
 
 
 def _monotone_axis(model: Model, column: str | None) -> list[Place]:
@@ -203,13 +294,15 @@ def _benchmark(quantity: Prediction, benchmarks: Mapping[str, Any]) -> tuple[str
     if len(given) > 1:
         raise InputError(f"Give one benchmark, not both {'= and '.join(given)}=.")
     [(kind, size)] = (given or {"extra_risk": 0.1}).items()
-    if kind != "relative_rise" and not quantity.is_probability:
-        remedy = "horizon= for a risk, or " if is_survival(quantity.result.model) else ""
+    if kind.endswith("risk") and not quantity.is_probability:
+        model = quantity.result.model
+        remedy = "horizon= for a risk, or " if is_survival(model) else ""
+        remedy += "" if model.likelihood.measurements(model.response) is None else "sd= or "
         raise InputError(
             f"{kind}= needs a risk, and this model gives a {quantity.name}. "
             f"Give {remedy}relative_rise=."
         )
-    low, high = (0 if kind == "extra_risk" else -1), (math.inf if kind == "relative_rise" else 1)
+    low, high = _RANGES[kind]
     if not (is_finite(size) and low < size < high and size):
         raise InputError(f"{kind}= must lie between {low} and {high} and not be 0, not {size!r}.")
     return kind, float(size)

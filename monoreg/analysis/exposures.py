@@ -31,5 +31,7 @@ def exposure_name(offset: Expression) -> str:
 
 def has_exposure(model: Model) -> bool:
     """Whether the mean is a count, and the offset the log of what it is counted over."""
-    is_rate = link_of(model.likelihood) == "log" and not model.likelihood.effect.is_probability
-    return is_rate and not is_survival(model)
+    likelihood = model.likelihood
+    if link_of(likelihood) != "log" or likelihood.effect.is_probability or is_survival(model):
+        return False
+    return likelihood.measurements(model.response.take(slice(1))) is None

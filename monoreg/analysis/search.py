@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from attrs import frozen
@@ -38,6 +38,14 @@ _GRID, _FINE_GRID, _SCAN = 1024, 8192, 33
 
 Excess = Callable[[Indices, list[Indices]], Array]
 """From some points of a grid, each with its own draws, to how far each draw is past its target."""
+
+
+class Ends(NamedTuple):
+    """Each draw's mean at the reference and at the end of a walk, with these values fixed."""
+
+    first: Array
+    last: Array
+    group: Mapping[str, Any]
 
 
 @frozen(eq=False)
@@ -102,12 +110,12 @@ class Search:
     def crossings(
         self,
         quantity: Quantity,
-        target: Callable[[Array], Array],
+        target: Callable[[Ends], Array],
         population: object,
         weights: PerRow,
         times: Mapping[str, PerRow],
     ) -> list[Array]:
-        """Where the population's mean first reaches `target` of its value at the reference."""
+        """Where the population's mean first reaches the `target` that its ends set."""
         grid, column = self.grid(_GRID), self.axis.column
         which, sign = np.arange(n_draws(self.result)), 1 if self.rising else -1
         # Through any other part of the model, or a competing cause, a dose can act the other way.
@@ -129,7 +137,7 @@ class Search:
             rows = population_for(quantity, population, weights, times, settings)
             rows = rows.reduced(settings, len(groups) * (len(scan) + len(grid).bit_length()))
             coarse = rows.means(settings.iloc[scan], which)
-            goal = target(coarse[:, 0])
+            goal = target(Ends(coarse[:, 0], coarse[:, -1], group))
 
             def excess(points: Indices, draws: list[Indices]) -> Array:
                 means = rows.mean_at(settings.iloc[points], draws)

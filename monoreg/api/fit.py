@@ -10,7 +10,7 @@ from attrs import asdict, frozen
 
 from monoreg.analysis.checks import check
 from monoreg.analysis.displays import changepoint_counts, changepoint_positions, displays
-from monoreg.analysis.doses import benchmark_dose, threshold
+from monoreg.analysis.doses import benchmark_dose, effective_dose, threshold
 from monoreg.analysis.effects import contrast, standardize
 from monoreg.analysis.hazards_baseline import baseline_cumulative_hazard
 from monoreg.analysis.interaction import interaction
@@ -36,6 +36,7 @@ class Fit(Result):
     contrast = contrast
     standardize = standardize
     benchmark_dose = benchmark_dose
+    effective_dose = effective_dose
     threshold = threshold
     check = check
     log_likelihood = log_likelihood

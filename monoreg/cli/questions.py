@@ -58,6 +58,15 @@ question_options = together(
         metavar="R",
         help="The benchmark, as a relative change in a rate or mean.",
     ),
+    click.option("--sd", type=float, metavar="K", help="The benchmark, in the control's SDs."),
+    click.option("--risk", type=float, metavar="P", help="The benchmark, as the risk itself."),
+    click.option(
+        "--effective-dose",
+        multiple=True,
+        metavar="COLUMN",
+        help="The dose that gives a fraction of the change over the tested range.",
+    ),
+    click.option("--fraction", type=float, metavar="F", help="That fraction.  [default: 0.5]"),
     click.option(
         "--threshold", multiple=True, metavar="COLUMN", help="Where the first rise or fall begins."
     ),
@@ -82,12 +91,14 @@ question_options = together(
 
 _AVERAGING = ("population", "at_time", "extrapolate", "level")
 _COMPARING = ("reference", "given", *_AVERAGING)
-_BENCHMARKS = ("extra_risk", "added_risk", "relative_rise")
+_BENCHMARKS = ("extra_risk", "added_risk", "relative_rise", "sd", "risk")
+_DOSES = ("benchmark_dose", "effective_dose", "threshold")
 _RISK = ("horizon", "start", "competing")
 _TAKES = {
     "contrast": ("along", *_COMPARING),
     "standardize": (*_AVERAGING, *_RISK),
     "benchmark_dose": (*_BENCHMARKS, *_COMPARING, *_RISK),
+    "effective_dose": ("fraction", *_COMPARING, *_RISK),
     "threshold": ("ratio", "difference", *_COMPARING),
 }
 
@@ -117,7 +128,7 @@ def check_questions(options: Options, columns: Collection[str]) -> None:
             column, values = _split(text, columns)
             if name in ("standardize", "given", "along") and not values:
                 raise InputError(f"{_flag(name)} needs a value, as in {_flag(name)} {column}=1.")
-            if name in ("benchmark_dose", "threshold") and values:
+            if name in _DOSES and values:
                 raise InputError(
                     f"{_flag(name)} takes only a column, as in {_flag(name)} {column}."
                 )
@@ -205,6 +216,6 @@ def answers(fit: Fit, options: Options) -> Iterator[Answer]:
         if len(crossed) < len(options["standardize"]):
             raise InputError("Give each column to --standardize once, with all of its values.")
         yield asker.summarized("standardize", " x ".join(crossed), crossed)
-    for question in ("benchmark_dose", "threshold"):
+    for question in _DOSES:
         for column, _ in asker.asked(question):
             yield asker.summarized(question, column, column)

@@ -67,6 +67,11 @@ class Bernoulli(Likelihood):
 
     effect: ClassVar[Effect] = Effect("odds ratio", "risk", is_probability=True)
     outcomes = ("value", "prop")
+    reads_repeats = True
+
+    @property
+    def conditional_law(self) -> Literal["binomial"]:
+        return "binomial"
 
     def resolve(self, response: Response, offset: Array) -> Self:
         require_kind(response, "Bernoulli", "value", "prop")
@@ -86,7 +91,7 @@ class Bernoulli(Likelihood):
         return self
 
     def link_scale(self, response: Response, offset: Array) -> LinkScale:
-        trials, cases = _trials(response), response.y.sum()
+        trials, cases = _trials(response) * response.repeats, response.y @ response.repeats
         log_odds = math.log((cases + 0.5) / (trials.sum() - cases + 0.5))
         return LinkScale(log_odds - float(np.average(offset, weights=trials)))
 

@@ -133,7 +133,8 @@ class NegativeBinomial(Counts):
             return evolve(response, y=draw_counts(eta + np.log(frailty), rng))
 
     def fast_path(self, response: Response, offset: Array) -> FastPath:
-        counts, frequencies = np.unique(response.y[response.y > 0], return_counts=True)
+        counts, of_row = np.unique(response.y[response.y > 0], return_inverse=True)
+        frequencies = np.bincount(of_row, response.repeats[response.y > 0])
         return FastPath(
             np.array([response.y, np.ones_like(response.y)]),
             _log_likelihood,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from attrs import evolve, frozen
@@ -49,13 +49,14 @@ class Counts(Likelihood):
 
     effect: ClassVar[Effect] = Effect("rate ratio", "rate")
     outcomes = ("value",)
+    reads_repeats = True
 
     def resolve(self, response: Response, offset: Array) -> Self:
         require_counts(response, offset, type(self).__name__)
         return self
 
     def link_scale(self, response: Response, offset: Array) -> LinkScale:
-        return crude_log_rate(response.y, np.exp(offset))
+        return crude_log_rate(response.y * response.repeats, np.exp(offset) * response.repeats)
 
     def weights(self, response: Response, offset: Array) -> Array:
         return np.exp(offset)
@@ -67,6 +68,10 @@ class Counts(Likelihood):
 @frozen
 class Poisson(Counts):
     """y ~ Poisson(exp(eta)). Person-time enters as `offset(log(years))`."""
+
+    @property
+    def conditional_law(self) -> Literal["poisson"]:
+        return "poisson"
 
     def log_density(self, response: Response, eta: Array, parameters: Array) -> Array:
         from scipy.special import gammaln

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from attrs import field, frozen
@@ -84,6 +84,8 @@ class Likelihood(Protocol):
     outcomes: ClassVar[tuple[OutcomeKind, ...]] = ()
     """The kinds that it takes. If it names none, it gets plain values, and `prop` or `Surv` if its
     density depends on their other parts."""
+    reads_repeats: ClassVar[bool] = False
+    """Whether its defaults and its own updates weigh the rows by `response.repeats`."""
     link: Link | None = None
     """Read it through `link_of`, which finds it from `mean` if it is not declared."""
 
@@ -115,6 +117,11 @@ class Likelihood(Protocol):
     def categories(self) -> tuple[str, ...]:
         """Labels of the mean's last axis, for a likelihood that predicts a vector."""
         return ()
+
+    @property
+    def conditional_law(self) -> Literal["binomial", "poisson"] | None:
+        """Which of these it is, if its intercepts drop out given the total of a set of rows."""
+        return None
 
     @property
     def further_columns(self) -> tuple[str, ...]:
