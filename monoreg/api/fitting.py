@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.intercepts import Normal
@@ -23,15 +24,19 @@ from monoreg.threads import single_threaded_blas
 
 from .fit import Fit
 from .progress import progress_bar
-from .stopping import run_to_end
+from .running import run
 from .targets import target_of
 
 MOST_CHAINS, MOST_DRAWS = 64, 10_000_000
 _MANY_ROWS = 2000
 # Default priors, in the likelihood's unit.
 _INTERCEPT_SD, _COEFFICIENT_SD = 10.0, 5.0
+_IDLE_INTERCEPT_SD = 0.01
+"""Matched sets ignore the intercept. A wide one would hide whether the functions have converged."""
 
 PriorChoice = str | FunctionPrior | None
+DesignColumn = str | ArrayLike | None
+"""A column's name, or a value for each row."""
 
 
 def fit(
@@ -39,6 +44,10 @@ def fit(
     data: Any,
     *,
     likelihood: str | Likelihood | None = None,
+    frequency: DesignColumn = None,
+    sampling_weights: DesignColumn = None,
+    cluster: DesignColumn = None,
+    id: DesignColumn = None,
     prior: PriorChoice | Mapping[str, PriorChoice] = None,
     intercept: InterceptPrior | None = None,
     moves: Any = None,
@@ -54,8 +63,13 @@ def fit(
 
     Args:
         formula: Such as `"deaths ~ mono(dose) + C(sex) + offset(log(years))"`.
-        data: A pandas or polars table, or a dict of arrays.
+        data: A pandas or polars table, or a dict of arrays. A list of imputed tables gives one
+            pooled fit.
         likelihood: A name or an instance. `Surv()`, `prop()` and two-valued outcomes need none.
+        frequency: The column that says for how many equal rows each row stands.
+        sampling_weights: The column of survey or inverse-probability weights, on any scale.
+        cluster: The column of the units that were sampled. Intervals allow for them.
+        id: The column that says whose start-stop rows are whose.
         prior: A name or an instance, or a dict of them by term or column. The default is
             "ramps", or "changepoints" for a term with a `free` or `clock` axis.
         intercept: The prior at the low-risk end of each axis and at mean covariates.
@@ -74,6 +88,10 @@ def fit(
         formula,
         data,
         likelihood=likelihood,
+        frequency=frequency,
+        sampling_weights=sampling_weights,
+        cluster=cluster,
+        id=id,
         prior=prior,
         intercept=intercept,
         prior_only=prior_only,
@@ -95,15 +113,31 @@ def prepare(
     data: Any,
     *,
     likelihood: str | Likelihood | None = None,
+    frequency: DesignColumn = None,
+    sampling_weights: DesignColumn = None,
+    cluster: DesignColumn = None,
+    id: DesignColumn = None,
     prior: PriorChoice | Mapping[str, PriorChoice] = None,
     intercept: InterceptPrior | None = None,
     prior_only: bool = False,
 ) -> Problem:
     """Check the input and resolve every prior, without sampling."""
     chosen = _evident if likelihood is None else registry().create("likelihood", likelihood)
-    model = build_model(formula, data, chosen)
-    location, unit = model.likelihood.link_scale(model.response, model.design.offset)
-    if intercept is None:
+    model = build_model(
+        formula,
+        data,
+        chosen,
+        frequency=frequency,
+        sampling_weights=sampling_weights,
+        cluster=cluster,
+        id=id,
+    )
+    location, unit = model.link_scale
+    if model.response.in_sets:
+        if intercept is not None:
+            raise InputError("Each set of strata() has its own level, so leave out intercept=.")
+        intercept = Normal(0.0, _IDLE_INTERCEPT_SD)
+    elif intercept is None:
         intercept = Normal(float(location), _INTERCEPT_SD * float(unit))
     elif InterceptPrior not in type(intercept).__mro__:
         raise InputError(
@@ -135,26 +169,19 @@ def sample(
     n_jobs = None if n_jobs in (None, -1) else _whole("n_jobs", n_jobs, 1)
     max_sweeps = None if max_sweeps is None else _whole("max_sweeps", max_sweeps, 1)
     with progress_bar(progress) as report, _blas_limit(problem):
-        sampler = Sampler(
-            problem,
-            target_of(problem),
-            moves=moves,
-            chains=chains,
-            seed=seed,
-            n_jobs=n_jobs,
-            report=report,
-        )
-        schedule = tuple(
-            (part.name, entry.move, entry.weight)
-            for part, entries in zip(problem.parts, sampler.schedule, strict=True)
-            for entry in entries
-        )
-        result = run_to_end(
-            sampler,
-            lambda samples: Fit(problem, samples, sampler.statistics(), seed, schedule),
-            draws,
-            max_sweeps,
-        )
+
+        def new_sampler(problem: Problem, seed: int) -> Sampler:
+            return Sampler(
+                problem,
+                target_of(problem),
+                moves=moves,
+                chains=chains,
+                seed=seed,
+                n_jobs=n_jobs,
+                report=report,
+            )
+
+        result = run(problem, new_sampler, seed, draws, max_sweeps)
     result.warn_unless_converged()
     return result
 
@@ -195,13 +222,14 @@ def _function_unit(model: Model, unit: float) -> float:
     """Where effects are differences in the outcome, a large one is large beside what the
     covariates leave unexplained. Otherwise a strong covariate would make every trend look flat."""
     design = model.design
-    count, rows = design.covariates.shape
-    outcome = model.response.y - design.offset
-    outcome -= outcome.mean()
+    count, rows = len(design.covariates), model.response.copies.sum()
+    outcome, repeats = model.response.y - design.offset, model.response.repeats
+    outcome -= np.average(outcome, weights=repeats)
     if link_of(model.likelihood) != "identity" or not 0 < count < rows / 2 - 1 or not outcome.any():
         return float(unit)
-    left = outcome - np.linalg.lstsq(design.covariates.T, outcome)[0] @ design.covariates
-    return float(unit * np.clip(left.std() / outcome.std(), 1e-6, 1))
+    outcome, covariates = outcome * np.sqrt(repeats), design.covariates * np.sqrt(repeats)
+    left = outcome - np.linalg.lstsq(covariates.T, outcome)[0] @ covariates
+    return float(unit * np.clip(np.linalg.norm(left) / np.linalg.norm(outcome), 1e-6, 1))
 
 
 def _prior(term: Term, choice: PriorChoice) -> FunctionPrior:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from monoreg.kernel.target import Target, pooled_target
 from monoreg.model.problem import Problem
+from monoreg.model.weighting import as_read_by
 
 
 def target_of(problem: Problem) -> Target:
@@ -11,4 +12,12 @@ def target_of(problem: Problem) -> Target:
         from monoreg.survival.target import clock_target
 
         return clock_target(problem)
-    return pooled_target(problem)
+    model = problem.model
+    if model.response.in_sets and not problem.prior_only:
+        from monoreg.designs.target import SetTarget
+
+        return SetTarget(problem)
+    response, rows = as_read_by(model.likelihood, model.response)
+    return pooled_target(
+        problem, None if response is model.response else model.design.take(rows), response
+    )

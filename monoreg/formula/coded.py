@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from .syntax import tokenize
 
-_BEFORE_LABELS = {("C", "("), ("ordered", "("), ("strata", "("), ("by", "=")}
+_BEFORE_LABELS = {("C", "("), ("ordered", "("), ("by", "=")}
 _EQUALITY = ("==", "!=", "in", "%in%")
 _FILLER = ("[", "(", "c", "not")
 
@@ -20,6 +20,10 @@ def coded_columns(text: str) -> tuple[str, ...]:
         for token, *before, after in zip(tokens, words, words[1:], words[3:], strict=False)
         if token.kind == "name" and tuple(before) in _BEFORE_LABELS and after in (",", ")")
     ]
+    for start in (at for at, token in enumerate(tokens) if token == ("function", "strata")):
+        inside = list(takewhile(lambda token: token.text != ")", tokens[start + 2 :]))
+        if all(token.kind == "name" or token.text == "," for token in inside):
+            names += [token.text for token in inside if token.kind == "name"]
     for start in (at for at, token in enumerate(tokens) if token.text == "|"):
         groups = list(takewhile(lambda token: token.text != ")", tokens[start + 1 :]))
         if all(token.kind == "name" or token.text in (":", "/") for token in groups):

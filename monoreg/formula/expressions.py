@@ -26,7 +26,7 @@ FUNCTIONS: dict[str, np.ufunc] = {
 _CENTRING = ("center", "scale", "standardize")
 _SPECIAL = {
     **dict.fromkeys(
-        ("mono", "s", "offset", "C", "bs", "cr", "cs", "cc", "poly"), "on the right of ~"
+        ("mono", "s", "strata", "offset", "C", "bs", "cr", "cs", "cc", "poly"), "on the right of ~"
     ),
     **dict.fromkeys(("dec", "free", "rank", "clock", *SHAPES), "inside mono()"),
     **dict.fromkeys(("prop", "Surv", "means", "estimate"), "on the left of ~"),
@@ -46,8 +46,10 @@ _FOREIGN = {
         "te ti t2 tensor": "mono(x, z) for a surface, with free() around an axis of no direction",
         "mo mpi": "mono(x)",
         "mpd": "mono(dec(x))",
-        "frailty frailty.gamma frailty.gaussian cluster Error": "(1 | g)",
-        "strata strat": "C(g), or mono(free(clock()), by=g) for a baseline in each group",
+        "frailty frailty.gamma frailty.gaussian Error": "(1 | g)",
+        "strat": "strata(g)",
+        "cluster": "(1 | g), or give cluster='g' beside the formula",
+        "weights": "frequency= or sampling_weights= beside the formula",
         "tt": "mono(free(clock()), by=g) for an effect that changes with time",
         "interaction": "a:b",
         "ifelse if_else": "the condition itself, as in I(x > 5), which counts as 1 or 0",
@@ -240,9 +242,13 @@ def _evaluate(node: ast.expr, rows: Rows) -> Column:
 def _centred(node: ast.expr, values: Array, rows: Rows) -> Array:
     key = _text(node)
     if key not in rows.memory:
-        scaled = called(node) != "center" and len(values) > 1
-        ddof = int(called(node) == "scale")
-        rows.memory[key] = values.mean(), values.std(ddof=ddof) if scaled else 1.0
+        copies = rows.frequency if len(values) == len(rows) else None
+        count = len(values) if copies is None else copies.sum()
+        centre, scale = np.average(values, weights=copies), 1.0
+        if called(node) != "center" and count > 1:
+            variance = np.average((values - centre) ** 2, weights=copies)
+            scale = np.sqrt(variance * count / (count - (called(node) == "scale")))
+        rows.memory[key] = centre, scale
     centre, scale = rows.memory[key]
     return (values - centre) / scale
 

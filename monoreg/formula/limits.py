@@ -19,6 +19,8 @@ SMOOTH_SIZE = 500
 DESIGN_VALUES = 200_000_000
 KNOTS = 2_048
 CLOCK_CELLS = 1_024
+IMPUTATIONS = 200
+REPEATED_ROWS = 10_000_000
 
 
 def at_most(limit: int, count: float, subject: str, things: str, remedy: str) -> None:

@@ -30,6 +30,8 @@ class Rows:
         self.training = memory is None
         self.memory = {} if memory is None else memory
         """What `center`, `bs` and the like have learned from the training rows."""
+        self.frequency: Array | None = None
+        """For how many equal rows each stands while they learn it."""
 
     def __len__(self) -> int:
         return len(self.index)
@@ -102,8 +104,17 @@ class Rows:
         return rows
 
     def take(self, keep: Mask) -> Rows:
-        kept = {name: _taken(column, keep) for name, column in self.columns.items()}
+        kept = {name: taken(column, keep) for name, column in self.columns.items()}
         return Rows(kept, self.index if keep.all() else self.index[keep])
+
+    def subset(self, keep: Mask) -> Rows:
+        """Like `take`, with what has been learned so far."""
+        if keep.all():
+            return self
+        rows = self.take(keep)
+        rows.memory = self.memory
+        rows.frequency = None if self.frequency is None else self.frequency[keep]
+        return rows
 
     def frame(self) -> pd.DataFrame:
         """The rows as a table that gives the same columns again."""
@@ -246,7 +257,7 @@ def gaps_in(column: Column) -> Mask:
     return column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
 
 
-def _taken(column: Column, keep: Mask) -> Column:
+def taken(column: Column, keep: Mask | Indices) -> Column:
     if not isinstance(column, Labels):
         return column[keep]
     return Labels(column.codes[keep], column.levels, column.declared, column.ordered)

@@ -1,4 +1,4 @@
-"""The calls that are terms of their own: `mono()`, `s()` and `offset()`."""
+"""The calls that are terms of their own: `mono()`, `s()`, `strata()` and `offset()`."""
 
 from __future__ import annotations
 
@@ -13,11 +13,20 @@ from . import limits
 from .expressions import Expression, literal
 from .factors import FactorSpec
 from .syntax import arguments, called
-from .tree import AxisSpec, MonoSpec, OffsetSpec, Outcome, SmoothSpec, TermSpec
+from .tree import AxisSpec, MonoSpec, OffsetSpec, Outcome, SmoothSpec, StrataSpec, TermSpec
 
 
 def _offset(tree: ast.expr, outcome: Outcome) -> OffsetSpec:
     return OffsetSpec(Expression.of(arguments(tree, "offset(x)", range(1, 2))[0][0]))
+
+
+def _strata(tree: ast.expr, outcome: Outcome) -> StrataSpec:
+    usage = "strata(g), or strata(a, b) for each combination of a and b"
+    nodes, label = arguments(tree, usage, range(1, limits.AXES_PER_TERM))[0], ast.unparse(tree)
+    grouping = tuple(map(FactorSpec.of, nodes))
+    if {factor.kind for factor in grouping} - {"plain", "C"}:
+        raise InputError(f"{label!r} takes columns, not a basis. Write {usage}.")
+    return StrataSpec(label, grouping)
 
 
 def _smooth(tree: ast.expr, outcome: Outcome) -> SmoothSpec:
@@ -114,4 +123,5 @@ SPECIAL_TERMS: dict[str, Callable[[ast.expr, Outcome], TermSpec]] = {
     "mono": _mono,
     "s": _smooth,
     "offset": _offset,
+    "strata": _strata,
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from attrs import frozen
+from attrs import field, frozen
 
 from monoreg.protocols.response import OutcomeKind
 
@@ -111,7 +111,21 @@ class OffsetSpec:
         return [self.expression]
 
 
-TermSpec = MonoSpec | ProductSpec | SmoothSpec | RandomSpec | OffsetSpec
+@frozen(eq=False)
+class StrataSpec:
+    label: str
+    grouping: tuple[FactorSpec, ...]
+
+    @property
+    def name(self) -> str:
+        return ":".join(each.text for each in self.expressions)
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [factor.expression for factor in self.grouping]
+
+
+TermSpec = MonoSpec | ProductSpec | SmoothSpec | RandomSpec | OffsetSpec | StrataSpec
 
 
 def columns_of(expressions: Iterable[Expression]) -> tuple[str, ...]:
@@ -122,6 +136,8 @@ def columns_of(expressions: Iterable[Expression]) -> tuple[str, ...]:
 class Formula:
     outcome: Outcome
     terms: tuple[TermSpec, ...]
+    design_columns: Mapping[str, str] = field(factory=dict)
+    """By the option of `fit` that names them, such as "frequency"; and "imputation"."""
 
     def terms_of(self, kind: type[Kind]) -> tuple[Kind, ...]:
         return tuple(term for term in self.terms if isinstance(term, kind))
@@ -129,6 +145,19 @@ class Formula:
     @property
     def monos(self) -> tuple[MonoSpec, ...]:
         return self.terms_of(MonoSpec)
+
+    @property
+    def strata(self) -> StrataSpec | None:
+        """Several strata() are crossed into one."""
+        if not (specs := self.terms_of(StrataSpec)):
+            return None
+        grouping = tuple(factor for spec in specs for factor in spec.grouping)
+        return StrataSpec(" + ".join(spec.label for spec in specs), grouping)
+
+    @property
+    def has_sets(self) -> bool:
+        """Whether the likelihood is conditional on the events in each stratum."""
+        return self.strata is not None and self.outcome.kind != "surv"
 
     @property
     def offsets(self) -> tuple[Expression, ...]:
@@ -144,13 +173,17 @@ class Formula:
         for term in self.terms:
             if isinstance(term, RandomSpec) and not groupings:
                 expressions += term.slope_expressions
+            elif isinstance(term, StrataSpec) and self.has_sets:
+                continue
             elif offsets or not isinstance(term, OffsetSpec):
                 expressions += term.expressions
         return columns_of(expressions)
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*columns_of(self.outcome.parts.values()), *self.predictors()]))
+        names = [*columns_of(self.outcome.parts.values()), *self.predictors()]
+        names += columns_of(self.strata.expressions if self.strata else ())
+        return tuple(dict.fromkeys([*names, *self.design_columns.values()]))
 
     @property
     def subjects(self) -> tuple[str, ...]:

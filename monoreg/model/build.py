@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,9 @@ from monoreg.terms.products import Product, matrix_of
 from monoreg.terms.random_effects import RandomEffects
 from monoreg.terms.smooths import Smooth
 from monoreg.terms.standardization import Standardization
+from monoreg.terms.strata import Strata
 
+from . import stratified
 from .encoded import Model
 from .encoder import Encoder, offset_of, refuse_large_design
 from .gaps import formula_rows
@@ -29,29 +31,68 @@ from .least_squares import LeastSquares
 from .monos import Mono, fit_mono
 from .outcomes import response_of
 from .structures import Design
+from .weighting import (
+    as_read_by,
+    counted_rows,
+    design_parts,
+    dropped_copies,
+    refuse_unweighted,
+    with_design_columns,
+)
 
 
 def build_model(
-    formula: str, data: object, likelihood: Likelihood | Callable[[Response], Likelihood]
+    formula: str,
+    data: object,
+    likelihood: Likelihood | Callable[[Response], Likelihood],
+    **design_columns: object,
 ) -> Model:
     """`likelihood` may be a function that picks one from the response."""
-    parsed = parse_formula(formula)
+    parsed, data = with_design_columns(parse_formula(formula), data, design_columns)
     further = () if callable(likelihood) else likelihood.further_columns
     rows, dropped = formula_rows(parsed, data, further)
-    response, offset = response_of(parsed, rows), offset_of(parsed, rows)
-    columns = {name: np.array(rows.numbers(rows.columns[name], name)) for name in further}
-    response = evolve(response, columns=columns)
+    rows = counted_rows(parsed, rows)
+    if dropped and rows.frequency is not None:
+        dropped = dropped_copies(parsed, data, rows)
+    response, strata = _response(parsed, rows, further)
     chosen = likelihood(response) if callable(likelihood) else likelihood
     require_kind(chosen, response)
-    resolved = chosen.resolve(response, offset)
-    weights = np.array(resolved.weights(response, offset), dtype=float)
-    encoder, design = _learn(parsed, rows, response, _shares(weights, response))
+    resolved, offset = _resolved(chosen, parsed, rows, response)
+    if strata and parsed.has_sets:
+        kept, sets, lost = stratified.informative_rows(strata.spec, resolved, response)
+        if sets:
+            rows = rows.subset(kept)
+            response, strata = _response(parsed, rows, further)
+            resolved, offset = _resolved(chosen, parsed, rows, response)
+            strata = strata and evolve(strata, dropped_sets=sets, dropped_rows=lost)
+    weights = response.repeats * resolved.weights(response, offset)
+    encoder, design = _learn(parsed, rows, response, resolved, _shares(weights, response), strata)
+    refuse_unweighted(resolved, response, encoder.formula)
     if not _has_room_for_row_effects(response, resolved):
-        _refuse_row_effects(encoder, len(rows))
+        _refuse_row_effects(encoder, round(response.copies.sum()))
     model = Model(formula, rows.frame(), dropped, resolved, response, weights, design, encoder)
     refined, response = resolved.refine(response, offset, LeastSquares(model))
     require_parts_read(refined, response, offset)
     return evolve(model, likelihood=refined, response=response)
+
+
+def _response(
+    formula: Formula, rows: Rows, further: Sequence[str]
+) -> tuple[Response, Strata | None]:
+    strata = Strata.fit(formula.strata, rows) if formula.strata else None
+    parts = design_parts(formula, rows, strata.places(rows) if strata else None)
+    if strata and not formula.has_sets:
+        parts["stratum_labels"] = tuple(strata.levels)
+    columns = {name: np.array(rows.numbers(rows.columns[name], name)) for name in further}
+    return evolve(response_of(formula, rows), columns=columns, **parts), strata
+
+
+def _resolved(
+    likelihood: Likelihood, formula: Formula, rows: Rows, response: Response
+) -> tuple[Likelihood, Array]:
+    """Also the offset."""
+    offset, (seen, picked) = offset_of(formula, rows), as_read_by(likelihood, response)
+    return likelihood.resolve(seen, offset[picked]), offset
 
 
 def restore_model(
@@ -71,26 +112,44 @@ def restore_model(
 
 
 def _learn(
-    formula: Formula, rows: Rows, response: Response, shares: Array
+    formula: Formula,
+    rows: Rows,
+    response: Response,
+    likelihood: Likelihood,
+    shares: Array,
+    strata: Strata | None,
 ) -> tuple[Encoder, Design]:
     fitted = dict(fit_mono(spec, rows, response, shares) for spec in formula.monos)
     terms = [term for mono in fitted for term in mono.terms]
     limits.at_most(limits.FUNCTIONS, len(terms), "The model", "functions", "Use fewer by= levels.")
     smooths = tuple(Smooth.fit(spec, rows, shares) for spec in formula.terms_of(SmoothSpec))
     random = tuple(RandomEffects.fit(spec, rows, shares) for spec in formula.terms_of(RandomSpec))
-    covariates = Covariates.fit(formula, rows, _implied(tuple(fitted), smooths))
+    implied = _implied(tuple(fitted), smooths)
+    if response.strata is not None:
+        implied = stratified.not_absorbed(implied, rows, response.strata)
+    covariates = Covariates.fit(formula, rows, implied)
+    if likelihood.effect.is_probability and len(formula.terms) > len(formula.offsets) + 1:
+        stratified.refuse_thin_factors(covariates.products, response)
     for term in random:
         term.refuse_repeated(covariates.products, rows)
     refuse_large_design(len(covariates.names) + sum(len(term.axes) for term in terms), len(rows))
 
     matrix = matrix_of(covariates.products, rows)
     axes = {a.axis.column: a.scales for mono in fitted if not mono.times for a in fitted[mono]}
+    along = {column: scales[0] for column, scales in axes.items() if scales}
+    if strata:
+        columns = dict(zip(covariates.names, matrix, strict=True)) | along
+        stratified.refuse_absorbed(strata.spec, response, columns, random, rows)
     standardization = Standardization.fit(covariates, matrix, rows, shares, axes)
+    standardization.apply(matrix)
+    if strata:
+        columns = dict(zip(covariates.names, matrix, strict=True)) | along
+        stratified.refuse_collinear_within(strata.spec, response, columns)
     encoder = Encoder(
-        formula, tuple(fitted), covariates, standardization, rows.memory, random, smooths
+        formula, tuple(fitted), covariates, standardization, rows.memory, random, smooths, strata
     )
     positions = (np.array([axis.positions for axis in each]) for each in fitted.values())
-    return encoder, encoder.training_design(rows, standardization.apply(matrix), positions)
+    return encoder, encoder.training_design(rows, matrix, positions)
 
 
 def _implied(monos: tuple[Mono, ...], smooths: tuple[Smooth, ...]) -> list[Product]:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.formula.rows import Rows, column_names, given_column, new_rows
 from monoreg.formula.tree import columns_of
-from monoreg.protocols import Array, GaussianTerm, Likelihood, Response
+from monoreg.protocols import Array, GaussianTerm, Indices, Likelihood, LinkScale, Response
 
 from .encoder import Encoder, refuse_large_design
 from .outcomes import times
 from .structures import Design, Extrapolate, Groups, Term
+from .weighting import as_read_by
 
 
 @frozen(eq=False)
@@ -88,6 +89,28 @@ class Model:
         rows = Rows(rows.columns | fixed, rows.index, rows.memory)
         changed = values if table is None else known
         return self.encoder.design(rows, self.design, changed, extrapolate, offsets, groups)
+
+    @cached_property
+    def link_scale(self) -> LinkScale:
+        response, rows = as_read_by(self.likelihood, self.response)
+        return self.likelihood.link_scale(response, self.design.offset[rows])
+
+    @cached_property
+    def imputed(self) -> tuple[Model, ...]:
+        """The model of each imputed table, with what was learned from all of them."""
+        if (numbers := self.response.imputation) is None:
+            return ()
+        tables = (np.flatnonzero(numbers == table) for table in np.unique(numbers))
+        return tuple(self.take(rows, imputation=None) for rows in tables)
+
+    def take(self, rows: Indices, **changes: Any) -> Model:
+        """Some of the rows, with changes to the response that say how much they count."""
+        response = evolve(self.response.take(rows), **changes)
+        weights = self.weights[rows] / self.response.repeats[rows] * response.repeats
+        design = self.design.take(rows)
+        return evolve(
+            self, data=self.data.iloc[rows], response=response, weights=weights, design=design
+        )
 
     @cached_property
     def _training(self) -> Rows:

@@ -12,12 +12,13 @@ from monoreg.formula import limits
 from monoreg.formula.expressions import Expression
 from monoreg.formula.rows import Rows
 from monoreg.formula.tree import Formula, columns_of
-from monoreg.protocols import Array, Slots
+from monoreg.protocols import Array, Indices, Slots
 from monoreg.terms.covariates import Covariates
 from monoreg.terms.products import matrix_of
 from monoreg.terms.random_effects import RandomEffects
 from monoreg.terms.smooths import Smooth
 from monoreg.terms.standardization import Standardization
+from monoreg.terms.strata import Strata
 
 from .monos import Mono
 from .structures import Design, Extrapolate, Groups, Placement
@@ -36,6 +37,7 @@ class Encoder:
     random_effects: tuple[RandomEffects, ...] = ()
     smooths: tuple[Smooth, ...] = ()
     """The Gaussian terms are the random effects and then the smooths."""
+    strata: Strata | None = None
 
     def training_design(self, rows: Rows, covariates: Array, positions: Iterable[Array]) -> Design:
         """From the standardised covariates, and the rows' positions among each mono's knots."""
@@ -43,7 +45,11 @@ class Encoder:
         placements = [each for mono, at in pairs for each in mono.placements(at, rows)]
         effects = [term.slots(rows, term.places(rows)) for term in self.random_effects]
         effects += [smooth.slots(rows, "flat") for smooth in self.smooths]
-        return Design(tuple(placements), covariates, offset_of(self.formula, rows), tuple(effects))
+        offset, strata = offset_of(self.formula, rows), self._baseline_strata(rows)
+        return Design(tuple(placements), covariates, offset, tuple(effects), strata=strata)
+
+    def _baseline_strata(self, rows: Rows) -> Indices | None:
+        return self.strata.places(rows) if self.strata and not self.formula.has_sets else None
 
     def standardised(self, rows: Rows) -> Array:
         return self.standardization.apply(matrix_of(self.covariates.products, rows))
@@ -89,7 +95,10 @@ class Encoder:
             if is_stale(smooth.spec.expressions):
                 effects[number] = smooth.slots(rows, extrapolate)
         offset = offset_of(self.formula, rows) if offsets else np.zeros(len(rows))
-        return Design(tuple(placements), covariates, offset, tuple(effects), unseen)
+        strata = training.strata
+        if self.strata and is_stale(self.strata.spec.expressions):
+            strata = self._baseline_strata(rows)
+        return Design(tuple(placements), covariates, offset, tuple(effects), unseen, strata)
 
 
 def offset_of(formula: Formula, rows: Rows) -> Array:

@@ -44,9 +44,9 @@ class Problem:
         """Upper triangular. It makes the coefficients' prior independent."""
         return np.linalg.cholesky(self.coefficient_penalty).T.astype(float)
 
-    @cached_property
+    @property
     def link_scale(self) -> LinkScale:
-        return self.model.likelihood.link_scale(self.model.response, self.model.design.offset)
+        return self.model.link_scale
 
     @cached_property
     def programs(self) -> tuple[Program, ...]:

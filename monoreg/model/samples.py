@@ -37,6 +37,11 @@ class Samples:
         functions = tuple(draws.take(which) for draws in self.functions)
         return _combined([self], lambda arrays: arrays[0][:, ::step].copy(), functions)
 
+    def of_chains(self, chains: range) -> Samples:
+        which = np.arange(chains.start * self.shape[1], chains.stop * self.shape[1])
+        functions = tuple(draws.take(which) for draws in self.functions)
+        return _combined([self], lambda arrays: arrays[0][chains.start : chains.stop], functions)
+
     @classmethod
     def side_by_side(cls, chains: Sequence[Samples]) -> Samples:
         return _combined(chains, np.concatenate, _joined(chains))

@@ -165,6 +165,8 @@ class Design:
     unseen: Mapping[int, Slots] = field(factory=dict)
     """By the number of a Gaussian term that has rows of unseen groups: the design of those groups'
     own effects, which count from 0. Its multipliers are 0 in the other rows."""
+    strata: Indices | None = None
+    """For `Surv`, the stratum whose baseline each row has."""
 
     @property
     def unseen_rows(self) -> Mask:
@@ -188,4 +190,7 @@ class Design:
         placements = tuple(taken[each] for each in self.placements)
         effects = tuple(slots.take(rows) for slots in self.effects)
         unseen = {number: slots.take(rows) for number, slots in self.unseen.items()}
-        return Design(placements, columns(self.covariates), self.offset[rows], effects, unseen)
+        strata = None if self.strata is None else self.strata[rows]
+        return Design(
+            placements, columns(self.covariates), self.offset[rows], effects, unseen, strata
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -50,12 +51,43 @@ class Response:
     columns: Mapping[str, Array] = field(factory=dict)
     """The likelihood's further columns, by name."""
     frequency: Array | None = None
-    """What the framework multiplies each row's log density by."""
+    """For how many equal rows each row stands."""
+    sampling_weights: Array | None = None
+    """Scaled so that the likelihood holds as much information as the design gives."""
+    clusters: Indices | None = None
+    """Under sampling weights, the units that were drawn independently, if not the rows."""
+    imputation: Indices | None = None
+    """Where imputed tables are stacked, each row's table."""
+    strata: Indices | None = None
+    stratum_labels: tuple[str, ...] = ()
+    """For `Surv`, whose strata have a baseline each."""
+    person: Indices | None = None
+
+    @cached_property
+    def repeats(self) -> Array:
+        """What the framework multiplies each row's log density by. Defaults that depend on the data
+        weigh the rows by it. It need not be whole."""
+        return self.copies if self.sampling_weights is None else self.copies * self.sampling_weights
+
+    @cached_property
+    def copies(self) -> Array:
+        """What each row adds to a count of the sample. Imputed tables count as one together."""
+        copies = np.ones(len(self.y)) if self.frequency is None else self.frequency
+        return copies if self.imputation is None else copies / (self.imputation.max() + 1)
 
     @property
-    def repeats(self) -> Array:
-        """`frequency`, or ones. Defaults that depend on the data weigh the rows by it."""
-        return np.ones_like(self.y) if self.frequency is None else self.frequency
+    def in_sets(self) -> bool:
+        """Whether the likelihood is conditional on the events in each stratum."""
+        return self.strata is not None and self.kind != "surv"
+
+    def unweighted(self) -> Response:
+        return evolve(self, frequency=None, sampling_weights=None, imputation=None)
+
+    def repeated(self) -> tuple[Response, Indices]:
+        """With each row as often as its frequency says, and which row each of those is."""
+        copies = 1 if self.frequency is None else self.frequency.astype(np.int64)
+        rows = np.repeat(np.arange(len(self.y)), copies)
+        return evolve(self.take(rows), frequency=None), rows
 
     def take(self, rows: Indices | slice) -> Response:
         every = {name: getattr(self, name) for name in fields_dict(Response)}

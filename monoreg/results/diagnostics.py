@@ -87,6 +87,17 @@ def diagnose(problem: Problem, samples: Samples) -> Diagnostics:
     return Diagnostics(float(rhat), float(ess), float(error), tuple(problems))
 
 
+def worst_of(tables: list[Diagnostics]) -> Diagnostics:
+    """Of the fits to imputed tables, whose posteriors differ and must be judged apart."""
+    problems = [
+        f"In imputed table {number}: {problem}"
+        for number, each in enumerate(tables, start=1)
+        for problem in each.problems
+    ]
+    rhat, ess, error = np.array([(each.rhat, each.ess, each.mcse_flat) for each in tables]).T
+    return Diagnostics(float(rhat.max()), float(ess.min()), float(error.max()), tuple(problems[:3]))
+
+
 def flat_error(problem: Problem, samples: Samples) -> float:
     """`Diagnostics.mcse_flat` alone."""
     return max(_flat_errors(problem, samples).values(), default=0.0)

@@ -15,7 +15,7 @@ from monoreg.model import Model
 from monoreg.model.problem import Problem
 from monoreg.model.samples import RunStatistics, Samples
 
-from .diagnostics import Diagnostics, diagnose
+from .diagnostics import Diagnostics, diagnose, worst_of
 
 
 @frozen(eq=False, repr=False)
@@ -33,7 +33,22 @@ class Result:
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
+        if self.imputed:
+            return worst_of([each.diagnostics for each in self.imputed])
         return diagnose(self.problem, self.samples)
+
+    @cached_property
+    def imputed(self) -> tuple[Self, ...]:
+        """The fit to each imputed table. Their chains follow one another in `samples`."""
+        each = self.samples.shape[0] // max(len(self.model.imputed), 1)
+        return tuple(
+            evolve(self.on(model), samples=self.samples.of_chains(range(n * each, (n + 1) * each)))
+            for n, model in enumerate(self.model.imputed)
+        )
+
+    def on(self, model: Model) -> Self:
+        """The same draws, for other rows of the same model."""
+        return evolve(self, problem=evolve(self.problem, model=model))
 
     def warn_unless_converged(self) -> None:
         """Issue a `ConvergenceWarning`, at the user's own line, if the chains fail a criterion."""

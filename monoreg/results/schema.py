@@ -28,6 +28,7 @@ from monoreg.terms.products import Product
 from monoreg.terms.random_effects import RandomEffects
 from monoreg.terms.smooths import Smooth
 from monoreg.terms.standardization import Standardization
+from monoreg.terms.strata import Strata
 
 from .container import Arrays
 from .records import Record, decode, encode
@@ -36,7 +37,9 @@ from .records import Record, decode, encode
 # so classes and attributes can be renamed freely. Kinds and keys never change. A field that is
 # added needs a default that means what earlier files meant.
 KINDS: dict[str, tuple[type, str]] = {
-    "formula": (tree.Formula, "outcome terms"),
+    "formula": (tree.Formula, "outcome terms design_columns"),
+    "written strata": (tree.StrataSpec, "label grouping"),
+    "strata": (Strata, "written=spec grouping groups dropped_sets dropped_rows"),
     "outcome": (tree.Outcome, "type=kind label parts fills"),
     "written mono": (tree.MonoSpec, "label axes by times"),
     "written axis": (tree.AxisSpec, "label column expression wrappers per range"),
@@ -45,7 +48,10 @@ KINDS: dict[str, tuple[type, str]] = {
     "written smooth": (tree.SmoothSpec, "label expression by period size"),
     "written random effects": (tree.RandomSpec, "label grouping intercept slopes correlated"),
     "offset": (tree.OffsetSpec, "expression"),
-    "encoder": (Encoder, "formula monos covariates standardization memory random_effects smooths"),
+    "encoder": (
+        Encoder,
+        "formula monos covariates standardization memory random_effects smooths strata",
+    ),
     "mono": (Mono, "written=spec axes domain bounds by times times_unit"),
     "axis": (Axis, "column label direction low high levels clock table transform shape"),
     "transform": (Transform, "expression memory sign"),
@@ -59,7 +65,8 @@ KINDS: dict[str, tuple[type, str]] = {
     "smooth": (Smooth, "written=spec by knots roughness centre means"),
     "response": (
         Response,
-        "type=kind label y trials entry exit levels clocked sd n se columns frequency",
+        "type=kind label y trials entry exit levels clocked sd n se columns frequency "
+        "sampling_weights clusters imputation strata stratum_labels person",
     ),
     "samples": (Samples, "coefficients parameters effects spreads"),
 }

@@ -18,7 +18,7 @@ from monoreg.formula.bands import band_order
 from monoreg.formula.expressions import Expression
 from monoreg.formula.factors import BASES, FactorSpec, refuse_misspellings, truth_levels
 from monoreg.formula.labels import Labels, shared_numbers
-from monoreg.formula.rows import Column, Rows, as_labels
+from monoreg.formula.rows import Column, Rows, as_labels, taken
 from monoreg.protocols import Array, Indices
 
 
@@ -38,7 +38,8 @@ class Factor:
         if spec.kind in BASES:
             spec = evolve(spec, options=_settled(spec, spec.expression.numbers(rows)))
             state: dict[str, Any] = {}
-            return cls(spec, "basis", tuple(map(str, _expand(spec, rows, state))), state)
+            columns = _expand(spec, _repeated(spec, rows), state)
+            return cls(spec, "basis", tuple(map(str, columns)), state)
         column = spec.expression.evaluate(rows)
         if spec.kind == "C" or _is_category(column):
             return cls(spec, "category", _levels(spec, column, rows, most_levels))
@@ -121,7 +122,9 @@ def _is_category(column: Column) -> bool:
 def _levels(spec: FactorSpec, column: Column, rows: Rows, most: int) -> tuple[str, ...]:
     name, labels = spec.expression.text, as_labels(column)
     levels = labels.used
-    remedy = "Merge levels, or leave the column out if it is an identifier."
+    remedy = "Merge some."
+    if most < limits.GROUPS:
+        remedy = f"Merge some, or write strata({name}) for matched sets, (1 | {name}) for clusters."
     limits.at_most(most, len(levels), repr(name), "levels", remedy)
     if listed := spec.options.get("levels"):
         levels = tuple(listed[place] for place in np.unique(rows.places(labels, listed, name)))
@@ -158,6 +161,17 @@ def _settled(spec: FactorSpec, values: Array) -> dict[str, Any]:
     if not all(low <= knot <= high for knot in knots):
         raise InputError(f"The knots of {spec.label!r} must lie between {low:g} and {high:g}.")
     return options | ({"knots": sorted(knots)} if "knots" in options else {})
+
+
+def _repeated(spec: FactorSpec, rows: Rows) -> Rows:
+    """The rows from which a basis learns its knots: each as often as its frequency says, or in
+    that proportion if they would be too many."""
+    if rows.frequency is None:
+        return rows
+    copies = np.ceil(rows.frequency * min(1, limits.REPEATED_ROWS / 10 / rows.frequency.sum()))
+    picked: Any = np.repeat(np.arange(len(rows)), copies.astype(np.int64))
+    own = {name: taken(rows.columns[name], picked) for name in spec.expression.columns}
+    return Rows(own, rows.index[picked], rows.memory)
 
 
 def _expand(spec: FactorSpec, rows: Rows, state: dict[str, Any]) -> dict[Any, Array]:

@@ -16,6 +16,7 @@ from monoreg.formula.tree import RandomSpec
 from monoreg.protocols import Array, GaussianTerm, Indices, Slots
 
 from .factors import Factor, typical_size
+from .groupings import combined, fit_grouping, group_labels, group_places
 from .products import Product, fit_products, matrix_of, names_of
 
 
@@ -34,15 +35,11 @@ class RandomEffects:
 
     @classmethod
     def fit(cls, spec: RandomSpec, rows: Rows, shares: Array) -> RandomEffects:
-        grouping = [Factor.fit(each.as_category(), rows, limits.GROUPS) for each in spec.grouping]
-        places = np.array([factor.places(rows) for factor in grouping])
-        groups = places[:, np.unique(_combined(places), return_index=True)[1]]
-        subject = f"The grouping {spec.name!r}"
-        limits.at_most(limits.GROUPS, groups.shape[1], subject, "levels", "Merge some.")
+        grouping, groups = fit_grouping(spec.grouping, spec.name, rows)
         if groups.shape[1] == 1:
             raise InputError(
-                f"{subject} has one level in the rows used, so its effect cannot be told from the "
-                f"intercept. Remove {spec.label} from the formula."
+                f"The grouping {spec.name!r} has one level in the rows used, so its effect cannot "
+                f"be told from the intercept. Remove {spec.label} from the formula."
             )
         slopes = fit_products(spec.slopes, rows, spec.intercept)
         width = spec.intercept + sum(slope.size for slope in slopes)
@@ -54,7 +51,7 @@ class RandomEffects:
                 raise InputError(f"The slope {name!r} in {spec.label} is constant. Remove it.")
             scalings.append(_scaling(column, shares, spec.intercept and spec.correlated))
         centres, scales = np.array(scalings).T.copy()
-        return cls(spec, tuple(grouping), groups, tuple(slopes), centres, scales)
+        return cls(spec, grouping, groups, tuple(slopes), centres, scales)
 
     @cached_property
     def gaussian(self) -> GaussianTerm:
@@ -72,9 +69,7 @@ class RandomEffects:
 
     @property
     def levels(self) -> list[str]:
-        pairs = zip(self.grouping, self.groups, strict=True)
-        parts = [[factor.levels[place] for place in places] for factor, places in pairs]
-        return list(map(":".join, zip(*parts, strict=True)))
+        return group_labels(self.grouping, self.groups)
 
     @property
     def to_data_units(self) -> Array:
@@ -94,17 +89,14 @@ class RandomEffects:
 
     def places(self, rows: Rows) -> Indices:
         """Each row's group, or -1 for an unseen one."""
-        parts = [np.broadcast_to(f.places(rows, unseen=True), len(rows)) for f in self.grouping]
-        if len(parts) == 1:
-            return parts[0]
-        return self._index.get_indexer(pd.MultiIndex.from_arrays(parts))
+        return group_places(self.grouping, self._index, rows)
 
     def unseen_places(self, rows: Rows, places: Indices) -> Indices:
         """Numbers the unseen groups from 0. The rows of the others get -1."""
         columns = (as_labels(factor.spec.expression.evaluate(rows)) for factor in self.grouping)
         codes = np.array([np.broadcast_to(column.codes, len(rows)) for column in columns])
         numbers = np.full(len(rows), -1)
-        numbers[places < 0] = _combined(codes[:, places < 0])
+        numbers[places < 0] = combined(codes[:, places < 0])
         return numbers
 
     def refuse_unseen(self, rows: Rows, places: Indices) -> None:
@@ -124,8 +116,8 @@ class RandomEffects:
             cells = np.prod([len(factor.levels) for factor in product.factors])
             if cells < self.groups.shape[1] or {f.kind for f in product.factors} != {"category"}:
                 continue
-            cell = _combined(np.array([factor.places(rows) for factor in product.factors]))
-            if _combined(np.array([cell, self.places(rows)])).max() == cell.max():
+            cell = combined(np.array([factor.places(rows) for factor in product.factors]))
+            if combined(np.array([cell, self.places(rows)])).max() == cell.max():
                 written = ":".join(factor.spec.label for factor in product.factors)
                 raise InputError(
                     f"{written!r} gives each level of {self.spec.name!r} a coefficient, which "
@@ -136,14 +128,6 @@ class RandomEffects:
     @cached_property
     def _index(self) -> pd.MultiIndex:
         return pd.MultiIndex.from_arrays(list(self.groups))
-
-
-def _combined(codes: Indices) -> Indices:
-    """Numbers the distinct columns of (factors, rows) from 0, in sorted order."""
-    numbers = np.zeros(codes.shape[1], np.int64)
-    for part in codes:
-        numbers = pd.factorize(numbers * (part.max() + 1) + part, sort=True)[0]
-    return numbers
 
 
 def _scaling(column: Array, shares: Array, centred: bool) -> tuple[float, float]:

@@ -1,0 +1,1 @@
+"""Study designs beyond independent rows: matched sets, sampling weights and imputed tables."""
