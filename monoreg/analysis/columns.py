@@ -38,6 +38,11 @@ def all_places(model: Model) -> list[Place]:
     ]
 
 
+def constrained_places(model: Model) -> list[Place]:
+    """Those that are monotone or have a stated shape."""
+    return [p for p in all_places(model) if p.axis.direction != "free" or p.axis.shape]
+
+
 def places(model: Model, column: str) -> list[Place]:
     """Those in terms with `times` come last."""
     found = (place for place in all_places(model) if place.axis.column == column)

@@ -42,7 +42,7 @@ def summarize(answer: xr.DataArray, level: float = 0.95) -> pd.DataFrame:
 
     The answer's caption heads the table, and its attributes become the table's. Infinite draws
     count in the quantiles. A dose gets no mean, but the probability that it lies beyond the data,
-    and the names of the limits that do.
+    and the names of the limits that do. A turning point is described over the draws that have one.
     """
     if not {"chain", "draw"} <= set(getattr(answer, "dims", ())) or not hasattr(answer, "name"):
         raise InputError(
@@ -52,6 +52,8 @@ def summarize(answer: xr.DataArray, level: float = 0.95) -> pd.DataFrame:
     draws = answer.to_numpy().reshape(answer.shape[0] * answer.shape[1], -1)
     if "data_low" in answer.coords:
         table = _describe_doses(draws, level, answer)
+    elif answer.attrs.get("given_effect"):
+        table = _describe_given_effect(draws, level, answer.attrs.get("levels"))
     else:
         table = describe(draws, level)
     labels = {str(name): answer[name].to_numpy() for name in answer.dims[2:]}
@@ -89,6 +91,20 @@ def _limits(draws: Array, level: float, interpolate: bool = True) -> dict[str, A
             between = below + (place % 1) * (above - below)
         limits[name] = np.where(np.isinf(below), below, between)
     return limits
+
+
+def _describe_given_effect(draws: Array, level: float, levels: list[str] | None) -> pd.DataFrame:
+    """Of places on an axis, which are NaN in the flat draws."""
+    acting = [column[~np.isnan(column), None] for column in draws.T]
+    table = pd.concat(
+        pd.DataFrame(_limits(each, level, interpolate=not levels))
+        if len(each)
+        else pd.DataFrame(np.nan, [0], ["median", "lower", "upper"])
+        for each in acting
+    )
+    if levels:
+        table = table.map(lambda place: levels[round(place)], na_action="ignore")
+    return table.assign(prob_flat=np.isnan(draws).mean(axis=0))
 
 
 def _describe_doses(draws: Array, level: float, answer: xr.DataArray) -> pd.DataFrame:

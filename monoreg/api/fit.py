@@ -17,6 +17,7 @@ from monoreg.analysis.interaction import interaction
 from monoreg.analysis.pointwise import log_likelihood, posterior_predictive
 from monoreg.analysis.prediction import predict, predict_table
 from monoreg.analysis.trend import trend
+from monoreg.analysis.turning import turn, turning_point
 from monoreg.results.result import Result
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class Fit(Result):
     benchmark_dose = benchmark_dose
     effective_dose = effective_dose
     threshold = threshold
+    turning_point = turning_point
+    turn = turn
     check = check
     log_likelihood = log_likelihood
     posterior_predictive = posterior_predictive

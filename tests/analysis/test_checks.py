@@ -67,7 +67,7 @@ def test_a_downturn_is_located():
     data = simulated(lambda x: 3 * x - 9 * np.maximum(x - 0.7, 0))
     message = findings("count", "mono(x) + z", data)["direction"]
     assert "falls with x from 0." in message
-    assert "Consider free(x)" in message
+    assert "Consider peak(x) or free(x)" in message
 
 
 def test_only_the_level_that_falls_is_named():

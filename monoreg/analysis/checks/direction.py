@@ -3,7 +3,8 @@
 Each monotone axis is cut into bins. One Newton step from the posterior mean gives every bin an
 unconstrained level, adjusted for all other terms. The statistics are the overall
 slope, and the largest fall from one run of bins to the next. They are referred to their laws under
-a flat truth, the monotone truth that is most likely to show a fall.
+a flat truth, the monotone truth that is most likely to show a fall. An axis with a stated shape
+also gets a chi-squared test of the steps.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 
 from ..arrays import n_draws, slices, spread
-from ..columns import Place, all_places
+from ..columns import Place, constrained_places
 from ..times import is_survival
 from .elimination import GaussianPart
 from .scores import BLOCK, DRAWS, Scores
@@ -43,10 +44,9 @@ class _Bins(NamedTuple):
 
 
 def wrong_directions(result: Result, scores: Scores) -> Iterator[str]:
-    monotone = [place for place in all_places(result.model) if place.axis.direction != "free"]
     if not np.isfinite(scores.slope.sum() + scores.information.sum()):
         return
-    binned = [_bin(result, place, scores) for place in monotone]
+    binned = [_bin(result, place, scores) for place in constrained_places(result.model)]
     binned = [bins for bins in binned if bins.size > 1]
     if not binned:
         return
@@ -65,12 +65,18 @@ def wrong_directions(result: Result, scores: Scores) -> Iterator[str]:
         level = 1 - _FALSE_ALARMS / (2 * len(binned))
         is_overall = sizes[0] > np.quantile(simulated[0], level)
         is_local = sizes[1:].max() > np.quantile(simulated[1:].max(axis=0), level)
-        if is_overall and sizes[0] > 0.75 * sizes.max():
-            yield _message(result, bins.place, None, sizes[0])
-        elif is_local or is_overall:
-            start, _, stop = runs[sizes[1:].argmax()]
+        if bins.place.axis.direction == "free" or not (is_local or is_overall):
+            if bins.place.axis.shape and _misfits(shifts[own], covariance[own, own], level):
+                yield _shape_message(result, bins.place)
+        elif is_overall and sizes[0] > 0.75 * sizes.max():
+            yield _message(result, bins.place, None, "either", sizes[0])
+        else:
+            start, middle, stop = runs[sizes[1:].argmax()]
+            rises_first = levels[:middle].max() - levels[0] > levels[-1] - levels[middle:].min()
             stretch = bins.positions[(bins.number >= start) & (bins.number < stop)]
-            yield _message(result, bins.place, stretch, sizes.max())
+            yield _message(
+                result, bins.place, stretch, "peak" if rises_first else "valley", sizes.max()
+            )
 
 
 def _bin(result: Result, place: Place, scores: Scores) -> _Bins:
@@ -170,7 +176,26 @@ def _falls(information: Array, covariance: Array) -> tuple[Indices, Array]:
     return runs, contrasts / errors[:, None]
 
 
-def _message(result: Result, place: Place, stretch: Array | None, size: float) -> str:
+def _misfits(shifts: Array, covariance: Array, level: float) -> bool:
+    from scipy.special import chdtr
+
+    differences = np.diff(np.eye(len(shifts)), axis=0)  # which leave out the common constant
+    steps = differences @ shifts
+    size = steps @ np.linalg.solve(differences @ covariance @ differences.T, steps)
+    return bool(chdtr(len(steps), size) > level)
+
+
+def _shape_message(result: Result, place: Place) -> str:
+    axis, term = place.axis, result.model.terms[place.term]
+    instead = {"valley": "peak({})", "peak": "valley({})", "either": "valley({0}), peak({0})"}
+    remedy = instead.get(str(axis.shape), f"leaving out {axis.shape}()").format(axis.column)
+    return (
+        f"The data run against the stated shape: {term.name} cannot follow them along "
+        f"{axis.column}. Consider {remedy}, or s({axis.column}) in place of the term."
+    )
+
+
+def _message(result: Result, place: Place, stretch: Array | None, shape: str, size: float) -> str:
     axis, term = place.axis, result.model.terms[place.term]
     stated, seen = ("rise", "falls") if axis.direction == "increasing" else ("fall", "rises")
     where = "" if term.by is None else f" where {term.by} is {term.level}"
@@ -179,7 +204,9 @@ def _message(result: Result, place: Place, stretch: Array | None, size: float) -
         names = [axis.levels[round(end)] if axis.levels else f"{end:.4g}" for end in (low, high)]
         where = f" from {names[0]} to {names[1]}{where}"
     reverse = f"dec({axis.column})" if axis.direction == "increasing" else "the other direction"
-    remedy = f"free({axis.column})" if stretch is not None else f"{reverse} or free({axis.column})"
+    remedies = [reverse] * (stretch is None)
+    remedies += [f"{shape}({axis.column})"] * (len(term.axes) == 1 and not axis.clock)
+    remedy = " or ".join([*remedies, f"free({axis.column})"])
     what = f"the effect of {term.times.text}" if term.times else "the outcome"
     return (
         f"The data run against the stated direction: {what} {seen} with {axis.column}{where} "

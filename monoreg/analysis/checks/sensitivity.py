@@ -16,6 +16,7 @@ from monoreg.model.predictor import term_values
 from monoreg.protocols import Array, Draws
 from monoreg.results.result import Result
 
+from ..columns import constrained_places
 from ..evidence import prior_draws
 from ..trend import flatness
 
@@ -25,7 +26,7 @@ _PRIOR_DRAWS, _FEWEST_DRAWS = 300, 20
 
 def prior_dependence(result: Result) -> Iterator[str]:
     for index, term in enumerate(result.model.terms):
-        axes = [number for number, is_monotone in enumerate(term.domain.monotone) if is_monotone]
+        axes = [place.number for place in constrained_places(result.model) if place.term == index]
         if not axes:
             continue
         found = flatness(result, {index: dict.fromkeys(axes, (0.0, 1.0))})
@@ -59,10 +60,11 @@ def prior_dependence(result: Result) -> Iterator[str]:
 
 
 def _log_rises(result: Result, term: int, draws: Draws) -> Array:
-    """The log of the rise over all monotone axes, in the draws that have one."""
-    monotone = np.array(result.model.terms[term].domain.monotone)
-    corners = np.where(monotone[:, None], [0.0, 1.0], 0.5)
-    rises = np.diff(term_values(result.problem, term, draws, corners))[:, 0] / result.problem.unit
+    """The log of the range along the diagonal of all but the free axes, where there is one."""
+    domain = result.model.terms[term].domain
+    moves = np.array(domain.monotone) | np.array(domain.shapes, bool)
+    diagonal = np.where(moves[:, None], np.linspace(0, 1, 17 if any(domain.shapes) else 2), 0.5)
+    rises = np.ptp(term_values(result.problem, term, draws, diagonal), axis=1) / result.problem.unit
     return np.log(rises[rises > 1e-9])
 
 

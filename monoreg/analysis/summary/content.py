@@ -23,13 +23,14 @@ from monoreg.threads import single_threaded_blas
 
 from ..captions import effect_scale
 from ..checks import check
-from ..columns import all_places, coefficient_origins, numeric_columns
+from ..columns import coefficient_origins, constrained_places, numeric_columns
 from ..evidence import Evidence
 from ..interaction import interaction
-from ..intervals import describe
+from ..intervals import describe, summarize
 from ..spans import acts_alone, modified_columns
 from ..times import is_survival
 from ..trend import trend
+from ..turning import prob_rising, turn, turning_columns, turning_point
 from .curves import LEVEL, curve_tables
 
 Record = dict[str, Any]
@@ -68,6 +69,8 @@ def _gather(result: Result) -> Record:
         "curves": curve_tables(result),
         "trend": list(_trends(result)),
         "interactions": list(_interactions(result)),
+        "turns": list(_turns(result)),
+        "directions": list(_directions(result)),
         "intercept": _estimates(["intercept"], intercept)[0],
         "coefficients": [
             estimate | {"at": origin}
@@ -135,6 +138,7 @@ def _axis(axis: Axis) -> Record:
     return {
         "column": axis.column,
         "direction": axis.direction,
+        "shape": axis.shape,
         "range": [float(axis.low), float(axis.high)],
         "levels": list(axis.levels),
         "clock": axis.clock is not None,
@@ -142,8 +146,7 @@ def _axis(axis: Axis) -> Record:
 
 
 def _trends(result: Result) -> Iterator[Record]:
-    monotone = (place.axis for place in all_places(result.model) if place.axis.direction != "free")
-    columns = list(dict.fromkeys(axis.column for axis in monotone))
+    columns = list(dict.fromkeys(place.axis.column for place in constrained_places(result.model)))
     for column in columns:
         alone = [None] if acts_alone(result.model, column) else []
         for times in (*alone, *modified_columns(result.model, column)):
@@ -159,6 +162,22 @@ def _interactions(result: Result) -> Iterator[Record]:
         for group, figures in _findings(interaction(result)):
             pair = group.pop(next(iter(group)))
             yield {"pair": pair, "group": group, **figures}
+
+
+def _turns(result: Result) -> Iterator[Record]:
+    for column in turning_columns(result.model):
+        points = summarize(turning_point(result, column), LEVEL)[["median", "lower", "upper"]]
+        findings = _findings(turn(result, column))
+        for (group, figures), point in zip(findings, points.to_dict("records"), strict=True):
+            yield {"axis": column, "group": group, "point": point, **figures}
+
+
+def _directions(result: Result) -> Iterator[Record]:
+    for place in constrained_places(result.model):
+        if place.axis.shape == "either":
+            rising, falling = (prob_rising(result, place, ends) for ends in [(0, 1), (1, 0)])
+            name = result.model.terms[place.term].name
+            yield {"term": name, "prob_rising": rising, "prob_falling": falling}
 
 
 def _findings(evidence: Evidence) -> Iterator[tuple[dict[str, str], Record]]:

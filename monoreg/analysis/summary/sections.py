@@ -17,7 +17,12 @@ from ..evidence import Finding
 from .content import Record
 
 _MOST_INTERACTIONS, _LONGEST_ARRAY = 6, 6
-_SHAPES = {"increasing": "non-decreasing", "decreasing": "non-increasing", "free": "unconstrained"}
+_DIRECTIONS = {"increasing": "non-decreasing", "decreasing": "non-increasing"}
+_SHAPES = {
+    "either": "monotone, in either direction",
+    "valley": "may fall, then rise",
+    "peak": "may rise, then fall",
+}
 
 
 class Section(NamedTuple):
@@ -36,6 +41,8 @@ def sections(summary: Record) -> list[Section]:
         Section("Model", rows=list(_facts(summary))),
         *(_curve(curve, summary, interval) for curve in summary["curves"]),
         _trend(summary["trend"]),
+        _directions(summary["directions"]),
+        _turns(summary["turns"], interval),
         _interactions(summary["interactions"]),
         _coefficients(summary, interval),
         _random_effects(summary, interval),
@@ -74,11 +81,16 @@ def _facts(summary: Record) -> Iterator[tuple[str, str]]:
         for axis in term["axes"]:
             span = " < ".join(axis["levels"]) or "from {} to {}".format(*_values(axis["range"]))
             clock = "a clock, " if axis["clock"] else ""
-            yield "Axis", f"{axis['column']}: {clock}{span}; {_SHAPES[axis['direction']]}"
+            yield "Axis", f"{axis['column']}: {clock}{span}; {_constraint(axis)}"
     for label in summary["smooths"]:
         yield "Smooth", label
     for name, count in summary["groups"].items():
         yield "Groups", f"{name}: {_count(count, 'level')}"
+
+
+def _constraint(axis: Record) -> str:
+    words = _DIRECTIONS.get(axis["direction"]), _SHAPES.get(axis["shape"], axis["shape"])
+    return " and ".join(filter(None, words)) or "unconstrained"
 
 
 def _outcome(outcome: Record) -> str:
@@ -145,6 +157,35 @@ def _trend(trends: list[Record]) -> Section:
     rows = [[_subject(name(trend), trend["group"]), *_evidence(trend, "flat")] for trend in trends]
     header = ["", "Pr(flat)", "prior Pr(flat)", "Bayes factor for a trend", "Monte Carlo error"]
     return Section("Evidence for a trend", header, rows, _bounds(trends, "flat"))
+
+
+def _directions(terms: list[Record]) -> Section:
+    rows = [[t["term"], f"{t['prob_rising']:.3f}", f"{t['prob_falling']:.3f}"] for t in terms]
+    return Section("Direction", ["", "Pr(rising)", "Pr(falling)"], rows)
+
+
+def _turns(turns: list[Record], interval: str) -> Section:
+    def point(limits: Record) -> Sequence[str]:
+        if isinstance(limits["median"], str):
+            return limits["median"], f"{limits['lower']} to {limits['upper']}"
+        return ("none", "") if math.isnan(limits["median"]) else _estimate(limits)
+
+    rows = [
+        [
+            _subject(turn["axis"], turn["group"]),
+            *point(turn["point"]),
+            *_evidence(turn, "monotone")[:3],
+        ]
+        for turn in turns
+    ]
+    notes = _bounds(turns, "monotone")
+    if turns:
+        notes.append(
+            "A curve that goes one way has its turning point at an end. The Bayes factor is "
+            "against such curves."
+        )
+    header = ["", "median", interval, "Pr(no turn)", "prior", "Bayes factor for a turn"]
+    return Section("Turning point", header, rows, notes)
 
 
 def _interactions(pairs: list[Record]) -> Section:
