@@ -5,12 +5,22 @@ from __future__ import annotations
 from monoreg.hookspecs import hookimpl
 
 from .bernoulli import Bernoulli
+from .betabinomial import BetaBinomial
 from .gaussian import Gaussian
 from .hazard import Hazard
+from .lognormal import Lognormal
 from .negbinomial import NegativeBinomial
 from .poisson import Poisson
 
-__all__ = ["Bernoulli", "Gaussian", "Hazard", "NegativeBinomial", "Poisson"]
+__all__ = [
+    "Bernoulli",
+    "BetaBinomial",
+    "Gaussian",
+    "Hazard",
+    "Lognormal",
+    "NegativeBinomial",
+    "Poisson",
+]
 
 MONOREG_PROTOCOL = 1
 
@@ -21,7 +31,9 @@ def monoreg_likelihoods() -> dict[str, type]:
         "poisson": Poisson,
         "bernoulli": Bernoulli,
         "binomial": Bernoulli,
+        "betabinomial": BetaBinomial,
         "negbinomial": NegativeBinomial,
         "gaussian": Gaussian,
+        "lognormal": Lognormal,
         "hazard": Hazard,
     }

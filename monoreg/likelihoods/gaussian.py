@@ -3,122 +3,159 @@
 from __future__ import annotations
 
 import math
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from attrs import evolve, field, frozen
-from attrs.validators import optional
 
-from monoreg.compiled import jit
+from monoreg.compiled import fast_exp, jit
 from monoreg.errors import InputError
-from monoreg.protocols import Array, Effect, FastPath, Likelihood, LinkScale, Response, Rng
-from monoreg.settings import positive
+from monoreg.protocols import Array, Effect, FastPath, Parameter, Response, Rng, RoughFit
+from monoreg.settings import as_tuple, one_of
 
-from .responses import require_kind
+from .normal import CENTRE, ROWS, NormalErrors, draw_sigma, misfit, squares, sums_about
+from .variances import PowerLaw, Scatter
 
-# The sums are taken about a centre, which follows them as a label, so a large mean costs no digits.
-ROWS, SUM, SQUARES, CENTRE = range(4)
-_DEGREES = 3.0
-_FLOOR = 1e-6
-"""In units of `scale`. Without it, data with no noise would drive sigma to 0."""
-_LARGEST_VALUE = 1e100
+_SPREAD, SPREAD = "(spread)", CENTRE + 1
+"""A further column, and a label: each row's dose group, or the log of its `PowerLaw` size."""
 
 
 @jit(vectorise=True)
-def _log_likelihood(statistics: Array, parameters: Array, eta: Array, out: Array) -> None:
-    rows, total, centre = statistics[ROWS], statistics[SUM], statistics[CENTRE]
-    precision = 1.0 / parameters[0] ** 2
+def _known_errors(statistics: Array, parameters: Array, eta: Array, out: Array) -> None:
     for row in range(len(out)):
-        residuals = total[row] - rows[row] * _difference(eta[row], centre[row])
-        out[row] = -0.5 * precision * residuals * residuals / rows[row]
-
-
-@jit(inline=True)
-def _difference(left: float, right: float) -> float:
-    """A subtraction that a vectorised caller may not reorder."""
-    return left - right
+        out[row] = -0.5 * misfit(statistics, eta, row)
 
 
 @jit(vectorise=True)
-def _redraw_sigma(
+def _by_power(statistics: Array, parameters: Array, eta: Array, out: Array) -> None:
+    log_sigma, power = math.log(parameters[0]), parameters[1]
+    for row in range(len(out)):
+        log_sd = log_sigma + power * statistics[SPREAD, row]
+        total = max(squares(statistics, eta, row), 0.0)
+        out[row] = -statistics[ROWS, row] * log_sd - 0.5 * total * fast_exp(-2.0 * log_sd)
+
+
+@jit(vectorise=True)
+def _by_group(statistics: Array, parameters: Array, eta: Array, out: Array) -> None:
+    for row in range(len(out)):
+        sigma = parameters[np.uint32(statistics[SPREAD, row])]
+        out[row] = -0.5 * misfit(statistics, eta, row) / sigma**2
+
+
+@jit(allocates=True)
+def _redraw_sigmas(
     statistics: Array, constants: Array, parameters: Array, eta: Array, rng: Rng
 ) -> None:
-    """Gibbs, with the half-t prior as a gamma mixture of inverse gammas (Huang and Wand 2013)."""
-    rows, total, squares = statistics[ROWS], statistics[SUM], statistics[SQUARES]
-    centre, scale = statistics[CENTRE], constants[0]
-    count, residual_squares = 0.0, 0.0
+    counts, totals = np.zeros(len(parameters)), np.zeros(len(parameters))
     for row in range(len(eta)):
-        fitted = _difference(eta[row], centre[row])
-        count += rows[row]
-        residual_squares += squares[row] - fitted * (2.0 * total[row] - rows[row] * fitted)
-    residual_squares = max(residual_squares, 0.0) + (_FLOOR * scale) ** 2
-    mixing = rng.standard_gamma(0.5 * (_DEGREES + 1)) / (_DEGREES / parameters[0] ** 2 + scale**-2)
-    rate = _DEGREES * mixing + 0.5 * residual_squares
-    parameters[0] = math.sqrt(rate / rng.standard_gamma(0.5 * (_DEGREES + count)))
+        group = np.uint32(statistics[SPREAD, row])
+        counts[group] += statistics[ROWS, row]
+        totals[group] += squares(statistics, eta, row)
+    for at in range(len(parameters)):
+        parameters[at] = draw_sigma(parameters[at], counts[at], totals[at], constants, rng)
 
 
 @frozen
-class Gaussian(Likelihood):
-    """y ~ N(eta, sigma^2).
+class Gaussian(NormalErrors):
+    """y ~ N(eta, SD^2), for single values, `means` or `estimate`.
 
-    sigma is half-t with 3 degrees of freedom and the given `scale`, by default the outcome's
-    standard deviation, which is also the unit of the other priors.
+    Args:
+        scale: Of sigma's half-t prior, which has 3 degrees of freedom. By default it is the
+            outcome's standard deviation. It is also the unit of the other priors.
+        variance: "constant" for one SD; "power" for an SD that is a power of the mean; "groups"
+            for one in each dose group; "known" for `estimate`. By default the data choose.
     """
 
-    scale: float | None = field(default=None, validator=optional(positive))
+    variance: Literal["constant", "power", "groups", "known"] | None = field(
+        default=None,
+        validator=one_of(None, "constant", "power", "groups", "known"),
+        metadata={"absent": "constant"},
+    )
+    # What `refine` finds.
+    law: tuple[float, ...] = field(
+        default=(), converter=as_tuple, repr=False, metadata={"absent": ()}
+    )
+    groups: tuple[str, ...] = field(
+        default=(), converter=as_tuple, repr=False, metadata={"absent": ()}
+    )
 
     effect: ClassVar[Effect] = Effect("difference", "mean", is_ratio=False)
-    outcomes = ("value",)
+    outcomes = ("value", "means", "estimate")
+    link = "identity"
+    _degrees = 3.0
+
+    def _linked(self, response: Response) -> tuple[Array, Array | float]:
+        return response.y, 0.0 if response.sd is None else response.sd
+
+    def _unlinked(self, mean: Array, sd: Array) -> tuple[Array, Array]:
+        return mean, sd
 
     @property
-    def parameter_names(self) -> tuple[str, ...]:
-        return ("sigma",)
+    def parameter_priors(self) -> tuple[Parameter, ...]:
+        if self.variance == "known":
+            return ()
+        if self.groups:
+            return tuple(self._sigma(f"sigma[{group}]") for group in self.groups)
+        return (self._sigma(), PowerLaw(*self.law).power) if self.law else (self._sigma(),)
 
     @property
-    def _scale(self) -> float:
-        assert self.scale is not None, "resolve fixes the scale"
-        return self.scale
-
-    def sample_parameters(self, rng: Rng) -> Array:
-        while True:
-            sigma = abs(rng.standard_t(_DEGREES))
-            if 2 * sigma**2 * rng.standard_exponential() > _FLOOR**2:
-                return np.array([sigma * self._scale])
+    def remark(self) -> str:
+        if self.groups:
+            return "The spread differs between dose groups, so each has its own sigma."
+        if self.law:
+            return f"The spread follows the mean: the SD is sigma x {PowerLaw(*self.law)}^power."
+        return ""
 
     def resolve(self, response: Response, offset: Array) -> Self:
-        require_kind(response, "Gaussian", "value")
-        values = response.y - offset
-        response.refuse(np.abs(values) > _LARGEST_VALUE, "is beyond ±1e100", "Check the column.")
-        if self.scale is not None:
-            return self
-        if np.ptp(values) < 1 / _LARGEST_VALUE:
+        is_known = response.se is not None
+        if self.variance is not None and is_known != (self.variance == "known"):
             raise InputError(
-                f"{response.label!r} has the same value in every row, so it has no scale and no "
-                "trend. Check the column, or give Gaussian(scale=...)."
+                f"Gaussian(variance={self.variance!r}) does not suit {response.label!r}: the "
+                "variance is 'known' for estimate(y, se), and for nothing else. Leave it out."
             )
-        return evolve(self, scale=float(values.std()))
+        if response.se is not None:
+            response.refuse(response.se < 1e-100, "has an error below 1e-100", "Check the column.")
+        resolved = super().resolve(response, offset)
+        return evolve(resolved, variance="known") if is_known else resolved
 
-    def link_scale(self, response: Response, offset: Array) -> LinkScale:
-        return LinkScale(float(np.mean(response.y - offset)), self._scale)
+    def refine(self, response: Response, offset: Array, rough: RoughFit) -> tuple[Self, Response]:
+        if self.variance in ("constant", "known"):
+            return self, response
+        scatter = Scatter(self.measurements(response).repeated(response.repeats), offset, rough)
+        variance = self.variance or scatter.called_for()
+        if variance == "constant":
+            return evolve(self, variance=variance), response
+        if variance == "power":
+            refined, column = evolve(self, law=tuple(scatter.law)), scatter.log_sizes()
+        else:
+            numbers, labels = scatter.required_groups(response)
+            refined, column = evolve(self, groups=labels), numbers.astype(float)
+        response = evolve(response, columns={**response.columns, _SPREAD: column})
+        return evolve(refined, variance=variance), response
 
-    def log_density(self, response: Response, eta: Array, parameters: Array) -> Array:
-        standardised = (response.y - eta) / parameters
-        return -0.5 * standardised**2 - np.log(parameters * math.sqrt(2 * math.pi))
-
-    def simulate(self, response: Response, eta: Array, parameters: Array, rng: Rng) -> Response:
-        return evolve(response, y=rng.normal(eta, parameters[0]), levels=())
+    def sd(self, response: Response, eta: Array, parameters: Array) -> Array | None:
+        if self.groups:
+            return parameters[..., response.columns[_SPREAD].astype(int)]
+        if self.law:
+            return parameters[..., :1] * np.exp(parameters[..., 1:] * response.columns[_SPREAD])
+        return None if self.variance == "known" else parameters
 
     def mean(self, eta: Array, parameters: Array) -> Array:
         return eta
 
     def fast_path(self, response: Response, offset: Array) -> FastPath:
-        values = response.y - offset
-        centre = values.mean()
-        centred = values - centre
-        return FastPath(
-            np.array([np.ones_like(values), centred, centred**2]),
-            _log_likelihood,
-            labels=np.full((1, len(values)), centre),
-            update=_redraw_sigma,
-            constants=np.array([self._scale]),
-        )
+        if self.law:  # rows of very different sizes need centres of their own
+            sizes = response.columns[_SPREAD]
+            centres = PowerLaw(*self.law).means(sizes)
+            statistics = sums_about(centres, self.measurements(response))
+            left_over = offset if offset.any() else None
+            return FastPath(statistics, _by_power, left_over, np.array([centres, sizes]))
+        constant = super().fast_path(response, offset)
+        if response.se is not None:
+            statistics = constant.statistics / response.se**2
+            return FastPath(statistics, _known_errors, labels=constant.labels)
+        if self.groups:
+            assert constant.labels is not None
+            labels = np.vstack([constant.labels, response.columns[_SPREAD]])
+            return evolve(constant, log_likelihood=_by_group, labels=labels, update=_redraw_sigmas)
+        return constant

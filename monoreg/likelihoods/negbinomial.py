@@ -13,6 +13,7 @@ from monoreg.protocols import Array, FastPath, Response, Rng
 from monoreg.settings import positive
 
 from .poisson import Counts, draw_counts
+from .rising import log_rising
 from .slicing import slice_sampler
 
 TOTAL, ROWS = 0, 1
@@ -39,13 +40,6 @@ def _log_likelihood(statistics: Array, parameters: Array, eta: Array, out: Array
         out[row] = total[row] * eta[row] - weight * softplus(eta[row] + log_dispersion)
 
 
-@jit
-def _stirling_error(x: float) -> float:
-    if x < 30.0:
-        return math.lgamma(x) - (x - 0.5) * math.log(x) + x - 0.5 * math.log(2 * math.pi)
-    return (1 / 12 - (1 / 360 - 1 / (1260 * x * x)) / (x * x)) / x
-
-
 @jit(vectorise=True)
 def _log_conditional(log_dispersion: float, given: _Conditional) -> float:
     size = math.exp(-log_dispersion)
@@ -53,12 +47,8 @@ def _log_conditional(log_dispersion: float, given: _Conditional) -> float:
     total, rows, eta = given.statistics[TOTAL], given.statistics[ROWS], given.eta
     for row in range(len(eta)):
         value -= (total[row] + rows[row] * size) * softplus(eta[row] + log_dispersion)
-    # log of Gamma(count + size) / (Gamma(size) size^count), which must survive a huge size.
-    at_zero = _stirling_error(size)
     for index in range(len(given.counts)):
-        count = given.counts[index]
-        rising = (size + count - 0.5) * math.log1p(count / size) - count
-        value += given.frequencies[index] * (rising + _stirling_error(size + count) - at_zero)
+        value += given.frequencies[index] * log_rising(size, given.counts[index])
     return value
 
 

@@ -7,26 +7,19 @@ import numpy as np
 from monoreg.errors import InputError, listing
 from monoreg.protocols import Array, Response
 
-_KINDS = {
-    "value": "a plain value",
-    "prop": "cases out of trials",
-    "surv": "a time to an event",
-}
 LARGEST_COUNT = 1e15
 _LARGEST_LOG_EXPOSURE = 200.0
 
 
-def require_kind(response: Response, likelihood: str, *kinds: str) -> None:
-    if response.kind not in kinds:
-        remedy = {
-            "prop": "Use likelihood='binomial'.",
-            "surv": "Use likelihood='hazard'.",
-            "value": "Write Surv(time, event) or Surv(entry, exit, event) on the left of ~.",
-        }[response.kind]
+def require_kind(response: Response, likelihood: str, kind: str) -> None:
+    if response.kind != kind:
         raise InputError(
-            f"{response.label!r} is {_KINDS[response.kind]}, but the {likelihood} likelihood "
-            f"needs {' or '.join(_KINDS[kind] for kind in kinds)}. {remedy}"
+            f"The {likelihood} likelihood needs a time to an event, not {response.label!r}. "
+            "Write Surv(time, event) or Surv(entry, exit, event) on the left of ~."
         )
+
+
+def refuse_categories(response: Response, likelihood: str) -> None:
     if len(response.levels) > 2:
         raise InputError(
             f"{response.label!r} holds categories ({listing(response.levels)}), which the "
@@ -35,7 +28,7 @@ def require_kind(response: Response, likelihood: str, *kinds: str) -> None:
 
 
 def require_counts(response: Response, offset: Array, likelihood: str) -> None:
-    require_kind(response, likelihood, "value")
+    refuse_categories(response, likelihood)
     counts = response.y
     response.refuse(counts < 0, "has a negative count", "Correct it, or leave a missing one blank.")
     response.refuse(

@@ -2,56 +2,106 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cached_property, reduce
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from monoreg.formula.labels import label_of
-from monoreg.protocols import Array, Indices
+from monoreg.protocols import Array, Indices, Mask
 from monoreg.protocols.rough import Smoothed
 
 from .encoded import Model
 from .structures import Design, Placement, Term
 
-_MOST_ROWS, _MOST_KNOTS, _MOST_COLUMNS = 4000, 60, 240
-_FEW_DOSES, _ROWS_PER_KNOT = 6, 3
-"""With so few doses, or so many rows for each, a curve need not be monotone to leave residuals."""
-_MOST_DENSE_EFFECTS, _BACKFITS, _RIDGE = 100, 8, 1e-9
+_MOST_ROWS, _MOST_KNOTS, _MOST_COLUMNS, _CHUNK = 4000, 60, 240, 4096
+_FEW_DOSES, _ROWS_PER_DOSE, _ROWS_PER_KNOT = 6, 3, 10
+"""With so few doses, or so many rows for each, each dose gets a mean of its own."""
+_BACKFITS, _RIDGE = 20, 1e-9
+
+
+class _BrokenLine(NamedTuple):
+    """A function's columns: products over its axes of lines that rise between two knots."""
+
+    knots: list[Array]
+    is_monotone: bool
+
+    @classmethod
+    def of(cls, term: Term, placement: Placement, sizes: Array, most: int) -> _BrokenLine:
+        doses = [np.unique(positions[placement.active]) for positions in placement.positions]
+        cells, rows = np.prod(list(map(len, doses)), dtype=float), sizes @ placement.active
+        if cells <= min(max(_FEW_DOSES, rows / _ROWS_PER_DOSE), most):
+            return cls(doses, is_monotone=False)
+        domain = term.domain
+        is_monotone = domain.monotone == (True,) and not any(domain.shapes)
+        if not is_monotone:
+            most = max(3, round(min(rows / _ROWS_PER_KNOT, most) ** (1 / len(doses))))
+        places = (np.linspace(0, len(each) - 1, min(most, len(each))).round() for each in doses)
+        return cls([d[p.astype(int)] for d, p in zip(doses, places, strict=True)], is_monotone)
+
+    def columns(self, placement: Placement) -> Array:
+        ones = np.ones((1, len(placement.active)))
+        columns = ones * placement.active * (1.0 if placement.times is None else placement.times)
+        for knots, positions in zip(self.knots, placement.positions, strict=True):
+            rises = ((positions - knots[:-1, None]) / np.diff(knots)[:, None]).clip(0, 1)
+            columns = (columns[:, None] * np.vstack([ones, rises])).reshape(-1, ones.size)
+        return columns[1:]
+
+
+class _Effects(NamedTuple):
+    """One slot of random effects, under some weights."""
+
+    place: Indices
+    multiplier: Array
+    gain: Array
+
+    @classmethod
+    def of(cls, place: Indices, multiplier: Array, weights: Array) -> _Effects:
+        """A slope is taken about its group's mean, so that it is orthogonal to an intercept."""
+
+        def in_group(values: Array) -> Array:
+            return np.bincount(place, weights * values)[place]
+
+        if np.ptp(multiplier):
+            multiplier = multiplier - in_group(multiplier) / (in_group(np.ones(1)) + _RIDGE)
+        return cls(place, multiplier, weights * multiplier / (in_group(multiplier**2) + _RIDGE))
+
+    def fit(self, values: Array) -> Array:
+        return self.multiplier * np.bincount(self.place, self.gain * values)[self.place]
 
 
 class LeastSquares:
     """A `RoughFit`. Functions are broken lines, and random effects count as fixed."""
 
     def __init__(self, model: Model) -> None:
-        self._model = model
+        self._model, self._n_random = model, len(model.encoder.random_effects)
 
     @property
     def has_random_effects(self) -> bool:
-        return bool(self._model.encoder.random_effects)
+        return bool(self._n_random)
 
     @cached_property
     def rows(self) -> Indices:
-        """A sample keeps the rows of the finest random effect's groups together."""
+        """A sample keeps the rows of small groups together."""
         model, rng = self._model, np.random.default_rng(0)
         count, most = len(model.data), max(_MOST_ROWS, 3 * len(model.coefficient_names))
         if count <= most:
             return np.arange(count)
-        terms = zip(model.gaussian_terms, model.design.effects, strict=True)
-        size, place = max(
-            ((term.size, slots.place[0]) for term, slots in terms),
-            key=lambda pair: pair[0],
-            default=(0, np.empty(0, np.uint32)),
-        )
-        keys = rng.random(size)[place] if size > _MOST_DENSE_EFFECTS else 0.0
-        return np.sort(np.argpartition(keys + 1e-9 * rng.random(count), most)[:most])
+        keys, terms = rng.random(count), model.gaussian_terms[: self._n_random]
+        if terms:
+            number = int(np.argmax([term.levels for term in terms]))
+            # Whole groups or, of large ones, about a hundred rows.
+            place, share = model.design.effects[number].place[0], 100 * terms[number].levels / count
+            keys = rng.random(terms[number].size)[place] + keys * (keys > share) + 1e-9 * keys
+        return np.sort(np.argpartition(keys, most)[:most])
 
     def groups(self, most: int) -> tuple[Indices, tuple[str, ...]] | None:
         terms, data = self._model.terms, self._model.data
         names = [name for term in terms for name in (*(a.column for a in term.axes), term.by)]
         table = data[[name for name in dict.fromkeys(names) if name in data]]
-        if not table.shape[1] or table.head(10_000).nunique().max() > most:
+        if not table.shape[1] or table.head(_MOST_ROWS).nunique().max() > most:
             return None
         grouped = table.reset_index(drop=True).groupby(list(table), observed=True)
         if grouped.ngroups > most:
@@ -61,107 +111,97 @@ class LeastSquares:
         return grouped.ngroup().to_numpy(np.int64), labels
 
     def smooth(self, values: Array, weights: Array) -> Smoothed:
-        (free, curves), weights = self._columns, weights / weights.max()
-        both = np.vstack([free, *curves])
-        if curves:
-            both = np.vstack([free, _rising_part(free, curves, values, weights)])
-        basis = _orthonormal(both, weights)
-        leverage = weights * np.square(basis).sum(axis=0)
-        slots = list(self._sparse_slots())
-        totals = [np.bincount(place, weights * z**2)[place] + _RIDGE for place, z in slots]
-        parts = np.zeros((1 + len(slots), len(values)))
+        (columns, curves), weights = self._sample, weights / weights.max()
+        gram, pull = (columns * weights) @ columns.T, columns @ (weights * values)
+        used = _monotone_columns(gram, pull, curves)
+        root = _inverse_root(gram[np.ix_(used, used)])
+        basis, slots = root @ columns[used], self._slots(self._design, weights)
+        effects = np.zeros((len(slots), len(values)))
         for _ in range(_BACKFITS if slots else 1):
-            parts[0] = basis @ (weights * (values - parts[1:].sum(axis=0))) @ basis
-            for part, (place, z), total in zip(parts[1:], slots, totals, strict=True):
-                left = values - parts.sum(axis=0) + part
-                part[:] = z * np.bincount(place, weights * z * left)[place] / total
-        leverage += sum(weights * z**2 / total for (_, z), total in zip(slots, totals, strict=True))
-        return Smoothed(parts.sum(axis=0), leverage.clip(max=1))
+            scores = basis @ (weights * (values - effects.sum(axis=0)))
+            _refit(effects, slots, values - scores @ basis)
+        leverage = weights * np.square(basis).sum(axis=0) + _leverage(slots)
+
+        def everywhere(values: Array, weights: Array) -> Array:
+            design, coefficients = self._model.design, np.zeros(len(used))
+            coefficients[used] = scores @ root
+            chunks = (design.take(slice(at, at + _CHUNK)) for at in range(0, len(values), _CHUNK))
+            fitted = np.concatenate([coefficients @ np.vstack(self._blocks(d)) for d in chunks])
+            slots = self._slots(design, weights / weights.max())
+            _refit(effects := np.zeros((len(slots), len(values))), slots, values - fitted)
+            return fitted + effects.sum(axis=0) * (1 - np.clip(_leverage(slots), 0, 1))
+
+        return Smoothed(scores @ basis + effects.sum(axis=0), leverage.clip(max=1), everywhere)
 
     @cached_property
     def _design(self) -> Design:
         return self._model.design.take(self.rows)
 
-    def _is_dense(self, number: int) -> bool:
-        term = self._model.gaussian_terms[number]
-        return term.penalty is not None or term.size <= _MOST_DENSE_EFFECTS
+    @cached_property
+    def _lines(self) -> list[_BrokenLine]:
+        terms, response = self._model.terms, self._model.response.take(self.rows)
+        sizes = response.repeats * (1.0 if response.n is None else response.n)
+        most = int(np.clip(_MOST_COLUMNS // max(len(terms), 1), 2, _MOST_KNOTS))
+        pairs = zip(terms, self._design.placements, strict=True)
+        return [_BrokenLine.of(term, placement, sizes, most) for term, placement in pairs]
 
-    def _sparse_slots(self) -> Iterator[tuple[Indices, Array]]:
-        for number, slots in enumerate(self._design.effects):
-            if not self._is_dense(number):
-                for place, z in zip(slots.place, slots.multiplier, strict=True):
-                    # A slope is taken about its group's mean, so that backfitting ends at once.
-                    means = np.bincount(place, z)[place] / np.bincount(place)[place]
-                    yield place.astype(np.int64), z - means * bool(np.ptp(z))
+    def _blocks(self, design: Design) -> list[Array]:
+        """The functions' columns, then the others."""
+        lines = zip(self._lines, design.placements, strict=True)
+        smooths = list(zip(self._model.gaussian_terms, design.effects, strict=True))
+        return [
+            *(line.columns(placement) for line, placement in lines),
+            *(slots.apply(np.eye(term.size)) for term, slots in smooths[self._n_random :]),
+            design.covariates,
+            np.ones((1, len(design.offset))),
+        ]
 
     @cached_property
-    def _columns(self) -> tuple[Array, list[Array]]:
-        """Those whose coefficients are free, and for each monotone curve those of its rises."""
-        model, design = self._model, self._design
-        free, curves = [np.ones((1, len(self.rows))), design.covariates], []
-        for number, (term, slots) in enumerate(
-            zip(model.gaussian_terms, design.effects, strict=True)
-        ):
-            if self._is_dense(number):
-                free.append(slots.apply(np.eye(term.size)))
-        sizes = model.response.repeats * (1.0 if model.response.n is None else model.response.n)
-        most = int(np.clip(_MOST_COLUMNS // max(len(model.terms), 1), 2, _MOST_KNOTS))
-        for function, placement in zip(model.terms, design.placements, strict=True):
-            if placement.active.any():
-                columns, is_free = _function_columns(function, placement, sizes[self.rows], most)
-                (free if is_free else curves).append(columns)
-        return np.vstack(free), curves
+    def _sample(self) -> tuple[Array, Mask]:
+        """The columns, and for each monotone curve which are its own."""
+        blocks = self._blocks(self._design)
+        owners = np.repeat(range(len(blocks)), list(map(len, blocks)))
+        curves = [number for number, line in enumerate(self._lines) if line.is_monotone]
+        return np.vstack(blocks), owners == np.array(curves)[:, None]
+
+    def _slots(self, design: Design, weights: Array) -> list[_Effects]:
+        return [
+            _Effects.of(place.astype(np.int64), multiplier, weights)
+            for slots in design.effects[: self._n_random]
+            for place, multiplier in zip(*slots, strict=True)
+        ]
 
 
-def _function_columns(
-    term: Term, placement: Placement, sizes: Array, most: int
-) -> tuple[Array, bool]:
-    """A function's columns, and whether their coefficients may have either sign."""
-    active, count = placement.active, len(term.axes)
-    affordable = max(_FEW_DOSES, int(sizes[active].sum()) // _ROWS_PER_KNOT)
-    doses = len(np.unique(placement.positions[0, active]))
-    is_free = count > 1 or not term.domain.monotone[0] or doses <= min(affordable, most)
-    is_free |= any(getattr(term.domain, "shapes", ()))
-    knots = max(2, int(min(affordable, most) ** (1 / count) + 0.5)) if is_free else most
-    rises = [_rises(positions, active, knots) for positions in placement.positions]
-    ones = np.ones((1, len(active)))
-    columns = reduce(
-        lambda all_, own: (all_[:, None] * np.vstack([ones, own])).reshape(-1, len(active)),
-        rises,
-        ones,
-    )[1:]
-    return columns * active * (1.0 if placement.times is None else placement.times), is_free
+def _refit(effects: Array, slots: Sequence[_Effects], values: Array) -> None:
+    for own, slot in zip(effects, slots, strict=True):
+        own += slot.fit(values - effects.sum(axis=0))
 
 
-def _rises(positions: Array, active: Array, most: int) -> Array:
-    """For each pair of neighbouring knots, a line from 0 at the first to 1 at the second."""
-    distinct = np.unique(positions[active])
-    knots = distinct[
-        np.linspace(0, len(distinct) - 1, min(most, len(distinct))).round().astype(int)
-    ]
-    return ((positions - knots[:-1, None]) / np.diff(knots)[:, None]).clip(0, 1)
+def _leverage(slots: Sequence[_Effects]) -> Array | float:
+    return sum(slot.multiplier * slot.gain for slot in slots)
 
 
-def _orthonormal(columns: Array, weights: Array) -> Array:
-    """Rows with the same span, orthonormal under the weights."""
-    gram = (columns * weights) @ columns.T
-    scales = 1 / np.sqrt(gram.diagonal() + 1e-300)
+def _inverse_root(gram: Array) -> Array:
+    """The combinations of some columns that are orthonormal, and span them."""
+    scales = 1 / np.sqrt(gram.diagonal() + 1e-100)
     sizes, vectors = np.linalg.eigh(gram * scales * scales[:, None])
     kept = sizes > _RIDGE * sizes.max()
-    return (vectors[:, kept] / np.sqrt(sizes[kept])).T * scales @ columns
+    return (vectors[:, kept] / np.sqrt(sizes[kept])).T * scales
 
 
-def _rising_part(free: Array, curves: list[Array], values: Array, weights: Array) -> Array:
-    """The rises that the best monotone fit uses. Each curve runs the way that the data do."""
-    from scipy.optimize import nnls
+def _solve(gram: Array, pull: Array) -> Array:
+    return np.linalg.solve(gram + np.diag(_RIDGE * gram.diagonal() + 1e-100), pull)
 
-    basis, root = _orthonormal(free, weights), np.sqrt(weights)
 
-    def adjusted(rows: Array) -> Array:
-        return (rows - (rows * weights) @ basis.T @ basis) * root
-
-    target, lines = adjusted(values), np.array([curve.sum(axis=0) for curve in curves])
-    signs = np.where(np.linalg.lstsq(adjusted(lines).T, target)[0] < 0, -1, 1)
-    rises = np.vstack([sign * curve for sign, curve in zip(signs, curves, strict=True)])
-    triangle = np.linalg.qr(np.vstack([adjusted(rises), target]).T, mode="r")
-    return rises[nnls(triangle[:, :-1], triangle[:, -1], maxiter=50 * len(rises))[0] > 0]
+def _monotone_columns(gram: Array, pull: Array, curves: Mask) -> Mask:
+    """Drops the rises that run against their curve until none does, which pools adjacent
+    violators. Each curve runs the way that the data do."""
+    used = np.ones(len(pull), bool)
+    if not len(curves):
+        return used
+    straight = np.vstack([curves, np.eye(len(pull))[~curves.any(axis=0)]])
+    slopes = _solve(straight @ gram @ straight.T, straight @ pull)[: len(curves)]
+    signs = np.where(slopes < 0, -1.0, 1.0) @ curves
+    while (wrong := signs[used] * _solve(gram[np.ix_(used, used)], pull[used]) < 0).any():
+        used[np.flatnonzero(used)[wrong]] = False
+    return used

@@ -166,18 +166,23 @@ def parameter_update(
             high = low + width
             for _ in range(_MOST_SHRINKS):
                 free = low + (high - low) * rng.random()
-                if (density := log_prior(prior, free)) > -math.inf:
+                density = log_prior(prior, free)
+                if density > -math.inf:
                     values[number] = bounded(free, own[_LOW], own[_HIGH])
                     for at in range(size):
                         trial[at] = 0.0
                         for each in range(len(table)):
                             trial[at] += table[each, _HEAD + at] * values[each]
-                    if density + (found := log_likelihood(context, trial)) > level:
+                    found = log_likelihood(context, trial)
+                    if density + found > level:
                         current, kept = found, values[number]
                         for at in range(size):
                             parameters[at] = trial[at]
                         break
-                low, high = (free, high) if free < start else (low, free)
+                if free < start:
+                    low = free
+                else:
+                    high = free
             values[number] = kept
 
     return update  # type: ignore[no-any-return]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from .arrays import Array, Indices
@@ -11,6 +12,9 @@ class Smoothed(NamedTuple):
     fitted: Array
     leverage: Array
     """Each row's share of the fit's degrees of freedom."""
+    everywhere: Callable[[Array, Array], Array]
+    """From the values and weights of all rows, to the fit in each. It shrinks random effects, so
+    that a row has little say in its own."""
 
 
 class RoughFit(Protocol):

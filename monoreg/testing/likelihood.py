@@ -6,6 +6,7 @@ import numpy as np
 from attrs import evolve
 
 from monoreg.api.fitting import sample
+from monoreg.compiled.parameters import fast_path_of
 from monoreg.kernel.chain import Chain
 from monoreg.kernel.schedule import schedule_moves
 from monoreg.kernel.target import Target, pooled_target
@@ -270,7 +271,10 @@ def _check_update(states: _States, name: str, rng: Rng) -> None:
 
     def updated(index: int, rng: Rng) -> Array:
         response, eta = states.responses[index], states.etas[index]
-        parameters, fast = states.parameters[index].copy(), likelihood.fast_path(response, offset)
+        parameters, fast = (
+            states.parameters[index].copy(),
+            fast_path_of(likelihood, response, offset),
+        )
         if fast is None:
             for _ in range(_UPDATES):
                 parameters = likelihood.update_parameters(response, eta, parameters, rng)
