@@ -14,6 +14,7 @@ from monoreg.intercepts import Normal
 from monoreg.model.problem import Problem
 from monoreg.priors import Increments
 from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood
+from monoreg.registry import registry
 
 OUTCOMES = (
     "amount",
@@ -23,6 +24,8 @@ OUTCOMES = (
     "prop(cases, trials)",
     "event",
     "Surv(entry, exit, event)",
+    "means(amount, sd, trials)",
+    "estimate(amount, se)",
 )
 TERMS = (
     "mono(x1)",
@@ -41,7 +44,7 @@ def example_table(rows: int = 12, seed: int = 0) -> pd.DataFrame:
 
     Axes `x1` (skewed), `x2` and `x3`, a covariate `z` and an exposure `years`. Outcomes `amount`
     (positive), `share` (between 0 and 1), `grade` (ordered), `count`, `cases` out of `trials`, and
-    `event` with the times `entry` and `exit`. A third of the rows repeat another's predictors.
+    `event` with the times `entry` and `exit`, and an `sd` and `se` of `amount`. A third of the rows repeat another's predictors.
     """
     rng = np.random.default_rng(seed)
     distinct = rows - rows // 3
@@ -70,6 +73,8 @@ def example_table(rows: int = 12, seed: int = 0) -> pd.DataFrame:
             "event": np.minimum(cycle(3), 1),
             "entry": entry,
             "exit": entry + rng.permutation(np.linspace(0.3, 2, rows)),
+            "sd": rng.uniform(0.3, 0.9, rows),
+            "se": rng.uniform(0.3, 0.9, rows),
         }
     )
 
@@ -83,6 +88,8 @@ def example_problem(
 ) -> Problem:
     """A model whose priors are narrow enough that their draws give ordinary data."""
     table = example_table()
+    for name in registry().create("likelihood", likelihood).further_columns:
+        table[name] = table.get(name, table["se"])
 
     def build(left: str) -> Problem:
         formula = f"{left} ~ {term} + z + offset(log(years))"

@@ -52,7 +52,8 @@ def check_likelihood(
     states = _States(problem, replicates // 2, rng)
     _check_density(states, name, rng)
     if problem.model.response.kind != "surv":
-        _check_normalisation(states, name, rng)
+        if problem.model.response.kind != "means":  # whose density is that of rows unseen
+            _check_normalisation(states, name, rng)
         _check_mean(states, name)
     rows = pooled_target(problem)
     if rows.fast is not None:

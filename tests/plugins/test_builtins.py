@@ -2,7 +2,7 @@
 
 import pytest
 
-from monoreg.likelihoods import Bernoulli, Hazard
+from monoreg.likelihoods import Bernoulli, BetaBinomial, Gaussian, Hazard
 from monoreg.priors import ChangePoints, Increments, LogGamma, Ramps
 from monoreg.registry import registry
 from monoreg.testing import check_likelihood, check_move, check_prior
@@ -10,6 +10,7 @@ from monoreg.testing import check_likelihood, check_move, check_prior
 CHECKS = {"likelihood": check_likelihood, "prior": check_prior, "move": check_move}
 TWO, MIXED = ["mono(x1, x2)"], ["mono(free(x1), x2)"]
 JOINT = Ramps(prob_null=0.05, alpha_shape=3, height=(3, 1), joint_share=0.5)
+MEANS = {"outcome": "means(amount, sd, trials)"}
 FEW_CUTS = {"pool": (4, 3, 2, 1, 1)}
 
 DEFAULTS = {
@@ -19,6 +20,13 @@ DEFAULTS = {
 }
 VARIANTS = {
     "bernoulli-latent": ("likelihood", Bernoulli(latent="poisson"), {}),
+    "probit": ("likelihood", Bernoulli(link="probit"), {}),
+    "cloglog": ("likelihood", Bernoulli(link="cloglog"), {}),
+    "betabinomial-probit": ("likelihood", BetaBinomial(link="probit"), {}),
+    "gaussian-power": ("likelihood", Gaussian(variance="power"), {}),
+    "gaussian-groups": ("likelihood", Gaussian(variance="groups"), MEANS),
+    "gaussian-estimates": ("likelihood", "gaussian", {"outcome": "estimate(amount, se)"}),
+    "lognormal-means": ("likelihood", "lognormal", MEANS),
     "hazard-free": ("likelihood", Hazard(spread=2.5, cuts=(0.5, 1.0)), {}),
     "increments-bonferroni": ("prior", Increments(rate="bonferroni", prob_null=0.2), {}),
     "increments-guess": ("prior", Increments(guess=lambda x: 0.3 * x**0.5), {}),

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from attrs import evolve
 
+from monoreg.model import Model
 from monoreg.model.predictor import linear_predictor
 from monoreg.results.result import Result
 
@@ -26,13 +26,11 @@ def overdispersion(result: Result) -> Iterator[str]:
     model, response, likelihood = result.model, result.model.response, result.model.likelihood
     trials = np.ones_like(response.y) if response.trials is None else response.trials
     is_binary = likelihood.effect.is_probability and trials.max() <= 1
-    if is_survival(model) or likelihood.categories or is_binary:
+    if is_survival(model) or likelihood.categories or is_binary or _has_own_spread(model):
         return
     rng = np.random.default_rng(0)
     rows = np.sort(rng.permutation(len(trials))[:_ROWS])
-    response = evolve(response, y=response.y[rows], rows=response.rows[rows])
-    if response.trials is not None:
-        response = evolve(response, trials=trials[rows])
+    response = response.take(rows)
     which = np.linspace(0, n_draws(result) - 1, _DRAWS).astype(np.int64)
     eta = linear_predictor(result.problem, result.samples, model.design.take(rows), which)
     own = parameters(result, which)
@@ -46,18 +44,30 @@ def overdispersion(result: Result) -> Iterator[str]:
     if not 0 < variances.sum() < np.inf:
         return
     # One event where next to none is expected would otherwise decide the matter.
-    variances += min(variances.mean(), 0.1)
+    variances += min(variances.mean(), 0.1) * (response.se is None)
     observed = ((response.y - means) ** 2 / variances).sum(axis=1)
     replicated = (second / variances).sum(axis=1)
     chance = np.mean(replicated >= observed[:, None])
     if chance <= _MOST_CHANCE and observed.mean() >= _LEAST_RATIO * replicated.mean():
-        can_widen = (
-            has_exposure(model) and not likelihood.parameter_names and not (response.y % 1).any()
-        )
         yield (
             f"Overdispersion: {response.label!r} varies about the fit "
             f"{observed.mean() / replicated.mean():.1f} times as much as the likelihood allows, so "
-            "intervals are too narrow and the evidence for a trend is overstated. "
-            + ("Try likelihood='negbinomial', or look" if can_widen else "Look")
-            + " for a missing covariate, or for clustered rows, which need (1 | group)."
+            "intervals are too narrow and the evidence for a trend is overstated. " + _remedy(model)
         )
+
+
+def _has_own_spread(model: Model) -> bool:
+    """A law of measurements fits its spread, and need not even have a variance."""
+    response, likelihood = model.response, model.likelihood
+    is_measured = (response.y % 1).any() or likelihood.measurements(response) is not None
+    return bool(likelihood.parameter_names and is_measured)
+
+
+def _remedy(model: Model) -> str:
+    response, wider = model.response, ""
+    if response.se is not None:
+        return "Add (1 | study), with a column that names each row's study."
+    if not model.likelihood.parameter_names and not (response.y % 1).any():
+        wider = "negbinomial" if has_exposure(model) else "betabinomial" * (response.kind == "prop")
+    start = f"Try likelihood={wider!r}, or look" if wider else "Look"
+    return f"{start} for a missing covariate, or for clustered rows, which need (1 | group)."
