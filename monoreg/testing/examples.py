@@ -44,7 +44,8 @@ def example_table(rows: int = 12, seed: int = 0) -> pd.DataFrame:
 
     Axes `x1` (skewed), `x2` and `x3`, a covariate `z` and an exposure `years`. Outcomes `amount`
     (positive), `share` (between 0 and 1), `grade` (ordered), `count`, `cases` out of `trials`, and
-    `event` with the times `entry` and `exit`, and an `sd` and `se` of `amount`. A third of the rows repeat another's predictors.
+    `event` with the times `entry` and `exit`, and an `sd` and `se` of `amount`. A third of the
+    rows repeat another's predictors.
     """
     rng = np.random.default_rng(seed)
     distinct = rows - rows // 3
