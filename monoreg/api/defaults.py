@@ -36,7 +36,11 @@ def evident_likelihood(response: Response) -> Likelihood:
 def allowing_overdispersion(model: Model) -> Model:
     """With the beta-binomial, if `prop` rows vary too much for the binomial."""
     response, offset = model.response, model.design.offset
-    if response.kind != "prop":
+    if (
+        response.kind != "prop"
+        or response.strata is not None
+        or response.sampling_weights is not None
+    ):
         return model
     if (excess := excess_variance(response, offset, LeastSquares(model))) is None:
         return model
@@ -47,11 +51,11 @@ def function_unit(model: Model, unit: float) -> float:
     """Where effects are differences in the outcome, a large one is large beside what the
     covariates leave unexplained. Otherwise a strong covariate would make every trend look flat."""
     design, response = model.design, model.response
-    if not len(design.covariates) or (data := model.likelihood.measurements(response)) is None:
+    if not len(design.covariates) or (own := model.likelihood.measurements(response)) is None:
         return float(unit)
-    data = data.repeated(response.repeats)._replace(mean=data.mean - design.offset)
+    data = own.repeated(response.repeats)._replace(mean=own.mean - design.offset)
     total = data.about(data.grand_mean).sum()
-    if len(design.covariates) >= data.count.sum() / 2 - 1 or not total:
+    if len(design.covariates) >= response.copies @ own.count / 2 - 1 or not total:
         return float(unit)
     root, columns = np.sqrt(data.count), np.vstack([np.ones_like(data.mean), design.covariates])
     slopes = np.linalg.lstsq((columns * root).T, (data.mean - data.grand_mean) * root)[0]

@@ -8,20 +8,19 @@ from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from monoreg.errors import InputError, listing, suggestion
+from monoreg.errors import InputError, suggestion
 from monoreg.intercepts import Normal
 from monoreg.kernel.sampler import Sampler
 from monoreg.model import Model, Term, build_model
 from monoreg.model.problem import Problem
-from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood, Response
-from monoreg.protocols.link import link_of
+from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood
 from monoreg.protocols.prior import require_shapes
 from monoreg.registry import registry
 from monoreg.threads import single_threaded_blas
 
+from .defaults import allowing_overdispersion, evident_likelihood, function_unit
 from .fit import Fit
 from .progress import progress_bar
 from .running import run
@@ -122,7 +121,9 @@ def prepare(
     prior_only: bool = False,
 ) -> Problem:
     """Check the input and resolve every prior, without sampling."""
-    chosen = _evident if likelihood is None else registry().create("likelihood", likelihood)
+    chosen = (
+        evident_likelihood if likelihood is None else registry().create("likelihood", likelihood)
+    )
     model = build_model(
         formula,
         data,
@@ -132,6 +133,8 @@ def prepare(
         cluster=cluster,
         id=id,
     )
+    if likelihood is None:
+        model = allowing_overdispersion(model)
     location, unit = model.link_scale
     if model.response.in_sets:
         if intercept is not None:
@@ -147,8 +150,8 @@ def prepare(
         _prior(term, choice)
         for term, choice in zip(model.terms, _prior_choices(model, prior), strict=True)
     )
-    function_unit, coefficient_sd = _function_unit(model, unit), _COEFFICIENT_SD * float(unit)
-    return Problem(model, priors, intercept, function_unit, coefficient_sd, bool(prior_only))
+    of_functions, coefficient_sd = function_unit(model, unit), _COEFFICIENT_SD * float(unit)
+    return Problem(model, priors, intercept, of_functions, coefficient_sd, bool(prior_only))
 
 
 def sample(
@@ -197,39 +200,6 @@ def _whole(name: str, value: Any, least: int, most: int | None = None) -> int:
         allowed = f"of at least {least}" if most is None else f"from {least} to {most:,}"
         raise InputError(f"{name}= must be a whole number {allowed}, not {value!r}.")
     return int(value)
-
-
-def _evident(response: Response) -> Likelihood:
-    """The likelihood of an outcome that leaves no doubt."""
-    if response.kind == "surv":
-        return registry().create("likelihood", "hazard")
-    is_binary = len(response.levels) <= 2 and ((response.y == 0) | (response.y == 1)).all()
-    if response.kind == "prop" or is_binary:
-        return registry().create("likelihood", "bernoulli")
-    values = np.unique(response.y)
-    if len(values) == 2 and not response.levels:
-        raise InputError(
-            f"The outcome {response.label!r} is {values[0]:g} or {values[1]:g}. Say which is the "
-            f"event, as in `{response.label} == {values[1]:g} ~ ...`, or name its likelihood."
-        )
-    raise InputError(
-        f"The outcome {response.label!r} is not 0/1, yes/no, prop() or Surv(), so name its "
-        f"likelihood: one of {listing(map(repr, registry().names('likelihood')), most=20)}."
-    )
-
-
-def _function_unit(model: Model, unit: float) -> float:
-    """Where effects are differences in the outcome, a large one is large beside what the
-    covariates leave unexplained. Otherwise a strong covariate would make every trend look flat."""
-    design = model.design
-    count, rows = len(design.covariates), model.response.copies.sum()
-    outcome, repeats = model.response.y - design.offset, model.response.repeats
-    outcome -= np.average(outcome, weights=repeats)
-    if link_of(model.likelihood) != "identity" or not 0 < count < rows / 2 - 1 or not outcome.any():
-        return float(unit)
-    outcome, covariates = outcome * np.sqrt(repeats), design.covariates * np.sqrt(repeats)
-    left = outcome - np.linalg.lstsq(covariates.T, outcome)[0] @ covariates
-    return float(unit * np.clip(np.linalg.norm(left) / np.linalg.norm(outcome), 1e-6, 1))
 
 
 def _prior(term: Term, choice: PriorChoice) -> FunctionPrior:

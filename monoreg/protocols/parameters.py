@@ -38,14 +38,14 @@ class Parameter(NamedTuple):
 def _bounded(free: float, low: float, high: float) -> float:
     if math.isinf(high):
         return free if math.isinf(low) else low + math.exp(free)
-    return high - math.exp(free) if math.isinf(low) else low + (high - low) / (1 + math.exp(-free))
+    return high - math.exp(-free) if math.isinf(low) else low + (high - low) / (1 + math.exp(-free))
 
 
 def _free(value: float, low: float, high: float) -> float:
     above, below = math.log(max(value - low, 1e-300)), math.log(max(high - value, 1e-300))
     if math.isinf(high):
         return value if math.isinf(low) else above
-    return below if math.isinf(low) else above - below
+    return -below if math.isinf(low) else above - below
 
 
 class _Tabulated:
@@ -82,8 +82,9 @@ class _Tabulated:
         _, log_prior, low, high = self.parameter
         values = np.array([_bounded(each, low, high) for each in free.tolist()])
         with np.errstate(all="ignore"):
-            jacobian = (0.0, free, free - 2 * np.logaddexp(0, free))[self._bounds]
-            logs = log_prior(values) + jacobian * np.ones_like(free)
+            one_sided = -free if math.isinf(low) else free
+            jacobian = (0.0, one_sided, free - 2 * np.logaddexp(0, free))[self._bounds]
+            logs = log_prior(values) + jacobian
         is_possible = np.isfinite(logs) & (low < values) & (values < high)
         return np.where(is_possible, logs.clip(min=_IMPOSSIBLE), _IMPOSSIBLE)
 

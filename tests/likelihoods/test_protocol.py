@@ -14,7 +14,7 @@ from monoreg.errors import PluginError
 from monoreg.likelihoods import Gaussian
 from monoreg.protocols import Effect, FastPath, Likelihood, LinkScale, Parameter
 from monoreg.protocols.parameters import ParameterTable
-from monoreg.registry import registry
+from monoreg.registry import Registry
 from monoreg.testing import check_likelihood
 
 from .helpers import distance, mean_and_error
@@ -172,15 +172,15 @@ def test_no_part_of_an_outcome_is_ignored(table, outcome, likelihood, message):
         monoreg.prepare(f"{outcome} ~ mono(x)", table, likelihood=likelihood)
 
 
-def test_further_columns_follow_dropped_rows_into_a_file(table, tmp_path):
+def test_further_columns_follow_dropped_rows_into_a_file(table, tmp_path, monkeypatch):
     table.loc[[3, 4], "x"] = table.loc[[4, 9], "error"] = np.nan
-    registry().register(offers := Offers(), "offers")
-    try:
-        fit = monoreg.fit("y ~ mono(x)", table, likelihood="known-error", seed=1)
-        fit.save(tmp_path / "fit.nc")
-        loaded = monoreg.load(tmp_path / "fit.nc")
-    finally:
-        registry().unregister(offers)
+    found = Registry()
+    found.discover()
+    found.register(Offers())
+    monkeypatch.setattr("monoreg.registry._shared", found)
+    fit = monoreg.fit("y ~ mono(x)", table, likelihood="known-error", seed=1)
+    fit.save(tmp_path / "fit.nc")
+    loaded = monoreg.load(tmp_path / "fit.nc")
     assert loaded.model.dropped == 3
     np.testing.assert_array_equal(loaded.model.response.columns["error"], table.dropna()["error"])
     np.testing.assert_array_equal(loaded.log_likelihood(), fit.log_likelihood())
