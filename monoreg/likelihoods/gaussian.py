@@ -121,7 +121,9 @@ class Gaussian(NormalErrors):
     def refine(self, response: Response, offset: Array, rough: RoughFit) -> tuple[Self, Response]:
         if self.variance in ("constant", "known"):
             return self, response
-        scatter = Scatter(self.measurements(response).repeated(response.repeats), offset, rough)
+        if self.variance is None and response.sampling_weights is not None:
+            return evolve(self, variance="constant"), response  # the design gives the errors
+        scatter = Scatter(self.measurements(response).repeated(response.copies), offset, rough)
         variance = self.variance or scatter.called_for()
         if variance == "constant":
             return evolve(self, variance=variance), response
