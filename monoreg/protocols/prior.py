@@ -233,7 +233,7 @@ class FunctionPrior(Protocol):
     def turning_points(self, domain: Domain, draws: Draws, axis: int) -> Array:
         """Per draw, where a valley is lowest or a peak highest: 0 or 1 if the draw goes one way
         only, and NaN if it is flat. Needed of a prior that serves those shapes."""
-        raise NotImplementedError
+        raise InputError(f"The prior {type(self).__name__} does not say where a function turns.")
 
     def prob_turn(self, domain: Domain, axis: int) -> float | None:
         """The prior probability of a turning point strictly between 0 and 1. None has it

@@ -82,7 +82,7 @@ def pack(prior: Ramps, alpha_rate: float, domain: Domain) -> Array:
     law["top_share"] = shape == "concave" if all(domain.monotone) else (1 - law["turn_share"]) / 2
     scales = np.array([_log_scale(prior, domain, axis) for axis in range(domain.n_axes)], LOG_SCALE)
     law["any_log"] = scales["share"].any()
-    knots = np.column_stack([domain.knots[0], domain.ranks[0]]) if law["turn_share"] else []
+    knots: Any = np.column_stack([domain.knots[0], domain.ranks[0]]) if law["turn_share"] else []
     return np.concatenate([law.view(float), scales.view(float), np.ravel(knots)])
 
 
