@@ -23,6 +23,7 @@ SECTIONS = {
     "dunson": "behaviour:dunson",
     "changepoints": "behaviour:changepoints",
     "accuracy": "accuracy:main",
+    "shapes": "accuracy:shapes",
     "doses": "calibration:benchmark_doses",
     "intervals": "calibration:intervals",
 }

@@ -1,4 +1,4 @@
-"""Error and coverage beside scam and pyGAM, on the same data sets."""
+"""Error and coverage beside scam, pyGAM and mgcv, on the same data sets."""
 
 from functools import partial
 from pathlib import Path
@@ -11,38 +11,64 @@ from monoreg import study
 from monoreg.registry import registry
 
 from . import peers, splines
-from .reporting import heading, verdict
-from .truths import TRUTHS
+from .behaviour import chosen_prior
+from .reporting import heading, print_failures, verdict
+from .truths import SHAPED, TRUTHS
 
 PEERS = ["scam", "pygam"]
 GROUPS = {
-    "smooth additive": (["smooth"], 0.95),
+    "smooth additive": (["smooth"], 0.9),
     "flat, jump, interaction": (["flat", "jump", "interaction"], 0.5),
 }
 
 
-def main(options):
-    truths = [truth for truth in TRUTHS if any(picks(word, truth) for word in options.truths)]
-    if not truths:
-        raise SystemExit(f"No truth matches {' '.join(options.truths)}.")
-    scenarios = {
-        truth.label: study.Scenario(
-            truth.data, f"y ~ mono({', '.join(truth.columns)})", truth.family
-        )
-        for truth in truths
-    }
-    prior = registry().find("prior", options.prior)(**dict(options.set))
-    peers = {"scam": partial(splines.r_spline, rscript=options.rscript), "pygam": splines.pygam}
-    methods = {name: partial(spline, options.cache / name, peer) for name, peer in peers.items()}
-    methods["ours"] = study.Method(prior=prior, draws=options.draws)
+BASES = {"convex": "micx", "concave": "micv", "valley": "tp", "peak": "tp"}
+"""Of scam for a stated curvature, and of mgcv for a turn."""
 
-    heading(f"Accuracy of {prior} over {options.seeds} paired seeds")
+
+def _run(options, among, splines_by_name):
+    truths = [truth for truth in among if any(picks(word, truth) for word in options.truths)]
+    if not truths:
+        return
+    scenarios = {t.label: study.Scenario(t.data, t.formula, t.family) for t in truths}
+    methods = {
+        name: partial(spline, options.cache / name, peer) for name, peer in splines_by_name.items()
+    }
+    methods["ours"] = study.Method(prior=chosen_prior(options), draws=options.draws)
     results = study.run(scenarios, methods, options.seeds, n_jobs=options.jobs)
-    if len(failures := study.failures(results)):
-        print(failures.groupby(["estimator", "scenario", "error"]).size().to_string(), end="\n\n")
-    rows = pd.DataFrame([compare(truth, results.sel(scenario=truth.label)) for truth in truths])
-    print(rows.to_string(index=False, float_format="{:.3f}".format), end="\n\n")
-    judge(rows)
+    print_failures(results)
+    yield from ((truth, results.sel(scenario=truth.label)) for truth in truths)
+
+
+def _shown(rows):
+    if not rows:
+        raise SystemExit("No truth matches --truths.")
+    table = pd.DataFrame(rows)
+    print(table.to_string(index=False, float_format="{:.3f}".format), end="\n\n")
+    return table
+
+
+def main(options):
+    heading(f"Accuracy of {chosen_prior(options)} over {options.seeds} paired seeds")
+    others = {"scam": partial(splines.r_spline, rscript=options.rscript), "pygam": splines.pygam}
+    judge(_shown([compare(*scored) for scored in _run(options, TRUTHS, others)]))
+
+
+def shapes(options):
+    heading(f"Accuracy under a stated shape, over {options.seeds} paired seeds")
+    rows = []
+    for shape, basis in BASES.items():
+        peer = {basis: partial(splines.r_spline, rscript=options.rscript, basis=basis)}
+        for truth, results in _run(options, [t for t in SHAPED if t.stated == shape], peer):
+            row = compare(truth, results.assign_coords(estimator=["peer", "ours"]), ["peer"])
+            rows.append({key: row[key] for key in row if key not in ("in prior", "/peer")})
+    table = _shown(rows)
+    for kind, target in {"curved": 0.95, "turning": 0.85}.items():
+        for name, subset in {"all": table, "held out": table[table["held out"]]}.items():
+            if len(ratios := subset.loc[subset["kind"] == kind, "/better"]):
+                label = f"Error ratio, {kind}: {name} ({len(ratios)})"
+                verdict(label, np.exp(np.log(ratios).mean(skipna=False)), at_most=target)
+    judge_each(table)
 
 
 def picks(word, truth):
@@ -59,13 +85,13 @@ def spline(folder: Path, peer, data, task):
     return study.Estimate(value, value - half_width, value + half_width)
 
 
-def compare(truth, results):
+def compare(truth, results, others=PEERS):
     """Mean errors over the seeds on which every method worked, and our ratios to the peers'."""
     errors = results.fit_rmse.to_pandas().T.dropna()
     # A spline can diverge where skewed doses separate a binary outcome, which would flatter us.
-    errors[PEERS] = errors[PEERS].clip(upper=4 * errors[PEERS].median(), axis=1)
+    errors[others] = errors[others].clip(upper=4 * errors[others].median(), axis=1)
     means = errors.mean()
-    better = "scam" if means["scam"] < means["pygam"] else "pygam"
+    better = means[others].idxmin()
     ratio = means["ours"] / means[better]
     ours = results.sel(estimator="ours")
     return {
@@ -74,11 +100,11 @@ def compare(truth, results):
         "in prior": truth.in_prior,
         "held out": truth.held_out,
         **means,
-        **{f"/{peer}": means["ours"] / means[peer] for peer in PEERS},
+        **{f"/{peer}": means["ours"] / means[peer] for peer in others},
         "/better": ratio,
         "se": (errors["ours"] - ratio * errors[better]).sem() / means[better],
         "cover": float(ours.coverage),
-        **{f"cover {peer}": float(results.coverage.sel(estimator=peer)) for peer in PEERS},
+        **{f"cover {peer}": float(results.coverage.sel(estimator=peer)) for peer in others},
         "converged": float(ours.converged),
         "seconds": float(ours.fit_seconds.median()),
     }
@@ -99,6 +125,10 @@ def judge(rows):
                 detail = ", ".join(f"{peer} {np.exp(logs[f'/{peer}']):.2f}" for peer in PEERS)
                 label = f"Error ratio, {group}: {name} ({len(ratios)})"
                 verdict(label, np.exp(logs.mean(skipna=False)), at_most=target, detail=detail)
+    judge_each(rows)
+
+
+def judge_each(rows):
     rows = rows.set_index("truth")
     excess, coverage = rows["/better"] - 2 * rows["se"], rows["cover"]
     worst = "Worst ratio to the better peer, less two standard errors"

@@ -18,7 +18,7 @@ from monoreg.study.scenarios import ASSAYS, Assay, assay
 
 from . import peers
 from .behaviour import chosen_prior
-from .reporting import heading, verdict
+from .reporting import heading, print_failures, verdict
 
 FORMULA = "prop(y, n) ~ mono(dose)"
 NO_DOSE = 1e9
@@ -131,9 +131,10 @@ def _run(options, question, names, methods):
         if np.isfinite(QUESTIONS[question][0](DESIGNS[name]))
         and any(word in name for word in options.workloads)
     }
+    if not scenarios:
+        return None
     results = study.run(scenarios, methods, options.replicates or 100, n_jobs=options.jobs)
-    if len(failures := study.failures(results)):
-        print(failures.groupby(["estimator", "scenario", "error"]).size().to_string(), end="\n\n")
+    print_failures(results)
     return results
 
 
@@ -152,15 +153,18 @@ def benchmark_doses(options):
     heading("The dose for 10% extra risk")
     methods = {"ours": partial(ours, chosen_prior(options), "BMD")}
     paired = [*ASSAYS, *HELD_OUT] if options.bmds_python else []
-    tables = [_run(options, "BMD", [name for name in DESIGNS if name not in paired], methods)]
-    if paired:
-        tables.insert(0, _run(options, "BMD", paired, methods | {"pybmds": partial(bmds, options)}))
-    table = pd.concat(map(_bmd_table, tables))
+    runs = [
+        _run(options, "BMD", paired, methods | {"pybmds": partial(bmds, options)}),
+        _run(options, "BMD", [name for name in DESIGNS if name not in paired], methods),
+    ]
+    table = pd.concat(_bmd_table(results) for results in runs if results is not None)
     print(table.to_string(float_format="{:.2f}".format), end="\n\n")
     verdict(
         "Least share of BMDLs below the truth", table["BMDL below", "ours"].min(), at_least=0.93
     )
-    for label, names in {"tuning": ASSAYS, "held out": HELD_OUT}.items() if paired else ():
+    for label, names in {"tuning": ASSAYS, "held out": HELD_OUT}.items():
+        if not (paired and table.index.isin(names).any()):
+            continue
         logs = np.log(table.loc[table.index.isin(names)]).mean()
         ratios = np.exp(logs.xs("ours", level=1) - logs.xs("pybmds", level=1))
         verdict(f"Median BMDL over pybmds's: {label}", ratios["BMDL / truth"], at_least=0.8)
@@ -172,8 +176,8 @@ def intervals(options):
     coverage = {}
     for question in ("LD50", "threshold", "contrast"):
         methods = {"ours": partial(ours, chosen_prior(options), question)}
-        results = _run(options, question, DESIGNS, methods)
-        coverage[question] = results.coverage.sel(estimator="ours").to_pandas()
+        if (results := _run(options, question, DESIGNS, methods)) is not None:
+            coverage[question] = results.coverage.sel(estimator="ours").to_pandas()
     table = pd.DataFrame(coverage).reindex(DESIGNS).dropna(how="all")
     print(table.to_string(float_format="{:.2f}".format), end="\n\n")
     for question, shares in table.items():

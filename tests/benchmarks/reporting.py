@@ -1,5 +1,7 @@
 """Lines of a benchmark's report."""
 
+from monoreg import study
+
 
 def heading(text):
     print(f"\n## {text}\n", flush=True)
@@ -12,3 +14,8 @@ def verdict(label, value, *, at_least=None, at_most=None, detail=""):
     figure = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
     outcome = "met" if met else "MISSED"
     print(f"{label:<60} {figure:>7}  {target:<8} {outcome:<6}  {detail}".rstrip(), flush=True)
+
+
+def print_failures(results):
+    if len(failures := study.failures(results)):
+        print(failures.groupby(["estimator", "scenario", "error"]).size().to_string(), end="\n\n")

@@ -1,12 +1,14 @@
 """The benchmarks' own arithmetic, without the peers that need other interpreters."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import xarray as xr
 
-from . import accuracy, peers, speed, splines
+from . import accuracy, calibration, peers, speed, splines
 from .reporting import verdict
-from .truths import TRUTHS
+from .truths import SHAPED, TRUTHS
 
 
 def test_every_truth_is_monotone_and_flat_only_if_it_says_so():
@@ -16,6 +18,24 @@ def test_every_truth_is_monotone_and_flat_only_if_it_says_so():
         below = (x[:, None] <= x).all(axis=-1)
         assert (f[:, None] <= f)[below].all(), truth.label
         assert (np.ptp(f) == 0) == (truth.kind == "flat"), truth.label
+
+
+def test_every_shaped_truth_has_its_stated_shape():
+    for truth in SHAPED:
+        x, f = truth.data(1).sort_values("x")[["x", "f"]].to_numpy()[::10].T
+        slopes = np.diff(f) / np.diff(x) * (1 if truth.stated in ("convex", "valley") else -1)
+        ordered = slopes if truth.kind == "curved" else np.sign(slopes)
+        assert (np.diff(ordered) > -1e-9).all(), truth.label
+
+
+def test_the_benchmark_doses_table_gives_back_the_limits():
+    def fixed(data, task):
+        return calibration._estimate(data, "BMD", *np.log([7.6, 30.4, 99]))
+
+    options = SimpleNamespace(workloads=[""], replicates=2, jobs=1)
+    results = calibration._run(options, "BMD", ["one_hit"], {"fixed": fixed})
+    row = calibration._bmd_table(results).iloc[0]  # the true dose is 15.2
+    assert row.tolist() == pytest.approx([1, np.log(2), 0.5], abs=1e-3)
 
 
 def test_a_peer_that_diverges_or_fails_does_not_flatter_us():

@@ -6,9 +6,9 @@ import numpy as np
 from attrs import evolve, frozen
 from scipy.special import expit, ndtri
 
+from monoreg.protocols.prior import CURVATURES
 from monoreg.study import scenarios
 
-KINDS = ("smooth", "flat", "jump", "interaction")
 BIOASSAY = np.array([0.0, 10, 33, 100, 333, 1000])
 
 
@@ -25,6 +25,12 @@ class Truth:
     """Kept out of all tuning."""
     doses: Callable | None = None
     """Turns a uniform predictor into the dose that both the truth and the methods see."""
+    stated: str | None = None
+    """The shape that the formula states, and that the peers are told."""
+
+    @property
+    def formula(self):
+        return f"y ~ mono({f'{self.stated}(x)' if self.stated else ', '.join(self.columns)})"
 
     @property
     def label(self):
@@ -123,3 +129,29 @@ _HELD_OUT = [
 HELD_OUT = [evolve(truth, held_out=True) for truth in _HELD_OUT]
 
 TRUTHS = TUNING + HELD_OUT
+
+
+def stated(name, shape, function, **marks):
+    kind = "curved" if shape in CURVATURES else "turning"
+    return curves(f"{shape}_{name}", kind, function, stated=shape, **marks)
+
+
+SHAPED = [
+    *stated("line", "convex", scenarios.CURVES["linear"]),
+    *stated("hinge", "convex", scenarios.CURVES["threshold"]),
+    *stated("square", "convex", lambda x: 1.5 * x**2 - 0.5),
+    *stated("root", "concave", lambda x: 1.3 * np.sqrt(x) - 0.5),
+    *stated("plateau", "concave", lambda x: 1.2 * np.tanh(3 * x) - 0.5),
+    *stated("exponential", "convex", lambda x: 1.5 * np.expm1(3 * x) / np.expm1(3), held_out=True),
+    *stated("log", "concave", lambda x: 0.8 * np.log1p(x) - 0.5, doses=log_normal, held_out=True),
+    *stated("parabola", "valley", lambda x: 4 * (x - 0.4) ** 2 - 0.5),
+    *stated("j", "valley", lambda x: 1.2 * np.exp(-8 * x) + 1.4 * x - 0.8),
+    *stated("bump", "peak", lambda x: 1.3 * np.exp(-(((x - 0.55) / 0.2) ** 2)) - 0.5),
+    *stated("downturn", "peak", lambda x: 2 * x / (x + 0.15) - 1.2 * x**3 - 1),
+    *stated("rising_only", "valley", lambda x: 1.2 * x - 0.5),
+    *stated("basin", "valley", lambda x: 12 * (x - 0.5) ** 4 + 0.4 * x - 0.4, held_out=True),
+    *stated("wave", "peak", lambda x: np.sin(3.6 * x) - 0.3, held_out=True),
+    *stated(
+        "skewed", "valley", lambda x: 0.2 * np.log(x + 0.1) ** 2, doses=log_normal, held_out=True
+    ),
+]

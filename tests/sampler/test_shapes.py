@@ -115,11 +115,11 @@ def test_a_log_scale_counts_from_the_lowest_dose_under_dec():
         (TENFOLD, 0.7),
         (np.array([0.0, 25, 50, 75, 100]), 0.7),
         (np.exp(np.linspace(0, 7, 500)), 0.7),
-        (np.linspace(0, 100, 30), 0),
+        (np.linspace(0, 100, 30), 0.7 / 3),
     ],
 )
-def test_only_few_or_skewed_values_get_a_log_scale(raw, share):
-    assert read(Ramps().program(domain_of(None, raw)).settings)[1][0].share == share
+def test_few_or_skewed_values_get_most_log_scales(raw, share):
+    assert read(Ramps().program(domain_of(None, raw)).settings)[1][0].share == pytest.approx(share)
 
 
 def test_a_prior_is_refused_a_shape_that_it_does_not_serve():

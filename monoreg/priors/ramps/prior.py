@@ -61,7 +61,7 @@ class Ramps(FunctionPrior):
         joint_share: The share of shapes that use several axes. The default makes an
             interaction about as likely as not, given that both axes matter.
         log_share: The share of ramps that act on log(1 + x / c), on an axis with few or skewed
-            values. Other axes have none.
+            values. Other axes have a third as many.
         turn_share: The chance that the turn of a valley or peak lies inside its axis.
     """
 

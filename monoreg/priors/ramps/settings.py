@@ -28,7 +28,7 @@ LAW = record(
     "bend_sd",
     "ranked_share",
     "joint_share",
-    "any_log",  # 1 if some axis has a log scale
+    "any_log",  # the largest share of log scales among the axes
     "sign",  # of every shape
     "convex",  # 1 if every ramp is convex in the distance from the turn
     "turn_share",  # the chance that the turn lies inside the axis
@@ -46,7 +46,9 @@ KNOTS_START = _LAW_LENGTH + _LOG_SCALE_LENGTH
 """Only a lone axis that may turn has its knots here."""
 
 # A knee lies between this share of the least positive value and twice the axis's length.
-_LEAST_KNEE, _MOST_KNEE = 1 / 50, 2.0
+_LEAST_KNEE, _MOST_KNEE = 1 / 75, 2.0
+# The part of `log_share` that an axis keeps however many and even its values are.
+_LEAST_NEED = 1 / 3
 
 
 @jit(inline=True)
@@ -81,13 +83,13 @@ def pack(prior: Ramps, alpha_rate: float, domain: Domain) -> Array:
     law["turn_share"] *= shape in TURNS
     law["top_share"] = shape == "concave" if all(domain.monotone) else (1 - law["turn_share"]) / 2
     scales = np.array([_log_scale(prior, domain, axis) for axis in range(domain.n_axes)], LOG_SCALE)
-    law["any_log"] = scales["share"].any()
+    law["any_log"] = scales["share"].max()
     knots: Any = np.column_stack([domain.knots[0], domain.ranks[0]]) if law["turn_share"] else []
     return np.concatenate([law.view(float), scales.view(float), np.ravel(knots)])
 
 
 def _log_scale(prior: Ramps, domain: Domain, axis: int) -> tuple[float, float, float, float]:
-    """It serves where the rows leave the low end unresolved, or crowd into it."""
+    """It serves most where the rows leave the low end unresolved, or crowd into it."""
     knots, ranks, raw = domain.knots[axis], domain.ranks[axis], domain.raw[axis]
     side = 1.0 if raw[-1] > raw[0] else -1.0
     # The user has chosen a scale, or this one would bend against the stated shape.
@@ -97,7 +99,8 @@ def _log_scale(prior: Ramps, domain: Domain, axis: int) -> tuple[float, float, f
     if side < 0:
         knots, ranks = 1 - knots[::-1], 1 - ranks[::-1]
     skew = 0.5 - np.diff(ranks) @ (knots[1:] + knots[:-1]) / 2
-    need = max(np.interp(ranks[1], [0.04, 0.1], [0, 1]), np.interp(skew, [0.1, 0.3], [0, 1]))
+    few, skewed = (ranks[1] - 0.04) / 0.06, (skew - 0.1) / 0.2  # each from 0 to 1
+    need = np.clip(max(few, skewed), _LEAST_NEED, 1)
     # The least positive value, or where the positive values are many, their 5% quantile.
     lowest = max(knots[ranks <= ranks[1] + 0.05 * (1 - ranks[1])][-1], 1e-15)
     least, most = lowest * _LEAST_KNEE, _MOST_KNEE
