@@ -104,6 +104,7 @@ def numeric_columns(model: Model) -> dict[str, Array]:
         if column.dtype.kind in "iuf"
         and (name not in groups or name in model.predictors(groupings=False))
         and not model.covariate_levels(str(name))
+        and name not in encoder.formula.open_columns
     }
 
 

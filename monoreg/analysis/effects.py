@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from monoreg.errors import InputError
-from monoreg.model import Model
+from monoreg.model import Model, as_frame
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array
 from monoreg.results.result import Result
+from monoreg.survival.people import one_row_each
 
 from .arrays import allocate, as_typed, labelled, n_draws, pick_draws
 from .captions import conditions, described, effect_scale, equations
@@ -32,7 +34,7 @@ from .population import TOLERANCE, Population
 from .prediction import category_labels, table_or_study
 from .quantities import Prediction, Quantity, Scale
 from .spans import usual_values
-from .times import PerRow, per_row, with_times
+from .times import HORIZON, TIME, PerRow, curve_times, listed_horizons, per_row, with_times
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -105,11 +107,56 @@ def standardize(
     The mean is over the study's rows, or over `population`, weighted by trials, person-time or
     persons unless `weights` are given. The times and `competing` are those of `predict`.
 
-    Random effects are averaged over their law, unless `values` names a group.
+    A list of horizons that is not one for each row gives `risk_curve`. Random effects are averaged
+    over their law, unless `values` names a group.
 
     Where the rows are very many, a reweighted subset stands in for them, with an error of at most
     `tolerance` posterior standard deviations. 0 uses every row.
     """
+    count = len(result.model.data if population is None else as_frame(population))
+    is_curve = isinstance(horizon, list | tuple | range | np.ndarray) and np.ndim(horizon) == 1
+    times = {"at_time": at_time, "start": start, "horizon": horizon}
+    horizons = horizon if is_curve and np.size(horizon) not in (1, count) else None  # type: ignore[arg-type]
+    return _standardize(
+        result, values, population, weights, times, horizons, competing, extrapolate, tolerance
+    )
+
+
+def risk_curve(
+    result: Result,
+    values: Mapping[str, Any] | None = None,
+    horizons: ArrayLike | None = None,
+    *,
+    start: PerRow = None,
+    competing: Result | None = None,
+    population: object = None,
+    weights: PerRow = None,
+    extrapolate: Extrapolate = "error",
+    tolerance: float = TOLERANCE,
+) -> xr.DataArray:
+    """The risk of `standardize` over each of `horizons`, which are the last dimension.
+
+    It is the net risk, or with `competing` the cumulative incidence. By default the horizons run
+    from 0 to the end of follow-up, and the risk starts where everyone's follow-up does.
+    """
+    start, horizons = curve_times(result, competing, start, horizons, population is None)
+    times = {"start": start}
+    return _standardize(
+        result, values, population, weights, times, horizons, competing, extrapolate, tolerance
+    )
+
+
+def _standardize(
+    result: Result,
+    values: Mapping[str, Any] | None,
+    population: object,
+    weights: PerRow,
+    times: Mapping[str, PerRow],
+    horizons: Any,
+    competing: Result | None,
+    extrapolate: Extrapolate,
+    tolerance: float,
+) -> xr.DataArray:
     model = result.model
     chosen = _listed(
         model, values, "Give the values by column, as in standardize({'dose': [0, 10]})."
@@ -117,10 +164,16 @@ def standardize(
     for column in chosen:
         require_column(model, column)
     chosen |= unfixed_levels(model, list(chosen), chosen)
-    quantity = standardized(result, horizon, competing, extrapolate, chosen)
-    times = {"at_time": at_time, "start": start, "horizon": horizon}
-    means = _means(quantity, chosen, {}, population, weights, times, tolerance)
-    labels = [*chosen.items(), *category_labels(quantity).items()]
+    curve = [] if horizons is None else listed_horizons(horizons)
+    asked = {**times, "horizon": max(curve)} if curve else times
+    quantity = standardized(result, asked["horizon"], competing, extrapolate, chosen)
+    varied = chosen | ({HORIZON: curve} if curve else {})
+    means = _means(quantity, varied, {}, population, weights, asked, tolerance)
+    labels = [
+        *chosen.items(),
+        *([("horizon", curve)] if curve else category_labels(quantity).items()),
+    ]
+    times = {**times, "horizon": None} if curve else times
     rows = "the study's rows" if population is None else "the population"
     about = described(quantity.long_name, f"over {rows}", *conditions(quantity, {}, times))
     return labelled(means, pick_draws(result), labels, quantity.name, **about)
@@ -169,7 +222,7 @@ def standardized(
 def settings_table(quantity: Quantity, values: Mapping[str, Any], count: int) -> pd.DataFrame:
     """Values by column, each one value or `count` of them, as the quantity reads them."""
     settings = pd.DataFrame(dict(values), index=range(count))
-    for column in settings:
+    for column in settings.columns.drop(HORIZON, errors="ignore"):
         check_values(quantity.result.model, column, settings[column], quantity.extrapolate)
     if isinstance(quantity, Contribution):
         return quantity.carried(settings)
@@ -193,6 +246,9 @@ def population_for(
         shares = np.ones(len(table))
     else:
         shares = model.weights if population is None else _own_weights(model, table)
+    if population is None and times.get("horizon") is not None:
+        start = None if times.get("start") is None else table[TIME].to_numpy()
+        shares = shares * one_row_each(model.response, start)
     if not shares.sum() > 0:
         raise InputError("The population's weights are all zero.")
     return Population.pooled(quantity, table, shares, list(settings))

@@ -19,10 +19,19 @@ from monoreg.compiled import fast_exp, jit
 from monoreg.errors import InputError
 from monoreg.model import Design, Model
 from monoreg.model.predictor import linear_predictor
-from monoreg.protocols import Array, Indices, Response, Rng
+from monoreg.protocols import Array, Indices, Rng
 from monoreg.results.result import Result
 from monoreg.survival.followup import Spells, Timeline, expected_events, without_clocks
-from monoreg.survival.times import Censoring, follow_up, integral
+from monoreg.survival.pieces import Pieces
+from monoreg.survival.times import (
+    Censoring,
+    follow_up,
+    has_window,
+    inspected,
+    last_seen,
+    log_chance,
+    spell_response,
+)
 
 from .arrays import parameters
 from .groups import averaged, drawn_effects, levels_of, rule, unseen_sd
@@ -47,7 +56,7 @@ class _Cause(NamedTuple):
     sd: Array
     """Of the frailty that is still to be averaged over."""
     parameters: Array
-    cuts: Array
+    pieces: Pieces
     log_baseline: Array
 
     @classmethod
@@ -59,7 +68,20 @@ class _Cause(NamedTuple):
             eta += drawn_effects(result, design, draws)
         sd = unseen_sd(result, evolve(design, unseen={}) if draw else design, draws)
         own = parameters(result, draws)
-        return cls(result, design, draws, eta, sd, own, *result.model.likelihood.baseline(own))
+        cuts, logs = result.model.likelihood.baseline(own)
+        return cls(result, design, draws, eta, sd, own, Pieces(cuts), logs)
+
+    def strata(self, rows: Indices | slice = _EVERY) -> Indices | None:
+        return None if self.design.strata is None else self.design.strata[rows]
+
+    def within(self, stratum: int, rows: Indices) -> _Cause:
+        """Some rows of one stratum, with its baseline alone."""
+        span = self.pieces.spans[stratum]
+        if len(rows) < self.eta.shape[1]:
+            sd = self.sd[:, rows] if self.sd.shape[1] > 1 else self.sd
+            self = self._replace(design=self.design.take(rows), eta=self.eta[:, rows], sd=sd)
+        pieces = Pieces(self.pieces.ends[span][:-1])
+        return self._replace(pieces=pieces, log_baseline=self.log_baseline[:, span])
 
     def shifted(self, draws: Indices, shift: Array) -> _Cause:
         """Some of the draws, with an addition to eta."""
@@ -69,15 +91,12 @@ class _Cause(NamedTuple):
         )
 
 
-def _followed(response: Response, events: Array, start: Array, stop: Array) -> Response:
-    return evolve(response, y=events, rows=np.arange(len(events)), entry=start, exit=stop)
-
-
 def _density_to(model: Model, event: float, time: Array, eta: Array, own: Array) -> Array:
     """The log density of follow-up from 0 to `time`, which ends in an event or not."""
     _, exits = follow_up(model.response)
     time = np.maximum(time, 1e-12 * exits.max())  # a hazard such as Weibull's has no value at 0
-    followed = _followed(model.response, np.full(len(time), event), np.zeros(len(time)), time)
+    rows, events = np.zeros(len(time), np.int64), np.full(len(time), event, float)
+    followed = spell_response(model.response, rows, events, np.zeros(len(time)), time)
     return model.likelihood.log_density(followed, eta, own)
 
 
@@ -93,8 +112,9 @@ def is_piecewise(result: Result) -> bool:
         times = follow_up(model.response)[1].max() * np.array([0.013, 0.21, 0.47, 0.93])
         eta = np.array([-2.0, 0.5, -1.0, 1.0]) - np.log(times)
         cuts, logs = model.likelihood.baseline(own)
-        expected = np.exp(eta) * integral(cuts, np.exp(logs), np.zeros(4), times)
-        steps = eta + logs[np.searchsorted(cuts, times)] - expected
+        pieces, strata = Pieces(cuts), model.response.take(np.zeros(4, np.int64)).strata
+        expected = np.exp(eta) * pieces.integral(np.exp(logs), np.zeros(4), times, strata)
+        steps = eta + logs[pieces.holding(times, strata)] - expected
         _piecewise[result] = np.allclose(_density_to(model, 1, times, eta, own), steps)
     return _piecewise[result]
 
@@ -155,7 +175,7 @@ def _log_hazard(cause: _Cause, time: Array) -> Array:
     if not is_piecewise(result):
         ended, going = (_density_to(result.model, y, time, out, cause.parameters) for y in (1, 0))
         return ended - going
-    out += cause.log_baseline[:, np.searchsorted(cause.cuts, time)]
+    out += cause.log_baseline[:, cause.pieces.holding(time, cause.strata())]
     return out
 
 
@@ -174,7 +194,9 @@ def _cumulative(cause: _Cause, start: Array, stop: Array) -> Array:
         for at, (spells, (eta,)) in enumerate(_spells(start, stop, cause)):
             if is_piecewise(result):
                 multipliers = np.exp(cause.log_baseline[at])
-                exposure = integral(cause.cuts, multipliers, spells.start, spells.stop)
+                exposure = cause.pieces.integral(
+                    multipliers, spells.start, spells.stop, cause.strata(spells.row)
+                )
                 out[at] = expected_events(spells, eta, exposure)
             else:
                 parts = integrated(
@@ -184,10 +206,15 @@ def _cumulative(cause: _Cause, start: Array, stop: Array) -> Array:
         return out
     if not is_piecewise(result):
         return integrated(result.model, start, stop, out, cause.parameters)
-    if (start == start[:1]).all() and (stop == stop[:1]).all():
-        start, stop = start[:1], stop[:1]
+    hazards, strata = np.exp(cause.log_baseline), cause.strata()
     _exp(out)
-    out *= integral(cause.cuts, np.exp(cause.log_baseline), start, stop)
+    if (start != start[:1]).any() or (stop != stop[:1]).any():
+        out *= cause.pieces.integral(hazards, start, stop, strata)
+    elif strata is None:
+        out *= cause.pieces.integral(hazards, start[:1], stop[:1], None)
+    else:
+        distinct, which = np.unique(strata, return_inverse=True)
+        out *= cause.pieces.integral(hazards, start[:1], stop[:1], distinct)[:, which]
     return out
 
 
@@ -219,9 +246,21 @@ def risk(
         )
     # The causes' posteriors are independent, so any pairing of their draws will do.
     other = _Cause.of(*competing, own.draws % np.prod(competing[0].samples.shape), draw)
-    ends = np.append(np.union1d(own.cuts, other.cuts), np.inf)
+    strata = [np.zeros(len(start), int) if c.strata() is None else c.strata() for c in (own, other)]
+    pairs, which_pair = np.unique(strata, axis=1, return_inverse=True)
+    out = np.empty_like(own.eta)
+    for number, pair in enumerate(pairs.T):
+        rows = np.flatnonzero(which_pair == number)
+        causes = own.within(pair[0], rows), other.within(pair[1], rows)
+        out[:, rows] = _cumulative_incidence(*causes, start[rows], stop[rows])
+    return out
+
+
+def _cumulative_incidence(own: _Cause, other: _Cause, start: Array, stop: Array) -> Array:
+    """Of rows in one stratum of each cause."""
+    ends = np.union1d(own.pieces.ends, other.pieces.ends)
     multipliers = np.exp(
-        [cause.log_baseline[:, np.searchsorted(cause.cuts, ends)] for cause in (own, other)]
+        [cause.log_baseline[:, cause.pieces.holding(ends, None)] for cause in (own, other)]
     )
     out, part = np.zeros_like(own.eta), np.empty(len(start))
     levels = np.transpose([levels_of(own.sd), levels_of(other.sd)]).tolist()
@@ -327,15 +366,42 @@ def pointwise_log_likelihood(result: Result, which: Which = _EVERY) -> Array:
     response, density = model.response, model.likelihood.log_density
     if not _has_clocks(model.design):
         return density(response, cause.eta, cause.parameters)
-    out = cause.eta
-    for at, (spells, (eta,)) in enumerate(_spells(*follow_up(response), cause)):
+    (start, stop), seen, windows = follow_up(response), last_seen(response), has_window(response)
+    out = np.empty_like(cause.eta)
+    for at, (spells, (eta,)) in enumerate(_spells(start, seen, cause)):
         events = np.zeros(len(eta))
-        events[spells.bounds[1:] - 1] = response.y
-        parts = density(
-            _followed(response, events, spells.start, spells.stop), eta, cause.parameters[at]
-        )
-        out[at] = np.add.reduceat(parts, spells.bounds[:-1])
+        events[spells.bounds[1:] - 1] = response.y * ~windows
+        parts = spell_response(response, spells.row, events, spells.start, spells.stop)
+        out[at] = np.add.reduceat(density(parts, eta, cause.parameters[at]), spells.bounds[:-1])
+    if windows.any():
+        out[:, windows] += log_chance(_cumulative(cause, seen, stop)[:, windows])
     return out
+
+
+def completed_exits(result: Result, which: Which) -> Array:
+    """Each fitted row's exit, with an event in a window at a time that the fit draws for it.
+    Residuals of these behave like those of exact times."""
+    response = result.model.response
+    seen, stop, windows = last_seen(response), follow_up(response)[1], has_window(response)
+    if not windows.any():
+        return stop
+    rows, rng = np.flatnonzero(windows), np.random.default_rng(0)
+    cause = _Cause.of(result, result.model.design.take(rows), which)
+    hazards, opens, closes = np.exp(cause.log_baseline).mean(axis=0), seen[rows], stop[rows]
+    expected = _cumulative(cause, opens, closes).mean(axis=0) + 1e-300
+    used = -np.log1p(rng.random(len(rows)) * np.expm1(-expected)) / expected
+    amounts = used * cause.pieces.integral(hazards, opens, closes, cause.strata())
+    exits = stop.copy()
+    exits[rows] = cause.pieces.time_to_reach(hazards, opens, amounts, cause.strata()).clip(
+        max=closes
+    )
+    return exits
+
+
+def expected_counts(result: Result, which: Which) -> Array:
+    """Each fitted row's cumulative hazard over its time at risk."""
+    start, stop = follow_up(result.model.response)[0], completed_exits(result, which)
+    return cumulative_hazard(result, result.model.design, start, stop, which)
 
 
 def simulate(result: Result, which: Which, rng: Rng) -> tuple[Array, Array]:
@@ -352,10 +418,11 @@ def simulate(result: Result, which: Which, rng: Rng) -> tuple[Array, Array]:
     longest = np.where(response.y > 0, stop.max(), stop)
     for at, (spells, (eta,)) in enumerate(_spells(start, longest, cause)):
         # Each spell draws its own first event, and a row keeps the earliest.
-        quiet = _followed(response, np.zeros(len(eta)), spells.start, spells.stop)
+        quiet = spell_response(response, spells.row, np.zeros(len(eta)), spells.start, spells.stop)
         new = draw(quiet, eta, cause.parameters[at], rng)
         assert new.exit is not None
         times = np.where((new.y > 0) & (new.exit <= spells.stop), new.exit, np.inf)
         first, end = np.minimum.reduceat(times, spells.bounds[:-1]), censoring.draw(rng)
-        exits[at], events[at] = np.minimum(first, end), first <= end
+        new = inspected(response, first, end)
+        exits[at], events[at] = new.exit, new.y
     return exits, events

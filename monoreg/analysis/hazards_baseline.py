@@ -11,9 +11,10 @@ from monoreg.errors import InputError
 from monoreg.formula.frames import widened
 from monoreg.protocols import Array
 from monoreg.results.result import Result
+from monoreg.survival.pieces import Pieces
 from monoreg.survival.times import follow_up
 
-from .arrays import labelled, parameters, pick_draws
+from .arrays import allocate, labelled, parameters, pick_draws
 from .captions import described
 from .groups import in_words
 from .hazards import integrated, require_followed
@@ -25,31 +26,38 @@ if TYPE_CHECKING:
 def baseline_cumulative_hazard(result: Result, times: ArrayLike | None = None) -> xr.DataArray:
     """The cumulative hazard at the low-risk end of every axis and at mean covariates.
 
-    It is counted from the first entry, and has the dimensions (chain, draw, time). By default
-    `times` holds the ends of the baseline's pieces.
+    It is counted from the first entry, and has the dimensions (chain, draw, time), and then
+    "stratum" under `strata()`. By default `times` holds the ends of the baseline's pieces.
     """
-    response, samples = result.model.response, result.samples
-    if response.kind != "surv" or response.clocked:
+    response = result.model.response
+    if response.kind != "surv" or response.clock_is_baseline:
         raise InputError(
             "A baseline belongs to a Surv() outcome with no clock axis. With a clock, the hazard "
             "over time is part of the function: use predict(new, at_time=) or horizon=."
         )
     entry, exit = follow_up(response)
-    cuts, _ = result.model.likelihood.baseline(samples.parameters)
+    every = pick_draws(result)
+    own = parameters(result, every.ravel())
+    cuts, logs = result.model.likelihood.baseline(own)
     if times is None:
-        times = np.append(cuts[(cuts > entry.min()) & (cuts < exit.max())], exit.max())
+        times = np.union1d(cuts[(cuts > entry.min()) & (cuts < exit.max())], exit.max())
     stop = widened(times).ravel()
     if not (stop >= 0).all():
         raise InputError(f"times must be at least 0, not {stop.min():g}.")
     start = np.minimum(entry.min(), stop)
     require_followed(result, np.full_like(stop, entry.min()), stop)
-    every = pick_draws(result)
-    eta = np.tile(_level(result).reshape(-1, 1), len(stop))
-    values = integrated(result.model, start, stop, eta, parameters(result, every.ravel()))
+    eta, labels = _level(result).reshape(-1, 1), {"time": stop}
+    if response.strata is None:
+        values = integrated(result.model, start, stop, np.tile(eta, len(stop)), own)
+    else:
+        labels["stratum"] = np.array(response.stratum_labels)
+        at, strata = np.indices(shape := (len(stop), len(labels["stratum"]))).reshape(2, -1)
+        values = allocate((len(eta), *shape), "Ask for fewer times.")
+        values.flat = Pieces(cuts).integral(np.exp(eta + logs), start[at], stop[at], strata)
     name = "baseline cumulative hazard"
     typical = in_words(result.model, (), "in a typical {}")
     about = described(name, "at the low-risk end of each axis and at mean covariates", *typical)
-    return labelled(values * (stop > start), every, {"time": stop}, name, **about)
+    return labelled(values, every, labels, name, **about)
 
 
 def _level(result: Result) -> Array:

@@ -13,6 +13,8 @@ from monoreg.errors import InputError, listing, suggestion
 from monoreg.formula.frames import widened
 from monoreg.model import Design, Model
 from monoreg.protocols import Array
+from monoreg.results.result import Result
+from monoreg.survival.people import common_start
 
 from .columns import all_places
 
@@ -21,6 +23,7 @@ PerRow = str | ArrayLike | None
 
 # Columns that carry a question's own values through a table. No user's column is named so.
 TIME, HORIZON, CLOCK = "\0time", "\0horizon", "\0clock "
+_CURVE_POINTS = 41
 _EARLY_ALLOWANCE = 0.1
 """How far below its range a clock may start, as a share of that range."""
 
@@ -65,6 +68,39 @@ def with_times(
         time = model.response_part(table, "entry")
     added = {TIME: 0.0 if time is None else time}
     return table.assign(**added, **({HORIZON: given["horizon"]} if "horizon" in given else {}))
+
+
+def listed_horizons(horizons: Any) -> list[float]:
+    if isinstance(horizons, str) or np.ndim(horizons) > 1 or not np.size(horizons):
+        raise InputError(f"horizons= takes a list of times, not {horizons!r}.")
+    listed = np.atleast_1d(horizons)
+    return list(per_row(pd.DataFrame(index=range(len(listed))), "horizons", listed).tolist())
+
+
+def curve_times(
+    result: Result, competing: Result | None, start: PerRow, horizons: Any, is_study: bool
+) -> tuple[PerRow, Any]:
+    """The start and the horizons of a risk curve, with their defaults."""
+    model = result.model
+    if not is_survival(model):
+        raise InputError(
+            f"A risk over time needs a Surv() outcome, and {model.response.label!r} is not one."
+        )
+    if start is None and is_study:
+        start = common_start(model.response)
+    if horizons is not None:
+        return start, horizons
+    if isinstance(start, str) or np.ndim(start) or (start is None and np.any(model.response.entry)):
+        raise InputError(
+            "Follow-up starts at different times, so give the curve one start=, or else horizons= "
+            "that every row's follow-up could reach."
+        )
+    fits = [result, *([competing] if isinstance(competing, Result) else [])]
+    last = min(
+        np.max(fit.model.response.exit) for fit in fits if fit.model.response.exit is not None
+    )
+    reach = last - per_row(model.data.iloc[:1], "start", start or 0.0)[0]
+    return start, np.linspace(0, max(reach, 0.0), _CURVE_POINTS)
 
 
 def per_row(table: pd.DataFrame, name: str, value: Any) -> Array:

@@ -11,7 +11,7 @@ from attrs import asdict, frozen
 from monoreg.analysis.checks import check
 from monoreg.analysis.displays import changepoint_counts, changepoint_positions, displays
 from monoreg.analysis.doses import benchmark_dose, effective_dose, threshold
-from monoreg.analysis.effects import contrast, standardize
+from monoreg.analysis.effects import contrast, risk_curve, standardize
 from monoreg.analysis.hazards_baseline import baseline_cumulative_hazard
 from monoreg.analysis.interaction import interaction
 from monoreg.analysis.pointwise import log_likelihood, posterior_predictive
@@ -36,6 +36,7 @@ class Fit(Result):
     interaction = interaction
     contrast = contrast
     standardize = standardize
+    risk_curve = risk_curve
     benchmark_dose = benchmark_dose
     effective_dose = effective_dose
     threshold = threshold

@@ -29,7 +29,7 @@ _SPECIAL = {
         ("mono", "s", "strata", "offset", "C", "bs", "cr", "cs", "cc", "poly"), "on the right of ~"
     ),
     **dict.fromkeys(("dec", "free", "rank", "clock", *SHAPES), "inside mono()"),
-    **dict.fromkeys(("prop", "Surv", "means", "estimate"), "on the left of ~"),
+    **dict.fromkeys(("prop", "Surv", "Interval", "means", "estimate"), "on the left of ~"),
     "fill": "around a column of the event or the outcome",
 }
 _FOREIGN = {
@@ -50,7 +50,7 @@ _FOREIGN = {
         "strat": "strata(g)",
         "cluster": "(1 | g), or give cluster='g' beside the formula",
         "weights": "frequency= or sampling_weights= beside the formula",
-        "tt": "mono(free(clock()), by=g) for an effect that changes with time",
+        "tt": "mono(dec(clock()), times=z) for an effect of z that falls with time",
         "interaction": "a:b",
         "ifelse if_else": "the condition itself, as in I(x > 5), which counts as 1 or 0",
         "cut": "mono(x), which needs no bands, or a condition such as I(x > 5)",

@@ -22,6 +22,11 @@ _OUTCOMES = {
         "Surv(time, event) or Surv(entry, exit, event)",
         [["exit", "y"], ["entry", "exit", "y"]],
     ),
+    "Interval": (
+        "surv",
+        "Interval(left, right) or Interval(entry, left, right)",
+        [["earliest", "exit"], ["entry", "earliest", "exit"]],
+    ),
 }
 """By function: the response's kind, the usage, and the parts for each number of arguments."""
 
@@ -34,8 +39,11 @@ def read_outcome(tree: ast.expr) -> Outcome:
         nodes = arguments(tree, usage, range(len(forms[0]), len(forms[-1]) + 1))[0]
         names = forms[len(nodes) - len(forms[0])]
     trees, unfill = dict(zip(names, nodes, strict=True)), _Unfill()
-    trees["y"] = unfill.visit(copy.deepcopy(trees["y"]))
+    if "y" in trees:
+        trees["y"] = unfill.visit(copy.deepcopy(trees["y"]))
     parts = {name: Expression.of(node) for name, node in trees.items()}
+    if "y" not in parts:  # an interval's right end says whether there was an event
+        parts["y"] = parts["exit"]
     label = parts["y"].text if kind == "value" else ast.unparse(tree)
     if not any(part.columns for part in parts.values()):
         raise InputError(f"The outcome {label!r} names no column.")

@@ -87,11 +87,12 @@ class Rows:
             self.refuse(bad, name, f"has the {kind} level {quoted(labels, bad)}", hint)
         return places
 
-    def complete(self) -> Rows:
-        """The rows with no gap."""
+    def complete(self, open_ended: Collection[str] = ()) -> Rows:
+        """The rows with no gap. The `open_ended` columns may have gaps and infinite values."""
         if not len(self):
             raise InputError("The table has no rows.")
         gaps = {name: gaps_in(column) for name, column in self.columns.items()}
+        gaps = {name: gap & (name not in open_ended) for name, gap in gaps.items()}
         keep = ~np.logical_or.reduce(list(gaps.values()))
         if not keep.any():
             counts = (f"{name!r} has {gap.sum():,}" for name, gap in gaps.items() if gap.any())
@@ -100,7 +101,7 @@ class Rows:
                 "Fill the gaps or leave such a column out."
             )
         rows = self.take(keep)
-        _refuse_infinite(rows)
+        _refuse_infinite(rows, open_ended)
         return rows
 
     def take(self, keep: Mask) -> Rows:
@@ -271,9 +272,9 @@ def _stored(column: Column) -> Any:
     return pd.Index(column.levels).array.take(column.codes)
 
 
-def _refuse_infinite(rows: Rows) -> None:
+def _refuse_infinite(rows: Rows, but: Collection[str] = ()) -> None:
     for name, column in rows.columns.items():
-        if not isinstance(column, Labels):
+        if not (isinstance(column, Labels) or name in but):
             rows.refuse(
                 np.isinf(column), name, "is infinite", "Correct these cells or drop the rows."
             )

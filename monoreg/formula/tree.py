@@ -198,6 +198,18 @@ class Formula:
         return {term.expression.text for term in smooths} - set(others.columns)
 
     @property
+    def open_columns(self) -> set[str]:
+        """Those of an interval's ends alone, where a gap or an infinity is an open end."""
+        parts = self.outcome.parts
+        if "earliest" not in parts:
+            return set()
+        ends = columns_of(parts[name] for name in ("earliest", "exit"))
+        return set(ends) - {
+            *self.predictors(),
+            *(parts["entry"].columns if "entry" in parts else ()),
+        }
+
+    @property
     def columns_beside_event(self) -> set[str]:
         parts = (part for name, part in self.outcome.parts.items() if name != "y")
         return {*self.predictors(), *columns_of(parts)}

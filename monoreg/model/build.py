@@ -15,6 +15,7 @@ from monoreg.formula.rows import Rows, read_rows
 from monoreg.formula.tree import Formula, RandomSpec, SmoothSpec
 from monoreg.protocols import Array, Likelihood, Response
 from monoreg.protocols.link import link_of
+from monoreg.survival.response import as_fitted
 from monoreg.terms.covariates import Covariates
 from monoreg.terms.products import Product, matrix_of
 from monoreg.terms.random_effects import RandomEffects
@@ -58,6 +59,7 @@ def build_model(
     chosen = likelihood(response) if callable(likelihood) else likelihood
     require_kind(chosen, response)
     resolved, offset = _resolved(chosen, parsed, rows, response)
+    response = as_fitted(response, resolved)
     if strata and parsed.has_sets:
         kept, sets, lost = stratified.informative_rows(strata.spec, resolved, response)
         if sets:

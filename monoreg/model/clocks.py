@@ -15,7 +15,8 @@ from monoreg.formula import limits
 from monoreg.formula.rows import Rows
 from monoreg.formula.tree import AxisSpec
 from monoreg.protocols import Array, Response
-from monoreg.survival.times import time_before
+from monoreg.survival.pieces import default_cuts
+from monoreg.survival.times import has_window, last_seen, time_before
 
 from .axes import FittedAxis, direction_of, span_of
 from .knots import bins_of, knot_ranks, mid_ranks
@@ -32,17 +33,18 @@ def fit_clock(spec: AxisSpec, rows: Rows, response: Response) -> FittedAxis:
     rows.refuse(np.isinf(stop), spec.label, "is infinite", "Check per=.")
     low, high = float(start.min()), float(stop.max())
     if np.ptp(origin) == 0:
-        edges = _recorded_edges(low, stop)
+        edges = _recorded_edges(low, origin[0] + _cell_ends(response) / per)
     else:
         _refuse_mixed_units(spec, origin, high, float(np.max(stop - start)))
-        edges = _regular_edges(low, high, recording_unit(response.exit) / per)
+        edges = _regular_edges(low, high, recording_unit(_known_times(response)) / per)
     if len(edges) < 3:
         raise InputError(
             f"The axis {spec.label!r} is constant: the recorded times leave it a single interval. "
             "Remove the axis."
         )
     ends = edges[1:].copy()
-    mass = np.diff(time_before(edges, start) - time_before(edges, stop)).clip(min=0)
+    entered, left = (time_before(edges, times, response.repeats) for times in (start, stop))
+    mass = np.diff(entered - left).clip(min=0)
     rising = mid_ranks(mass) if "rank" in spec.wrappers else (ends - ends[0]) / (ends[-1] - ends[0])
     direction = direction_of(spec)
     positions = 1 - rising if direction == "decreasing" else rising
@@ -52,6 +54,25 @@ def fit_clock(spec: AxisSpec, rows: Rows, response: Response) -> FittedAxis:
     order = np.argsort(positions)
     knots = positions[order]
     return FittedAxis(axis, knots, knot_ranks(knots, mass[order]), np.zeros(len(rows)))
+
+
+def _known_times(response: Response) -> Array:
+    """The exits, or the ends of windows, inside which the data cannot see."""
+    exit, windows = np.asarray(response.exit), has_window(response)
+    if not windows.any():
+        return exit
+    return np.r_[exit[response.y > 0], last_seen(response)[windows], exit.max()]
+
+
+def _cell_ends(response: Response) -> Array:
+    """Beside a free baseline they are its cuts, or the function would follow the baseline's own
+    changes within each piece."""
+    if not response.clock_is_baseline:
+        [cuts] = default_cuts(response, stratified=False)
+        if len(cuts) > 1:
+            return np.append(cuts, np.asarray(response.exit).max())
+    times = _known_times(response)
+    return times[times >= np.asarray(response.entry).min()]
 
 
 def _distinct_times(times: Array) -> Array:

@@ -14,9 +14,9 @@ from monoreg.errors import InputError, listing, suggestion
 from monoreg.formula.rows import Rows, column_names, given_column, new_rows
 from monoreg.formula.tree import columns_of
 from monoreg.protocols import Array, GaussianTerm, Indices, Likelihood, LinkScale, Response
+from monoreg.survival.response import times
 
 from .encoder import Encoder, refuse_large_design
-from .outcomes import times
 from .structures import Design, Extrapolate, Groups, Term
 from .weighting import as_read_by
 

@@ -31,8 +31,11 @@ def formula_rows(formula: Formula, table: Any, further: Sequence[str] = ()) -> t
         rows.columns[name] = _filled(rows.columns[name], name, value)
     if formula.outcome.kind == "means":
         _fill_sds(formula, rows)
-    complete = rows.complete()
-    if len(complete) < len(rows):
+    complete = rows.complete(ends := formula.open_columns)
+    if len(ends) > 1:  # with neither end, the outcome is missing
+        is_known = ~np.logical_and.reduce([gaps_in(complete.columns[name]) for name in ends])
+        complete = complete.take(is_known).complete(ends)
+    if len(complete) < len(rows) and not ends:
         _refuse_empty_non_events(formula, rows, complete)
     if formula.date_columns:
         complete.memory["dates"] = tuple(sorted(formula.date_columns))

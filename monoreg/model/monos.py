@@ -29,6 +29,8 @@ class Mono:
     by: Factor | None = None
     times: Factor | None = None
     times_unit: float = 1.0
+    times_centre: float = 0.0
+    """Along a clock, a measurement counts from its mean, where the baseline holds."""
 
     @property
     def terms(self) -> list[Term]:
@@ -67,7 +69,9 @@ class Mono:
             for index, spec in enumerate(self.spec.axes)
             if "clock" in spec.wrappers
         }
-        times = _multiplier(self.times, rows) / self.times_unit if self.times else None
+        times = None
+        if self.times:
+            times = (_multiplier(self.times, rows) - self.times_centre) / self.times_unit
         levels = np.broadcast_to(self.by.places(rows) if self.by else 0, len(rows))
         if times is not None:
             levels = np.where(times == 0, -1, levels)
@@ -80,7 +84,7 @@ def fit_mono(
     spec: MonoSpec, rows: Rows, response: Response, shares: Array
 ) -> tuple[Mono, list[FittedAxis]]:
     by = fit_by(spec.by, rows)
-    times, unit = None, 1.0
+    times, unit, centre = None, 1.0, 0.0
     if spec.times:
         times = Factor.fit(spec.times, rows)
         if len(times.levels) > 2:
@@ -90,7 +94,13 @@ def fit_mono(
             )
         if len(times.levels) == 1 or not np.ptp(_multiplier(times, rows)[shares > 0]):
             raise InputError(f"times= in {spec.label!r} is constant over the rows used. Remove it.")
-        unit = typical_size(_multiplier(times, rows), shares)
+        values = _multiplier(times, rows)
+        if (
+            any("clock" in axis.wrappers for axis in spec.axes)
+            and not np.isin(values, (0, 1)).all()
+        ):
+            centre = float(values @ shares)
+        unit = typical_size(values - centre, shares)
     fitted = [
         fit_clock(axis, rows, response)
         if "clock" in axis.wrappers
@@ -107,7 +117,7 @@ def fit_mono(
         shapes=tuple(each.axis.shape for each in fitted),
     )
     axes, bounds = tuple(each.axis for each in fitted), tuple(each.bounds for each in fitted)
-    return Mono(spec, axes, domain, bounds, by, times, unit), fitted
+    return Mono(spec, axes, domain, bounds, by, times, unit, centre), fitted
 
 
 def _multiplier(times: Factor, rows: Rows) -> Array:

@@ -15,6 +15,7 @@ from monoreg.formula.labels import Labels
 from monoreg.formula.parsing import Formula
 from monoreg.formula.rows import Rows
 from monoreg.protocols import Array, Response
+from monoreg.survival.response import interval_response, surv_response
 
 
 def response_of(formula: Formula, rows: Rows) -> Response:
@@ -37,44 +38,12 @@ def response_of(formula: Formula, rows: Rows) -> Response:
         remedy = "estimate() takes a value and its standard error."
         rows.refuse(se <= 0, parts["se"].text, "is 0 or negative", remedy)
         return Response(kind, label, y, labels, se=se)
+    if "earliest" in parts:
+        return interval_response(formula, rows)
     y, levels = _coded(parts["y"], rows, ordinal=kind == "value")
     if kind == "value":
         return Response(kind, label, y, labels, levels=levels)
-    leaving = times(parts["exit"], rows)
-    entry = times(parts["entry"], rows) if "entry" in parts else np.zeros(len(rows))
-    rows.refuse(
-        (y != 0) & (y != 1),
-        parts["y"].text,
-        "has an event code other than 0/1 or false/true",
-        f"Say which code is the event, as in {ast.unparse(parts['y'].tree)} == {y.max():g}.",
-    )
-    rows.refuse(
-        leaving < entry, label, "has an exit before entry", "Write Surv(entry, exit, event)."
-    )
-    rows.refuse(
-        (y == 1) & (leaving == entry) & (entry > 0),
-        label,
-        "has an event at the very time of entry",
-        "These may be prevalent cases: drop them, or give them a little time at risk.",
-    )
-    rows.refuse(
-        np.full(len(rows), (leaving == entry).all()),
-        label,
-        "has no time at risk",
-        "Some exit must come after its entry.",
-    )
-    clocked = any("clock" in axis.wrappers for axis in formula.axes)
-    return Response(
-        kind, label, y, labels, entry=entry, exit=leaving, levels=levels, clocked=clocked
-    )
-
-
-def times(expression: Expression, rows: Rows) -> Array:
-    values = np.array(expression.numbers(rows))
-    rows.refuse(
-        values < 0, expression.text, "is a negative time", "Count time from an earlier origin."
-    )
-    return values
+    return surv_response(formula, rows, y, levels)
 
 
 def _means(label: str, parts: Mapping[str, Expression], rows: Rows) -> Response:

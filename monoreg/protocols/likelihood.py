@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Protocol, Self,
 import numpy as np
 from attrs import field, frozen
 
+from monoreg.errors import InputError
+
 from .arrays import Array, Rng, nothing
 from .link import Link, link_of
 from .parameters import Parameter, ParameterTable, parameter_update
@@ -92,6 +94,16 @@ class Likelihood(Protocol):
     def resolve(self, response: Response, offset: Array) -> Self:
         """Check the response, and fix every default that depends on the data."""
         return self
+
+    def interpret(self, response: Response) -> Response:
+        """After `resolve`, for `Surv` and `Interval`: the times as they are to be fitted. A
+        likelihood that reads `earliest` and `strata` says so by defining this."""
+        if response.earliest is not None or response.strata is not None:
+            raise InputError(
+                f"The {type(self).__name__} likelihood does not say that it takes Interval() or "
+                "strata(). Use likelihood='hazard'."
+            )
+        return response
 
     def refine(self, response: Response, offset: Array, rough: RoughFit) -> tuple[Self, Response]:
         """After `resolve`: fix the defaults that depend on residuals. It may add to `columns`."""
@@ -190,7 +202,7 @@ class Likelihood(Protocol):
 
     def baseline(self, parameters: Array) -> tuple[Array, Array]:
         """For `Surv`: the times that cut follow-up into pieces (a, b], and what each piece adds
-        to the log hazard, in the shape (..., pieces)."""
+        to the log hazard, in the shape (..., pieces). An infinite cut begins the next stratum."""
         return nothing(), np.zeros((*parameters.shape[:-1], 1))
 
     def fast_path(self, response: Response, offset: Array) -> FastPath | None:

@@ -44,6 +44,10 @@ class Response:
     """For a yes/no or ordered outcome, the labels that y = 0, 1, ... stand for."""
     clocked: bool = False
     """Whether some axis of the model runs with `Surv`'s time."""
+    clock_is_baseline: bool = False
+    """Whether such an axis acts on everyone, and not only through `times=`."""
+    earliest: Array | None = None
+    """An event lies in (earliest, exit]. It equals `exit` in other rows, and at an exact time."""
     sd: Array | None = None
     """Of `means`, with the divisor n - 1. It is 0 where n is 1."""
     n: Array | None = None

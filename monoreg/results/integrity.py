@@ -96,7 +96,8 @@ def check_rows(model: Model) -> None:
     if response.trials is not None:
         require(response.y <= response.trials, "trials")
     if response.exit is not None:
-        times = np.array([np.zeros(rows), response.entry, response.exit], float)
+        earliest = response.exit if response.earliest is None else response.earliest
+        times = np.array([np.zeros(rows), response.entry, earliest, response.exit], float)
         require(np.isfinite(times).all() and np.diff(times, axis=0) >= 0, "times")
     require(_is_finite(model.weights, rows) and model.weights >= 0, "weights")
     for term, slots in zip(model.gaussian_terms, model.design.effects, strict=True):

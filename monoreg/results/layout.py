@@ -111,9 +111,9 @@ def tree(
     import xarray as xr
 
     response, index = result.model.response, result.model.data.index
-    observed = {"y": response.y}
+    observed: dict[str, Array | None] = {"y": response.y}
     if response.exit is not None:
-        observed = {"exit": response.exit, "event": response.y}
+        observed = {"exit": response.exit, "event": response.y, "earliest": response.earliest}
     constant = {"trials": response.trials, "entry": response.entry}
     plain = index.is_unique and (index.dtype.kind in "iu" or index.inferred_type == "string")
     obs = {"obs": np.asarray(index) if plain else np.arange(len(index))}

@@ -52,7 +52,7 @@ KINDS: dict[str, tuple[type, str]] = {
         Encoder,
         "formula monos covariates standardization memory random_effects smooths strata",
     ),
-    "mono": (Mono, "written=spec axes domain bounds by times times_unit"),
+    "mono": (Mono, "written=spec axes domain bounds by times times_unit times_centre"),
     "axis": (Axis, "column label direction low high levels clock table transform shape"),
     "transform": (Transform, "expression memory sign"),
     "clock": (Clock, "per edges positions"),
@@ -65,8 +65,8 @@ KINDS: dict[str, tuple[type, str]] = {
     "smooth": (Smooth, "written=spec by knots roughness centre means"),
     "response": (
         Response,
-        "type=kind label y trials entry exit levels clocked sd n se columns frequency "
-        "sampling_weights clusters imputation strata stratum_labels person",
+        "type=kind label y trials entry exit levels clocked clock_is_baseline earliest sd n se "
+        "columns frequency sampling_weights clusters imputation strata stratum_labels person",
     ),
     "samples": (Samples, "coefficients parameters effects spreads"),
 }

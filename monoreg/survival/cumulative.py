@@ -18,7 +18,6 @@ from monoreg.model import Model
 from monoreg.protocols import Array, Indices, Points
 
 from .followup import ClockedTerm, Steps, Timeline, blank_steps, snap
-from .times import follow_up
 
 # Past this many boxes, dividing follow-up costs less.
 _MOST_BOXES = 100_000
@@ -86,8 +85,8 @@ def _integrate(
 class CumulativeHazard:
     """A term with one clock axis, on the model's own rows."""
 
-    def __init__(self, term: ClockedTerm, model: Model, ends: list[Indices]) -> None:
-        """`ends` has the lattice cells of all clocks, at entry and at exit."""
+    def __init__(self, term: ClockedTerm, times: Array, ends: list[Indices]) -> None:
+        """`times` has each row's start and stop, and `ends` the cells of all clocks there."""
         ((axis, clock),) = term.clocks.items()
         self._term, self._axis, knots = term, axis, term.domain.knots
         self._positions = [*knots[:axis], clock.positions, *knots[axis + 1 :]]
@@ -99,7 +98,7 @@ class CumulativeHazard:
         entry, exit_ = (cells[term.hand_of_axis[axis]] for cells in ends)
         cells = [*map(np.searchsorted, knots, term.rows.values), entry]
         cells[axis] = exit_
-        times = np.array(follow_up(model.response)) + (term.origins[0] - clock.edges[1]) * clock.per
+        times = times + (term.origins[0] - clock.edges[1]) * clock.per
         rows = np.flatnonzero(term.active)
         self._paths = _Paths(
             rows.astype(np.uint32),
@@ -124,7 +123,9 @@ class CumulativeHazard:
         return True
 
 
-def cumulative_hazards(timeline: Timeline, model: Model) -> list[CumulativeHazard]:
+def cumulative_hazards(
+    timeline: Timeline, model: Model, start: Array, stop: Array
+) -> list[CumulativeHazard]:
     """One for each clocked term, or none if some row's hazard runs along several time scales."""
     likelihood, clocks = model.likelihood, np.isfinite(timeline.hands.origins).sum(axis=0)
     if clocks.max() > 1 or likelihood.parameter_names or likelihood.baseline(np.empty(0))[1].any():
@@ -133,7 +134,6 @@ def cumulative_hazards(timeline: Timeline, model: Model) -> list[CumulativeHazar
         return []
     rows = np.arange(len(model.response.y))
     ends = [
-        timeline.divide_by_lattice(rows, times, times, np.empty(0)).cells
-        for times in map(np.array, follow_up(model.response))
+        timeline.divide_by_lattice(rows, times, times, np.empty(0)).cells for times in (start, stop)
     ]
-    return [CumulativeHazard(term, model, ends) for _, term in timeline.terms]
+    return [CumulativeHazard(term, np.array([start, stop]), ends) for _, term in timeline.terms]

@@ -12,7 +12,7 @@ from monoreg.model import Design, Model
 from monoreg.protocols import Array, Indices, Response
 
 from .followup import Spells, Timeline
-from .times import follow_up, time_before
+from .times import follow_up, has_window, middle_exit, spell_response, time_before
 
 # A pass over this many rows of a table costs as much as one division of follow-up.
 _TABLE_ROWS_PER_PERSON, _TABLE_ROWS_PER_CALL, _LARGEST_TABLE = 10, 30_000, 400_000
@@ -22,19 +22,21 @@ _EVEN_SHARE, _MOMENTS_PER_RUN, _NEWTON_STEPS = 0.1, 16, 8
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def spell_response(response: Response, events: Array, start: Array, stop: Array) -> Response:
-    return evolve(response, y=events, rows=np.arange(len(events)), entry=start, exit=stop)
-
-
 class Tables:
     """Events and exposure by kind of person, cell of each clock, and piece of the baseline."""
 
     def __init__(self, model: Model, timeline: Timeline) -> None:
         self._model, self._timeline = model, timeline
-        self._start, self._stop = follow_up(model.response)
-        self._weight = np.exp(model.design.offset)
-        self._cuts, _ = model.likelihood.baseline(np.ones(len(model.likelihood.parameter_names)))
-        columns = [*model.design.covariates]
+        response = model.response
+        self._start, self._stop = follow_up(response)[0], middle_exit(response)
+        self._events = response.y * response.repeats
+        self._weight = np.exp(model.design.offset) * response.repeats
+        cuts, _ = model.likelihood.baseline(np.ones(len(model.likelihood.parameter_names)))
+        self._cuts = np.unique(cuts[np.isfinite(cuts)])
+        columns = [
+            *model.design.covariates,
+            *([] if response.strata is None else [response.strata]),
+        ]
         for placement in model.design.placements:
             columns += [placement.active, *placement.positions]
             columns += [] if placement.times is None else [placement.times]
@@ -50,7 +52,10 @@ class Tables:
         return table.groupby([self._kind[rows], *spells.cells]).sum()
 
     def complete(self) -> pd.DataFrame | None:
-        """All of follow-up, or None if that table would be too large to pay."""
+        """All of follow-up, or None if that table would be too large to pay. Events in windows
+        have no cell."""
+        if has_window(self._model.response).any():
+            return None
         largest = _TABLE_ROWS_PER_CALL + _TABLE_ROWS_PER_PERSON * len(self._kind)
         largest = min(largest, _LARGEST_TABLE)
         everyone = np.arange(len(self._kind))
@@ -69,7 +74,7 @@ class Tables:
                 rows, self._start[rows], self._stop[rows], self._cuts
             )
             events = np.zeros(len(spells.row))
-            events[spells.bounds[1:] - 1] = self._model.response.y[rows]
+            events[spells.bounds[1:] - 1] = self._events[rows]
             parts.append(self._tabulate(rows, spells, events, spells.stop - spells.start))
             size += len(parts[-1])
             if size > largest or not len(waiting):
@@ -81,7 +86,7 @@ class Tables:
 
     def _crude_rates(self) -> Array:
         """Each row's hazard, by a ridge Poisson regression on its values at t = 0."""
-        design, events = self._model.design, self._model.response.y
+        design, events = self._model.design, self._events
         columns = [*design.covariates, *np.nan_to_num(self._timeline.hands.origins, neginf=0.0)]
         for term, placement in zip(self._model.terms, design.placements, strict=True):
             columns += [placement.active, *np.vstack(term.domain.points(placement.positions))]
@@ -117,9 +122,10 @@ class Tables:
 
     def sampled(self) -> pd.DataFrame:
         """Every event, and moments of follow-up, most of them where events are to be expected."""
-        events, duration = self._model.response.y, self._stop - self._start
-        wanted = _FEWEST_MOMENTS + _MOMENTS_PER_EVENT * events.sum()
-        wanted = min(wanted, _MANY_MOMENTS + 4 * events.sum())
+        events, duration = self._events, self._stop - self._start
+        cases = np.flatnonzero(events)
+        wanted = _FEWEST_MOMENTS + _MOMENTS_PER_EVENT * len(cases)
+        wanted = min(wanted, _MANY_MOMENTS + 4 * len(cases))
         fixed = [axis for _, term in self._timeline.terms for axis in term.rows.values]
         order = np.lexsort([self._kind, *self._timeline.hands.origins, *fixed])
         rates = self._crude_rates()
@@ -134,16 +140,18 @@ class Tables:
         # Someone due less than one moment stands for others too.
         time = duration[rows] / np.where(due < 1, due, counts)[place]
 
-        cases = np.flatnonzero(events)
         rows, moments = np.append(rows, cases), np.append(moments, self._stop[cases])
         spells = self._timeline.divide_by_lattice(rows, moments, moments, self._cuts)
-        is_case, time = np.arange(len(rows)) >= len(time), np.append(time, np.zeros(len(cases)))
+        counts, time = (
+            np.append(np.zeros(len(time)), events[cases]),
+            np.append(time, np.zeros(len(cases))),
+        )
         self._rake(rows, spells, time, rates)
-        return self._tabulate(rows, spells, is_case.astype(float), time)
+        return self._tabulate(rows, spells, counts, time)
 
     def _spans(self, table: pd.DataFrame) -> tuple[Array, Array]:
         """The end and the length of each row's piece of time."""
-        ends = np.concatenate([[0.0], self._cuts, [self._stop.max()]])
+        ends = np.concatenate([[0.0], self._cuts, [follow_up(self._model.response)[1].max()]])
         piece = table.index.get_level_values(-1).to_numpy()
         return ends[piece + 1], np.where(table["exposure"] > 0, np.diff(ends)[piece], 0.0)
 
@@ -151,7 +159,8 @@ class Tables:
         """A row spans its piece of time, and the design's offset sets its exposure."""
         stop, width = self._spans(table)
         events = table["events"].to_numpy(copy=True)
-        return spell_response(self._model.response, events, stop - width, stop)
+        rows = self._example[table.index.get_level_values(0)]
+        return spell_response(self._model.response.unweighted(), rows, events, stop - width, stop)
 
     def design(self, table: pd.DataFrame, *, then_people: bool = False) -> Design:
         """Without clocks. The model's own rows may follow, with their clocked terms at 0."""

@@ -8,24 +8,28 @@ likelihood, and the exact one is computed from the people themselves.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from attrs import evolve
 
 from monoreg.compiled import fast_exp, jit
 from monoreg.kernel.coordinates import Coordinates
 from monoreg.kernel.regressors import Regressors
 from monoreg.kernel.target import Current, Target, pooled_target
 from monoreg.model.problem import Problem
-from monoreg.protocols import Array, Rng
+from monoreg.protocols import Array, Response, Rng
 
-from .cumulative import cumulative_hazards
-from .followup import Timeline, expected_events
-from .tables import Tables, spell_response
-from .times import follow_up, integral
+from .cumulative import CumulativeHazard, cumulative_hazards
+from .followup import Spells, Timeline, expected_events
+from .pieces import Pieces
+from .tables import Tables
+from .times import follow_up, has_window, last_seen, log_chance, spell_response
 
 # In rough nanoseconds: per call, and per row by each of the two methods.
 _CALL_COST, _LOOK_UP_COST, _DIVISION_COST = 30_000, 5, 100
+_CERTAIN = 40.0
+"""Nobody outlasts this cumulative hazard."""
 
 
 def clock_target(problem: Problem) -> Target:
@@ -43,6 +47,14 @@ def _pointwise(eta: Array, events: Array, at_exit: Array, exposure: Array, out: 
         out[row] = events[row] * (eta[row] + at_exit[row]) - exposure[row] * fast_exp(eta[row])
 
 
+class _Stretch(NamedTuple):
+    """Each row's time at risk for certain, or else its window."""
+
+    start: Array
+    stop: Array
+    cumulative: list[CumulativeHazard]
+
+
 class FollowUpTarget(Target):
     """A row per person, whose predictor leaves out the terms with a clock. Their follow-up is
     divided at the breakpoints of those terms' current draws."""
@@ -55,10 +67,18 @@ class FollowUpTarget(Target):
             both.take(slice(len(table), None)), model.likelihood, tables.response(table), None
         )
         self._guide, self._timeline = both.take(slice(len(table))), timeline
-        self._people, self._events = model.response, np.array(model.response.y)
-        self._start, self._stop = (np.array(times) for times in follow_up(model.response))
-        self._cumulative = cumulative_hazards(timeline, model)
-        self._known: dict[Any, tuple[Array, Array]] = {}
+        self._people = people = model.response
+        self._windows = np.flatnonzero(has_window(people))
+        self._events = people.y * ~has_window(people)
+        cuts, _ = model.likelihood.baseline(np.ones(len(model.likelihood.parameter_names)))
+        self._pieces = Pieces(cuts)
+        (start, stop), seen = map(np.array, follow_up(people)), np.array(last_seen(people))
+        self._stretches = [_Stretch(start, seen, cumulative_hazards(timeline, model, start, seen))]
+        if len(self._windows):
+            self._stretches += [
+                _Stretch(seen, stop, cumulative_hazards(timeline, model, seen, stop))
+            ]
+        self._known: dict[Any, list[tuple[Array, Array]]] = {}
 
     @property
     def guide(self) -> Regressors:
@@ -66,7 +86,8 @@ class FollowUpTarget(Target):
 
     @property
     def cost(self) -> float:
-        return _CALL_COST + len(self.rows) * (_LOOK_UP_COST if self._cumulative else _DIVISION_COST)
+        per_row = _LOOK_UP_COST if self._stretches[0].cumulative else _DIVISION_COST
+        return len(self._stretches) * (_CALL_COST + len(self.rows) * per_row)
 
     def for_chain(self) -> Self:
         own = super().for_chain()
@@ -77,33 +98,89 @@ class FollowUpTarget(Target):
         clocked = [functions[term.index] for _, term in self._timeline.terms]
         key = (*(each.revision for each in clocked), *parameters)
         along = self._known.pop(key, None)
-        along = along or self._along_clocks([each.draw for each in clocked], parameters)
+        draws = [each.draw for each in clocked]
+        along = along or [self._along_clocks(each, draws, parameters) for each in self._stretches]
         # Only the last two can come again: the state, and a proposal that may become it.
         self._known = dict([*self._known.items()][-1:]) | {key: along}
         out = np.empty_like(eta)
-        _pointwise(eta, self._events, *along, out)
-        return out
+        _pointwise(eta, self._events, *along[0], out)
+        if len(rows := self._windows):
+            out[rows] += log_chance(along[1][1][rows] * np.exp(eta[rows]))
+        return np.multiply(out, self._people.repeats, out=out)
 
-    def _along_clocks(self, draws: Sequence[Array], parameters: Array) -> tuple[Array, Array]:
-        """What the clocked terms and the baseline add to each row's log hazard at its exit, and
-        the integral of their exponential."""
-        if self._cumulative:
-            at_exit, exposure = np.zeros(len(self._stop)), self._stop - self._start
-            pairs = zip(self._cumulative, draws, strict=True)
+    def _along_clocks(
+        self, stretch: _Stretch, draws: Sequence[Array], parameters: Array
+    ) -> tuple[Array, Array]:
+        """What the clocked terms and the baseline add to each row's log hazard at the stretch's
+        end, and the integral of their exponential."""
+        start, stop, cumulative = stretch
+        if cumulative:
+            at_exit, exposure = np.zeros(len(stop)), stop - start
+            pairs = zip(cumulative, draws, strict=True)
             if all(term.integrate(draw, at_exit, exposure) for term, draw in pairs):
                 return at_exit, exposure
-        cuts, logs = self.likelihood.baseline(parameters)
-        spells, (added,) = self._timeline.divide(draws, self._start, self._stop)
-        at_exit = added[spells.bounds[1:] - 1] + logs[np.searchsorted(cuts, self._stop)]
-        exposure = integral(cuts, np.exp(logs), spells.start, spells.stop)
-        return at_exit, expected_events(spells, added, exposure)
+        logs = self.likelihood.baseline(parameters)[1]
+        spells, (added,) = self._timeline.divide(draws, start, stop)
+        at_exit = (
+            added[spells.bounds[1:] - 1] + logs[self._pieces.holding(stop, self._people.strata)]
+        )
+        return at_exit, expected_events(spells, added, self._exposure(spells, logs))
+
+    def _exposure(self, spells: Spells, logs: Array) -> Array:
+        strata = None if self._people.strata is None else self._people.strata[spells.row]
+        return self._pieces.integral(np.exp(logs), spells.start, spells.stop, strata)
 
     def update(self, eta: Array, parameters: Array, functions: Sequence[Current], rng: Rng) -> None:
         draws = [functions[term.index].draw for _, term in self._timeline.terms]
         response = self._people
         if any(map(len, draws)):  # a chain starts without functions, which count as zero
-            spells, (added,) = self._timeline.divide(draws, self._start, self._stop)
-            eta, events = added + eta[spells.row], np.zeros_like(added)
-            events[spells.bounds[1:] - 1] = self._events
-            response = spell_response(response, events, spells.start, spells.stop)
+            response, eta = self._in_spells(draws, eta, parameters, rng)
         parameters[:] = self.likelihood.update_parameters(response, eta, parameters.copy(), rng)
+
+    def _in_spells(
+        self, draws: Sequence[Array], eta: Array, parameters: Array, rng: Rng
+    ) -> tuple[Response, Array]:
+        """Rows with a constant predictor each. An event in a window falls in a drawn spell."""
+        people = self._people
+        spells, (added,) = self._timeline.divide(draws, *self._stretches[0][:2])
+        events = np.zeros_like(added)
+        events[spells.bounds[1:] - 1] = self._events
+        if not len(self._windows):
+            response = spell_response(people, spells.row, events, spells.start, spells.stop)
+            return response, added + eta[spells.row]
+
+        inside, (within,) = self._timeline.divide(draws, *self._stretches[1][:2])
+        exposure = self._exposure(inside, self.likelihood.baseline(parameters)[1])
+        expected = exposure * np.exp(within + eta[inside.row])
+        ending, passing = _spells_of_events(
+            inside, expected, people.repeats * has_window(people), rng
+        )
+        parts = spells, inside, inside
+        rows = np.concatenate([part.row for part in parts])
+        start, stop = np.hstack([(part.start, part.stop) for part in parts])
+        events = np.r_[events, np.zeros_like(passing), np.ones_like(ending)]
+        frequency = np.r_[people.repeats[spells.row], passing, ending]
+        earliest = np.r_[spells.stop, inside.stop, inside.start]
+        response = spell_response(people.unweighted(), rows, events, start, stop)
+        kept = np.flatnonzero(frequency > 1e-9)
+        response = evolve(response, earliest=earliest, frequency=frequency).take(kept)
+        return response, (np.r_[added, within, within] + eta[rows])[kept]
+
+
+def _spells_of_events(
+    spells: Spells, expected: Array, events: Array, rng: Rng
+) -> tuple[Array, Array]:
+    """Share out each row's events among its spells: how many end in each, and how many pass it."""
+    copies = np.ceil(events).astype(np.int64)
+    rows, first, last = (
+        np.repeat(np.arange(len(events)), copies),
+        spells.bounds[:-1],
+        spells.bounds[1:],
+    )
+    reached = np.append(0.0, np.cumsum(np.minimum(expected, _CERTAIN)))
+    total = (reached[last] - reached[first])[rows]
+    drawn = reached[first[rows]] - np.log1p(rng.random(len(rows)) * np.expm1(-total))
+    chosen = (reached.searchsorted(drawn) - 1).clip(first[rows], last[rows] - 1)
+    ending = np.bincount(chosen, events[rows] / copies[rows], len(expected))
+    ended = np.cumsum(ending)
+    return ending, ended[last - 1][spells.row] - ended

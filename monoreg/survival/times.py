@@ -1,10 +1,12 @@
-"""Follow-up times, and hazards that are constant on pieces (a, b] of time."""
+"""Follow-up times. An event's *window* is the interval (earliest, exit] in which it is known to
+lie. An event without one has an exact time."""
 
 from __future__ import annotations
 
 import numpy as np
+from attrs import evolve
 
-from monoreg.protocols import Array, Indices, Response, Rng
+from monoreg.protocols import Array, Indices, Mask, Response, Rng
 
 
 def follow_up(response: Response) -> tuple[Array, Array]:
@@ -24,10 +26,50 @@ def follow_up(response: Response) -> tuple[Array, Array]:
     return start, stop
 
 
-def locate(cuts: Array, times: Array) -> tuple[Indices, Array]:
-    """The piece that holds each time, and the time spent in that piece."""
-    piece = np.searchsorted(cuts, times)
-    return piece, times - np.concatenate([[0.0], cuts])[piece]
+def has_window(response: Response) -> Mask:
+    if response.earliest is None:
+        return np.zeros(len(response.y), bool)
+    return response.earliest < np.asarray(response.exit)
+
+
+def last_seen(response: Response) -> Array:
+    """The time up to which each row is known to have been at risk."""
+    _, stop = follow_up(response)
+    if response.earliest is None:
+        return stop
+    return np.where(has_window(response), response.earliest, stop)
+
+
+def middle_exit(response: Response) -> Array:
+    """Each exit, with an event at the middle of its window."""
+    return (last_seen(response) + follow_up(response)[1]) / 2
+
+
+def log_chance(expected: Array) -> Array:
+    """The log probability of an event in a window with this cumulative hazard."""
+    return np.log(-np.expm1(-np.maximum(expected, 1e-300)))
+
+
+def spell_response(
+    response: Response, rows: Indices, events: Array, start: Array, stop: Array
+) -> Response:
+    """Other stretches of follow-up, with exact times, for some rows."""
+    return evolve(response.take(rows), y=events, entry=start, exit=stop, earliest=None)
+
+
+def inspected(response: Response, times: Array, ends: Array) -> Response:
+    """What a study like this one would record of events at `times`, if follow-up stops at `ends`.
+
+    Where it has windows, it looks at everyone at each of their ends.
+    """
+    is_case, exit = times <= ends, np.minimum(times, ends)
+    earliest = None
+    if (windows := has_window(response)).any():
+        edges = np.r_[0.0, last_seen(response)[windows], np.asarray(response.exit)[windows], np.inf]
+        after = (edges := np.unique(edges)).searchsorted(exit).clip(min=1)
+        exit = np.where(is_case, np.minimum(edges[after], ends), exit)
+        earliest = np.where(is_case, np.maximum(edges[after - 1], follow_up(response)[0]), exit)
+    return evolve(response, y=is_case.astype(float), exit=exit, earliest=earliest)
 
 
 def time_before(edges: Array, times: Array, weights: Array | None = None) -> Array:
@@ -37,35 +79,6 @@ def time_before(edges: Array, times: Array, weights: Array | None = None) -> Arr
     count = np.bincount(cells, weights, len(edges) + 1).cumsum()[:-1]
     total = np.bincount(cells, weights * (times - edges[0]), len(edges) + 1).cumsum()[:-1]
     return count * (edges - edges[0]) - total
-
-
-def _accumulated(cuts: Array, hazards: Array) -> Array:
-    """The integral from 0 to the start of each piece. `hazards` has shape (..., pieces)."""
-    total = np.zeros_like(hazards)
-    np.cumsum(hazards[..., :-1] * np.diff(cuts, prepend=0.0), axis=-1, out=total[..., 1:])
-    return total
-
-
-def integral(cuts: Array, hazards: Array, start: Array, stop: Array) -> Array:
-    """The integral of `hazards` over each (start, stop], in the shape (..., times)."""
-    if not len(cuts):
-        return hazards * (stop - start)
-    before = _accumulated(cuts, hazards)
-
-    def up_to(times: Array) -> Array:
-        piece, spent = locate(cuts, times)
-        return before[..., piece] + hazards[..., piece] * spent
-
-    return up_to(stop) - up_to(start) if start.any() else up_to(stop)
-
-
-def time_to_reach(cuts: Array, hazards: Array, start: Array, amounts: Array) -> Array:
-    """When the integral of `hazards` from each start reaches each amount."""
-    before = _accumulated(cuts, hazards)
-    reached = integral(cuts, hazards, np.zeros(1), start) + amounts
-    piece = np.searchsorted(before[1:], reached)
-    time = np.append(0.0, cuts)[piece] + (reached - before[piece]) / hazards[piece]
-    return np.maximum(time, np.nextafter(start, np.inf))
 
 
 class Censoring:
@@ -79,10 +92,14 @@ class Censoring:
         start, stop = follow_up(response)
         self._stop = stop
         self._event, followed = response.y > 0, stop > start
-        times, censored = np.unique(stop[followed & ~self._event], return_counts=True)
+        weights, is_censored = response.repeats * followed, followed & ~self._event
+        times, which = np.unique(stop[is_censored], return_inverse=True)
+        censored = np.bincount(which, weights[is_censored], len(times))
         # At a tie the event comes first, and is no longer at risk of censoring.
-        entered = np.searchsorted(np.sort(start[followed]), times)
-        gone = np.searchsorted(np.sort(stop[followed]), times, side="right")
+        entered, gone = (
+            np.bincount(times.searchsorted(at, side), weights, len(times) + 1).cumsum()[:-1]
+            for at, side in ((start, "right"), (stop, "left"))
+        )
         self._cumulative = np.cumsum(np.log1p(censored / np.maximum(entered - gone, 1e-12)))
         self._survived = np.append(0.0, self._cumulative)[np.searchsorted(times, stop[self._event])]
         self._times = np.append(times, stop.max())

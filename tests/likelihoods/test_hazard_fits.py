@@ -13,6 +13,7 @@ from monoreg.survival import tables
 
 from .helpers import distance, mean_and_error, people
 
+EXACT = Hazard(rounding="none")
 DRAWS = ("chain", "draw")
 
 
@@ -25,7 +26,9 @@ def test_a_clock_equals_poisson_on_follow_up_split_by_hand():
     years = cohort.loc[cohort.index.repeat(cohort.exit - cohort.entry)]
     ending = years.entry + years.groupby(level=0).cumcount() + 1
     years = years.assign(age=years.age + ending, event=years.event * (ending == years.exit))
-    hazard = fit("Surv(entry, exit, event) ~ mono(clock(age)) + x", cohort, draws=1500)
+    hazard = fit(
+        "Surv(entry, exit, event) ~ mono(clock(age)) + x", cohort, draws=1500, likelihood=EXACT
+    )
     poisson = fit("event ~ mono(age) + x", years, likelihood="poisson", draws=1500)
     new = pd.DataFrame({"age": [52, 56, 60, 64], "x": [0, 1, 2, 3]})
     attained = hazard.predict(new.assign(age=new.age - 2), at_time=2, scale="link")
@@ -40,7 +43,10 @@ def test_splitting_follow_up_changes_nothing(right):
     long = (cohort.exit - cohort.entry > 2) & (cohort.index % 2 == 0)
     early = cohort[long].assign(exit=lambda rows: rows.entry + 2, event=0)
     split = pd.concat([cohort.assign(entry=cohort.entry + 2 * long), early], ignore_index=True)
-    whole, parts = (fit(f"Surv(entry, exit, event) ~ {right}", rows) for rows in (cohort, split))
+    whole, parts = (
+        fit(f"Surv(entry, exit, event) ~ {right}", rows, likelihood=EXACT)
+        for rows in (cohort, split)
+    )
     assert whole.model.likelihood == parts.model.likelihood
     assert whole.problem.intercept.mean == pytest.approx(parts.problem.intercept.mean)
     risks = (mean_and_error(one.predict(cohort[:5], horizon=4)) for one in (whole, parts))

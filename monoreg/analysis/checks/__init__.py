@@ -10,8 +10,10 @@ from attrs import frozen
 
 from monoreg.printable import printable
 from monoreg.results.result import Result
+from monoreg.survival.proportionality import changing_effects
 from monoreg.threads import single_threaded_blas
 
+from ..times import is_survival
 from .direction import wrong_directions
 from .dispersion import overdispersion
 from .extremes import extreme_values
@@ -19,7 +21,9 @@ from .offsets import unlogged_exposures
 from .scores import scores_of
 from .sensitivity import prior_dependence
 
-Kind = Literal["convergence", "extreme", "offset", "overdispersion", "direction", "prior"]
+Kind = Literal[
+    "convergence", "extreme", "offset", "overdispersion", "direction", "proportionality", "prior"
+]
 
 
 class Finding(NamedTuple):
@@ -43,8 +47,9 @@ class Checks:
 @single_threaded_blas()
 def check(result: Result) -> Checks:
     """Look for unconverged chains, values that dominate the fit, an exposure without its log,
-    overdispersion, data that run against the stated direction of an axis, and trend evidence that
-    hangs on the prior. Of a fit to the prior alone, only the chains are checked."""
+    overdispersion, data that run against the stated direction of an axis, hazards that are not
+    proportional, and trend evidence that hangs on the prior. Of a fit to the prior alone, only the
+    chains are checked."""
     found: dict[Kind, Iterable[str]] = {}
     if not result.diagnostics.converged:
         found["convergence"] = [result.diagnostics.warning]
@@ -55,5 +60,7 @@ def check(result: Result) -> Checks:
         if not found["offset"]:  # which would explain either of these
             found["overdispersion"] = overdispersion(result)
             found["direction"] = wrong_directions(result, scores)
+        if is_survival(result.model):
+            found["proportionality"] = changing_effects(result)
         found["prior"] = prior_dependence(result)
     return Checks(tuple(Finding(kind, text) for kind, texts in found.items() for text in texts))

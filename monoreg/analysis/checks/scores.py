@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +9,8 @@ import numpy as np
 from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
-from monoreg.survival.times import follow_up
+from monoreg.survival.residuals import periods_of
 
-from .. import hazards
 from ..arrays import n_draws, parameters, slices, spread
 from ..columns import all_places
 from ..times import is_survival
@@ -59,19 +57,6 @@ def _row_scores(result: Result) -> Scores:
 
 def _survival_scores(result: Result, split: bool) -> Scores:
     """Observed less expected events. To follow a clock, follow-up is `split` into periods."""
-    model, which = result.model, spread(n_draws(result), DRAWS)
-    (entry, exit), events = follow_up(model.response), model.response.y
-    cuts = np.empty(0)
-    if split and events.any():
-        cuts = np.unique(np.quantile(exit[events > 0], np.arange(1, _PERIODS) / _PERIODS))
-    pieces = []
-    for early, late in pairwise([0.0, *cuts, np.inf]):
-        start, stop = np.maximum(entry, early), np.minimum(exit, late)
-        at_risk = np.flatnonzero(stop > start)
-        for rows in (at_risk[part] for part in slices(len(at_risk), BLOCK)):
-            design = model.design.take(rows)
-            expected = hazards.cumulative_hazard(result, design, start[rows], stop[rows], which)
-            observed, expected = events[rows] * (exit[rows] <= late), expected.mean(axis=0)
-            pieces.append((rows, observed - expected, expected, start[rows]))
-    rows, slope, information, time = map(np.concatenate, zip(*pieces, strict=True))
+    rows, _, time, observed, information = periods_of(result, _PERIODS if split else 1)
+    slope = observed - information
     return Scores(rows, slope * result.problem.unit, information * result.problem.unit**2, time)

@@ -18,7 +18,7 @@ from monoreg.registry import registry
 from monoreg.results.estimates import coefficients, spreads
 from monoreg.results.grids import written_terms
 from monoreg.results.result import Result
-from monoreg.survival.times import follow_up
+from monoreg.survival.times import follow_up, middle_exit
 from monoreg.threads import single_threaded_blas
 
 from ..captions import effect_scale
@@ -111,13 +111,15 @@ def _outcome(model: Model) -> Record:
     if response.trials is not None:
         return outcome | {"events": int(response.y.sum()), "trials": int(response.trials.sum())}
     if is_survival(model):
-        start, stop = follow_up(response)
+        start, stop = follow_up(response)[0], middle_exit(response)
         outcome["time_at_risk"] = float((stop - start).sum())
         outcome["events_at_time_zero"] = int(response.y[response.exit == 0].sum())
     if is_survival(model) or likelihood.effect.is_probability or len(response.levels) == 2:
         value = response.levels[-1] if response.levels else "1"
         is_condition = value == "True" and model.event not in model.data
         outcome["event"] = model.event if is_condition else f"{model.event} = {value}"
+        if model.encoder.formula.open_columns:
+            outcome["event"] = f"a finite {model.event}"
         outcome["events"] = int(response.y.sum())
     return outcome
 

@@ -27,7 +27,14 @@ def response_of(formula: Formula, rows: Rows) -> Response:
     clocked = any("clock" in axis.wrappers for axis in formula.axes)
     entry = parts.get("entry", np.zeros(size)) if outcome.kind == "surv" else None
     return Response(
-        *given, y, labels, entry=entry, exit=parts.get("exit"), levels=_two(column), clocked=clocked
+        *given,
+        y,
+        labels,
+        entry=entry,
+        exit=parts.get("exit"),
+        levels=_two(column),
+        clocked=clocked,
+        clock_is_baseline=clocked,
     )
 
 

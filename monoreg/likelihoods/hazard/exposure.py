@@ -5,14 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from monoreg.compiled import fast_exp, jit
-from monoreg.protocols import Array
+from monoreg.protocols import Array, Indices
+from monoreg.survival.pieces import Pieces
 
-from .poisson import EXPOSURE
+from ..poisson import EXPOSURE
 
 # After the events and the exposure: the rows' total weight, their weighted time into the pieces
 # of entry and exit, and as labels those two pieces.
 WEIGHT, INTO_FIRST, INTO_LAST, FIRST, LAST = range(2, 7)
 _BATCH, _LANES = 1024, 8
+
+
+def exposure_statistics(
+    pieces: Pieces, first: Indices, last: Indices, start: Array, stop: Array, weight: Array
+) -> list[Array]:
+    """Those from the exposure on, where every multiplier is 1."""
+    times = stop - start, 1.0, start - pieces.starts[first], stop - pieces.starts[last]
+    return [weight * time for time in times]
 
 
 @jit(allocates=True, vectorise=True)
@@ -34,6 +43,7 @@ def exposure_by_piece(statistics: Array, widths: Array, eta: Array) -> Array:
             sums[last, lane, 3] += weight
     exposure, staying = np.zeros(len(widths)), 0.0
     for piece in range(len(widths) - 1, -1, -1):
+        staying *= widths[piece] > 0  # a stratum ends with a piece of no width
         time = staying * widths[piece]
         for lane in range(_LANES):
             time += sums[piece, lane, 2] - sums[piece, lane, 0]
@@ -46,7 +56,8 @@ def exposure_by_piece(statistics: Array, widths: Array, eta: Array) -> Array:
 def rewrite_exposure(statistics: Array, widths: Array, multipliers: Array) -> None:
     before = np.zeros(len(widths))
     for piece in range(1, len(widths)):
-        before[piece] = before[piece - 1] + multipliers[piece - 1] * widths[piece - 1]
+        if widths[piece - 1] > 0:
+            before[piece] = before[piece - 1] + multipliers[piece - 1] * widths[piece - 1]
     for row in range(statistics.shape[1]):
         first, last = np.uint32(statistics[FIRST, row]), np.uint32(statistics[LAST, row])
         statistics[EXPOSURE, row] = (

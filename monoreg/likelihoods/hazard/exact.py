@@ -1,4 +1,4 @@
-"""The free baseline hazard: its pieces, its prior and its compiled update.
+"""The compiled update of a free baseline, where event times are exact.
 
 Each piece has a multiplier. Their logarithms are independent normals, less their mean weighted by
 each piece's share of the events. That makes them nearly uncorrelated with the intercept.
@@ -7,32 +7,20 @@ each piece's share of the events. That makes them nearly uncorrelated with the i
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from monoreg.compiled import jit, random_index
-from monoreg.protocols import Array, FastPath, Rng
-from monoreg.survival.times import locate
+from monoreg.protocols import Array, FastPath, Response, Rng
+from monoreg.survival.pieces import Pieces
+from monoreg.survival.times import follow_up
 
-from .pieces import exposure_by_piece, rewrite_exposure
-from .poisson import events_and_exposure, poisson_form
-from .ridges import find_ridges
-from .slicing import slice_sampler
+from ..poisson import events_and_exposure, poisson_form
+from ..slicing import slice_sampler
+from .exposure import exposure_by_piece, exposure_statistics, rewrite_exposure
 
 _ROWS_PER_ROUND, _MOST_ROUNDS = 5000, 4
-_MOST_PIECES, _FEWEST_EVENTS = 50, 10
-
-
-def default_cuts(event_times: Array, last_time: float) -> Array:
-    """Recorded times that part the events about equally among sqrt(events) pieces."""
-    events = len(event_times)
-    pieces = min(math.isqrt(events), events // _FEWEST_EVENTS, _MOST_PIECES)
-    if pieces < 2:
-        return np.empty(0)
-    cuts = np.unique(np.quantile(event_times, np.arange(1, pieces) / pieces, method="lower"))
-    return cuts[(cuts > 0) & (cuts < last_time)]
 
 
 class _Exchange(NamedTuple):
@@ -98,26 +86,20 @@ def _update(statistics: Array, constants: Array, parameters: Array, eta: Array, 
     rewrite_exposure(statistics, widths, parameters)
 
 
-def free_path(
-    start: Array,
-    stop: Array,
-    event: Array,
-    weight: Array,
-    cuts: Array,
-    shares: Array,
-    spread: float,
+def exact_path(
+    response: Response, offset: Array, pieces: Pieces, shares: Array, spread: float
 ) -> FastPath:
     """One row per person, whose exposure is their integral of the baseline."""
-    (first, into_first), (last, into_last) = locate(cuts, start), locate(cuts, stop)
-    widths = np.append(np.diff(cuts, prepend=0.0), 0.0)  # nobody outlasts the last piece
-    events = np.bincount(last, event, len(widths))
+    start, stop = follow_up(response)
+    first, last = (pieces.holding(times, response.strata) for times in (start, stop))
+    exposure = exposure_statistics(pieces, first, last, start, stop, np.exp(offset))
+    events = np.bincount(last, response.y * response.repeats, len(pieces))
     return FastPath(
-        np.array([event, weight * (stop - start), weight, weight * into_first, weight * into_last]),
+        np.array([response.y, *exposure]),
         events_and_exposure,
         labels=np.array([first, last], dtype=float),
         update=_update,
         update_cost=6.0,
-        constants=np.concatenate([widths, events, shares, [spread]]),
+        constants=np.concatenate([pieces.widths, events, shares, [spread]]),
         poisson_form=poisson_form,
-        moves=partial(find_ridges, widths, shares, spread),
     )
