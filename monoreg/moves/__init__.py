@@ -14,9 +14,11 @@ from monoreg.priors.increments.moves import (
 from monoreg.priors.ramps.moves import (
     RampsBirthDeath,
     RampsHeights,
+    RampsRefit,
     RampsReshape,
     RampsScale,
     RampsSplitMerge,
+    RampsTurn,
 )
 
 from .coefficients import Coefficients
@@ -39,7 +41,9 @@ def monoreg_moves() -> dict[str, type]:
         "increments_shift": IncrementsShift,
         "ramps_birth_death": RampsBirthDeath,
         "ramps_heights": RampsHeights,
+        "ramps_refit": RampsRefit,
         "ramps_reshape": RampsReshape,
         "ramps_scale": RampsScale,
         "ramps_split_merge": RampsSplitMerge,
+        "ramps_turn": RampsTurn,
     }

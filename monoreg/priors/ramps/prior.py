@@ -167,15 +167,14 @@ class Ramps(FunctionPrior):
         return storage.restore(domain, arrays, version, self._slots)
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str | Move, float]]:
-        from .moves import RampsTurn
-
         return [
             ("ramps_birth_death", 0.35),
-            ("ramps_reshape", 0.53),
+            ("ramps_reshape", 0.7),
             ("ramps_heights", 0.12),
             ("ramps_scale", 1.0),
+            *[("ramps_refit", 0.08)] * (domain.n_axes == 1),
             *[("ramps_split_merge", 0.1)] * (domain.n_axes > 1),
-            *[(RampsTurn(), 0.12)] * (not all(domain.monotone)),
+            *[("ramps_turn", 0.12)] * (not all(domain.monotone)),
         ]
 
     def is_flat(self, domain: Domain, draws: Draws, ranges: Ranges) -> Mask:

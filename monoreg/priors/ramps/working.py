@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from monoreg.compiled import (
@@ -32,10 +33,14 @@ from .settings import law_of
 
 # The ridge, as a multiple of the heights' prior precision, and its least share of the weight.
 _RIDGE, _LEAST_RIDGE = 0.5, 1e-7
+_FINEST_STEP = 7e-4  # about the gap between knots, where those are as many as they can be
 _SQUARES, _VECTORS = 4, 4
+# Rows of `Basis.directions`. With NumPy's integers, numba does not compile a function for each.
+FIRST, SECOND = np.int64(0), np.int64(1)
 _TUNING = record(
     "ridge",
     "log_sharpness",  # how much finer than the axis the likelihood may resolve a ramp's ends
+    "step_size",  # and how closely it may place a step
 )
 
 
@@ -102,7 +107,7 @@ def basis_of(block: Block) -> Basis:
         squares[2 * slots : 3 * slots],
         squares[3 * slots : 4 * slots],
         vectors[0],
-        as_records(vectors[1][:2], _TUNING),
+        as_records(vectors[1][:3], _TUNING),
         vectors[2],
         vectors[3],
         scratch[: 2 * n_points],
@@ -121,7 +126,7 @@ def measure(block: Block, basis: Basis, slot: int) -> None:
     for point in range(len(column)):
         column[point] = 0.0
     law, header = law_of(block.settings), header_of(block.draw)
-    add_shape(law, header, basis.shapes[slot], block.points, 0, 1.0, work, column)
+    add_shape(law, header, basis.shapes[slot], block.points, np.int64(0), 1.0, work, column)
     work = work[: len(column)]
     weight, score, linear = block.weight, block.score, 0.0
     for point in range(len(column)):
@@ -229,7 +234,7 @@ def move_last(basis: Basis, last: int, slot: int) -> None:
 @jit(inline=True)
 def withdraw(basis: Basis, count: int, slot: int) -> None:
     """Aim line 0 at a shape, and set `rest` to the heights where the shape's own is zero."""
-    aim(basis, count, slot, slot, 0)
+    aim(basis, count, slot, slot, FIRST)
     height = basis.shapes[slot, 0].weight
     for other in range(count):
         basis.rest[other] = basis.shapes[other, 0].weight - height * basis.directions[0, other]
@@ -249,9 +254,10 @@ def begin(block: Block, rng: Rng) -> float:
     basis, count = basis_of(block), shape_count(block)
     weight = block.control[0].temper * total(block.weight)
     basis.tuning[0].log_sharpness = max(0.7 * math.log1p(weight) - 1.5, 1.0)
+    basis.tuning[0].step_size = min(max(4.0 / (1.0 + weight), _FINEST_STEP), 0.1)
     basis.tuning[0].ridge = max(_RIDGE * block.draw[0] ** 2, _LEAST_RIDGE * weight)
     for slot in range(count):
         measure(block, basis, slot)
-        aim(basis, slot, slot, slot, 0)
-        include(basis, slot, 0)
+        aim(basis, slot, slot, slot, FIRST)
+        include(basis, slot, FIRST)
     return 0.0

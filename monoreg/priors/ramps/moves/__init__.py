@@ -2,6 +2,7 @@
 
 from .birth_death import RampsBirthDeath
 from .heights import RampsHeights
+from .refit import RampsRefit
 from .reshape import RampsReshape
 from .scale import RampsScale
 from .split_merge import RampsSplitMerge
@@ -10,6 +11,7 @@ from .turn import RampsTurn
 __all__ = [
     "RampsBirthDeath",
     "RampsHeights",
+    "RampsRefit",
     "RampsReshape",
     "RampsScale",
     "RampsSplitMerge",

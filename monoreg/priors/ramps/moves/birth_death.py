@@ -24,7 +24,8 @@ from monoreg.priors.ramps.working import (
 )
 from monoreg.protocols import Rng
 
-from .surgery import count_alike, hurdle, insert, remove, shape_rate
+from .edits import count_alike, insert, least_log_ratio, remove, shape_rate
+from .steps import place_step, placing_density
 
 # A birth copies the axes of an existing shape, each with weight 1, or takes a fresh set, or all
 # the axes in use. Sets of several axes are proposed more often than the prior has them.
@@ -48,6 +49,7 @@ def _log_odds(block: Block, basis: Basis, law: Any, count: int, slot: int) -> fl
     proposal = alike + _FRESH * set_share(axes, n_axes, _JOINT_SHARE)
     proposal += _ALL_IN_USE * (axes == _axes_in_use(basis, count, slot))
     proposal /= others + _FRESH + _ALL_IN_USE * (others > 0)
+    proposal *= placing_density(basis, count, slot) if n_axes == 1 else 1.0
     return math.log(block.draw[0] * rate / (proposal * (others + 1)))
 
 
@@ -61,14 +63,16 @@ def _birth(block: Block, basis: Basis, law: Any, count: int, rng: Rng) -> float:
     else:
         axes = _axes_in_use(basis, count, count)
     draw_on_axes(basis.shapes[count], axes, block.settings, rng)
-    least = hurdle(_log_odds(block, basis, law, count, count), rng)
+    if len(block.points.values) == 1 and not place_step(basis, count, rng):
+        return REJECTED
+    least = least_log_ratio(_log_odds(block, basis, law, count, count), rng)
     return ACCEPTED if insert(block, basis, count, least, rng) > least else REJECTED
 
 
 @jit(inline=True)
 def _death(block: Block, basis: Basis, law: Any, count: int, rng: Rng) -> float:
     slot = random_index(rng, count)
-    least = hurdle(-_log_odds(block, basis, law, count, slot), rng)
+    least = least_log_ratio(-_log_odds(block, basis, law, count, slot), rng)
     return ACCEPTED if remove(block, basis, count, slot, least) > least else REJECTED
 
 
@@ -87,7 +91,8 @@ class RampsBirthDeath(PriorMove):
 
     With the rates integrated out, a birth on the axes S among K shapes, K_S of them on S, has the
     ratio (a_S + K_S) / ((b + 1) (K + 1) q(S)) times lambda times the target's mass along the line.
-    q(S) is the chance of proposing S, and lambda is the heights' rate.
+    q(S) is the chance of proposing S, and lambda is the heights' rate. On a curve, q also has
+    the density of a step that may be put beside another.
     """
 
     prior = Ramps

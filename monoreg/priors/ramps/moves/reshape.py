@@ -33,7 +33,10 @@ from monoreg.priors.ramps.working import (
 )
 from monoreg.protocols import Rng
 
-from .surgery import hurdle, replace, toggle_axis, used_axis
+from .edits import least_log_ratio, replace, toggle_axis, used_axis
+from .steps import vary_step
+
+_STEP_SHARE = 0.3  # these proposals cost next to nothing for a shape that is no step
 
 
 @jit(inline=True)
@@ -43,8 +46,8 @@ def _nearby_bend(bend: float, law: Any, size: float, rng: Rng) -> float:
     return kept * bend + math.sqrt(1.0 - kept**2) * law.bend_sd * rng.standard_normal()
 
 
-@jit(inline=True)
-def _vary_ramp(ramp: Any, law: Any, size: float, rng: Rng) -> float:
+@jit
+def vary_ramp(ramp: Any, law: Any, size: float, rng: Rng) -> float:
     pick = rng.random()
     if pick < 0.35:
         draw_ramp(ramp, law, rng)
@@ -95,7 +98,7 @@ def _vary_mean(shape: Shape, law: Any, log_sharpness: float, rng: Rng) -> float:
         ramp.weight *= math.exp(step)
         return 2.0 * step + before - ramp.weight
     if pick < order + 2.5:
-        return _vary_ramp(shape[0], law, size / math.sqrt(order), rng)
+        return vary_ramp(shape[0], law, size / math.sqrt(order), rng)
     shape[0].warp = _nearby_bend(shape[0].warp, law, size, rng)
     return 0.0
 
@@ -111,8 +114,12 @@ def _vary(block: Block, basis: Basis, count: int, slot: int, rng: Rng) -> float:
         return _vary_knee(shape[axis + 1], law, log_scale_of(block.settings, axis), size, rng)
     if law.turn_share and rng.random() < 0.2:
         return _vary_arm(shape[0], law, size, rng)
+    if rng.random() < _STEP_SHARE:
+        is_led = order_of(shape) > 1 and shape[0].form > EITHER
+        ramp = shape[0] if is_led else shape[1 + used_axis(shape, rng)]
+        return vary_step(ramp, law, basis.tuning[0].step_size, rng)
     if len(shape) == 2:
-        return _vary_ramp(shape[1], law, size, rng)
+        return vary_ramp(shape[1], law, size, rng)
     pick, is_joint = rng.random(), order_of(shape) > 1
     if pick < 0.1:
         return toggle_axis(
@@ -124,7 +131,7 @@ def _vary(block: Block, basis: Basis, count: int, slot: int, rng: Rng) -> float:
     if is_joint and shape[0].form >= MEAN:
         return _vary_mean(shape, law, basis.tuning[0].log_sharpness, rng)
     ramp = shape[0] if is_joint and shape[0].form > EITHER else shape[1 + used_axis(shape, rng)]
-    return _vary_ramp(ramp, law, size, rng)
+    return vary_ramp(ramp, law, size, rng)
 
 
 @jit
@@ -136,7 +143,7 @@ def _step(block: Block, rng: Rng) -> float:
     log_ratio = _vary(block, basis, count, slot, rng)
     if log_ratio == -math.inf:
         return REJECTED
-    least = hurdle(log_ratio, rng)
+    least = least_log_ratio(log_ratio, rng)
     return ACCEPTED if replace(block, basis, count, slot, least, rng) > least else REJECTED
 
 

@@ -12,7 +12,7 @@ from monoreg.priors.ramps.shapes import axes_of, draw_on_axes, order_of
 from monoreg.priors.ramps.working import basis_of, begin, shape_count
 from monoreg.protocols import Part, Rng
 
-from .surgery import hurdle, insert, remove, replace, shape_rate, toggle_axis, used_axis
+from .edits import insert, least_log_ratio, remove, replace, shape_rate, toggle_axis, used_axis
 
 
 @jit
@@ -36,7 +36,7 @@ def _split(block: Block, slot: int, rng: Rng) -> bool:
     basis, count = basis_of(block), shape_count(block)
     axis, order = used_axis(basis.shapes[slot], rng), order_of(basis.shapes[slot])
     log_ratio = _toggle(block, slot, axis, -math.inf, rng)
-    least = hurdle(log_ratio + _log_odds(block, count + 1, axis, count, order), rng)
+    least = least_log_ratio(log_ratio + _log_odds(block, count + 1, axis, count, order), rng)
     draw_on_axes(basis.shapes[count], 1 << axis, block.settings, rng)
     return insert(block, basis, count, least, rng) > least
 
@@ -49,7 +49,7 @@ def _merge(block: Block, slot: int, lone: int, rng: Rng) -> bool:
     log_ratio += remove(block, basis, count, lone, -math.inf)
     if log_ratio == -math.inf:
         return False
-    least = hurdle(log_ratio, rng)
+    least = least_log_ratio(log_ratio, rng)
     return _toggle(block, lone if slot == count - 1 else slot, axis, least, rng) > least
 
 

@@ -13,7 +13,7 @@ from monoreg.priors.ramps.turns import at_quantile, quantile_of
 from monoreg.priors.ramps.working import basis_of, begin, shape_count
 from monoreg.protocols import Part, Rng
 
-from .surgery import replace
+from .edits import replace
 
 
 @jit

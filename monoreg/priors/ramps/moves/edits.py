@@ -14,6 +14,8 @@ from monoreg.priors.ramps.layout import EITHER, Shape
 from monoreg.priors.ramps.settings import law_of
 from monoreg.priors.ramps.shapes import axes_of, draw_axis, draw_form, set_share
 from monoreg.priors.ramps.working import (
+    FIRST,
+    SECOND,
     Basis,
     advance_along,
     aim,
@@ -31,7 +33,7 @@ from monoreg.protocols import Array, Rng
 
 
 @jit(inline=True)
-def hurdle(log_ratio: float, rng: Rng) -> float:
+def least_log_ratio(log_ratio: float, rng: Rng) -> float:
     """What the rest of a log ratio must exceed for a proposal to be accepted."""
     return -rng.standard_exponential() - log_ratio
 
@@ -39,15 +41,15 @@ def hurdle(log_ratio: float, rng: Rng) -> float:
 @jit(inline=True)
 def insert(block: Block, basis: Basis, count: int, least: float, rng: Rng) -> float:
     measure(block, basis, count)
-    aim(basis, count, count, count, 0)
+    aim(basis, count, count, count, FIRST)
     for slot in range(count):
         basis.rest[slot] = basis.shapes[slot, 0].weight
     basis.rest[count] = 0.0
-    line = line_through(basis, count + 1, 0)
+    line = line_through(basis, count + 1, FIRST)
     log_ratio = log_mass(line)
     if log_ratio > least:
-        advance_along(basis, count + 1, 0, draw_on(line, rng))
-        include(basis, count, 0)
+        advance_along(basis, count + 1, FIRST, draw_on(line, rng))
+        include(basis, count, FIRST)
         block.control[0].length += shape_length(block)
     return log_ratio
 
@@ -56,11 +58,11 @@ def insert(block: Block, basis: Basis, count: int, least: float, rng: Rng) -> fl
 def remove(block: Block, basis: Basis, count: int, slot: int, least: float) -> float:
     """The last shape takes the slot."""
     withdraw(basis, count, slot)
-    line = line_through(basis, count, 0)
+    line = line_through(basis, count, FIRST)
     is_reachable = line.low == 0.0  # no other height went negative
     log_ratio = -log_mass(line) if is_reachable else -math.inf
     if log_ratio > least:
-        advance_along(basis, count, 0, 0.0)
+        advance_along(basis, count, FIRST, 0.0)
         exclude(basis, count, slot)
         move_last(basis, count - 1, slot)
         block.control[0].length -= shape_length(block)
@@ -71,13 +73,13 @@ def remove(block: Block, basis: Basis, count: int, slot: int, least: float) -> f
 def replace(block: Block, basis: Basis, count: int, slot: int, least: float, rng: Rng) -> float:
     measure(block, basis, count)
     withdraw(basis, count, slot)
-    aim(basis, count, count, slot, 1)
-    old, new = line_through(basis, count, 0), line_through(basis, count + 1, 1)
+    aim(basis, count, count, slot, SECOND)
+    old, new = line_through(basis, count, FIRST), line_through(basis, count + 1, SECOND)
     log_ratio = log_mass(new) - log_mass(old)
     if log_ratio > least:
-        advance_along(basis, count + 1, 1, draw_on(new, rng))
+        advance_along(basis, count + 1, SECOND, draw_on(new, rng))
         exclude(basis, count, slot)
-        include(basis, count, 1)
+        include(basis, count, SECOND)
         move_last(basis, count, slot)
     return log_ratio
 
