@@ -8,7 +8,8 @@ from monoreg.compiled import jit
 from monoreg.model.predictor import anchored_values
 from monoreg.priors import Ramps
 from monoreg.priors.ramps import layout, shapes
-from monoreg.priors.ramps.moves.reshape import _vary_ramp
+from monoreg.priors.ramps.moves.reshape import vary_ramp
+from monoreg.priors.ramps.moves.steps import vary_step
 from monoreg.priors.ramps.settings import law_of
 from monoreg.protocols import Domain, Draws
 
@@ -65,7 +66,7 @@ def crossings(ramps, settings, count, rng):
     for _ in range(count):
         shapes.draw_ramp(ramp, law, rng)
         was_step = ramp.reach <= 0
-        if _vary_ramp(ramp, law, 1.0, rng) == 0:
+        if vary_ramp(ramp, law, 1.0, rng) == 0:
             widened += was_step and ramp.reach > 0
             narrowed += not was_step and ramp.reach <= 0
     return widened, narrowed
@@ -97,3 +98,23 @@ def test_splits_and_merges_keep_the_share_of_shapes_on_each_number_of_axes():
         counts = np.bincount(owner[::4], orders == order, 40_000)
         mean, error = estimate(counts.reshape(fit.samples.shape))
         assert abs(mean - share * in_all) < 4 * error
+
+
+@jit
+def narrowings(ramps, settings, count, rng):
+    """How often a proposal for steps, if the prior accepts it, widens a step or narrows a ramp."""
+    ramp, law, widened, narrowed = ramps[0], law_of(settings), 0, 0
+    for _ in range(count):
+        shapes.draw_ramp(ramp, law, rng)
+        was_step = ramp.reach < 0
+        if vary_step(ramp, law, 0.02, rng) > -rng.standard_exponential():
+            widened += was_step and ramp.reach >= 0
+            narrowed += not was_step and ramp.reach < 0
+    return widened, narrowed
+
+
+def test_steps_and_narrow_ramps_turn_into_each_other_equally_often():
+    settings, rng = Ramps().program(DOMAIN).settings, np.random.default_rng(1)
+    widened, narrowed = narrowings(np.zeros(1, layout.RAMP), settings, 5_000_000, rng)
+    assert widened > 10_000
+    assert abs(widened - narrowed) < 4 * np.sqrt(widened + narrowed)

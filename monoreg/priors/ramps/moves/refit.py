@@ -59,7 +59,7 @@ def _step(block: Block, rng: Rng) -> float:
     pick, shapes = rng.random(), basis.shapes
     is_birth, is_death = pick < _BIRTH_SHARE, pick > 1.0 - _BIRTH_SHARE
     largest = count + is_birth
-    if largest < 2 or largest + SPARE_SLOTS > len(shapes) or block.control[0].temper < 1.0:
+    if largest < 2 or largest + SPARE_SLOTS > len(shapes):
         return SKIPPED
     old, new = -1 if is_birth else random_index(rng, count), -1 if is_death else count
     helper = _pick_helper(basis, count, old, rng)
