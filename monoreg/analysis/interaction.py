@@ -1,54 +1,212 @@
-"""Do the effects of two axes add up?"""
+"""Do the effects of two axes, or of an axis and its `by` column, add up?"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from itertools import combinations
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from itertools import combinations, product
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
 
 from monoreg.errors import InputError
-from monoreg.protocols import Draws, Mask
+from monoreg.model import Model
+from monoreg.protocols import Array, Draws, Mask
+from monoreg.protocols.link import link_of
 from monoreg.results.result import Result
 
+from .arrays import labelled
+from .captions import described, effect_scale
 from .columns import all_places, applies, by_levels, require_axis
-from .evidence import OPPOSITE, Finding, Interaction, prior_draws, share
+from .evidence import OPPOSITE, Evidence, Finding, prior_draws, share
+from .joint_effects import between_levels, contrast_draws, contrast_points
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    Number = float | xr.DataArray
 
 _WHOLE = (0.0, 1.0)
+_CLEAR = 0.9
+"""The probability from which a direction is stated."""
+
+Pairs = dict[str, list[tuple[int, tuple[int, ...]]]]
+"""By name, the terms that hold a pair, and its axes there: two, or one beside `by`."""
+
+
+@frozen(eq=False, repr=False)
+class Interaction(Evidence):
+    """The evidence that two effects do not add up on the link scale, and which way they depart.
+
+    For two axes, the Bayes factor is against both having effects that add up. Otherwise, evidence
+    that both matter would pass for evidence that they interact.
+    """
+
+    scale: str
+    """On which the effects are added, such as "log odds ratio"."""
+    excesses: Array
+    """Shape (chain, draw, findings)."""
+    shares_more: tuple[float, ...]
+    shares_less: tuple[float, ...]
+
+    null: ClassVar[str] = "additive"
+    alternative: ClassVar[str] = "an interaction"
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{in_words(self.scale)}"
+
+    @property
+    def prob_additive(self) -> Number:
+        return self._figure("prob_additive", lambda finding: finding.probability)
+
+    @property
+    def prior_prob_additive(self) -> Number:
+        return self._figure("prior_prob_additive", lambda finding: finding.prior)
+
+    @property
+    def prob_interaction(self) -> Number:
+        return self._figure("prob_interaction", lambda finding: 1 - finding.probability)
+
+    @property
+    def prior_prob_interaction(self) -> Number:
+        return self._figure("prior_prob_interaction", lambda finding: 1 - finding.prior)
+
+    @property
+    def prob_more(self) -> Number:
+        """That the joint effect is more than additive."""
+        shares = iter(self.shares_more)
+        return self._figure("prob_more", lambda _: next(shares))
+
+    @property
+    def prob_less(self) -> Number:
+        shares = iter(self.shares_less)
+        return self._figure("prob_less", lambda _: next(shares))
+
+    @property
+    def excess(self) -> xr.DataArray:
+        """Draws of the joint effect less the sum of the two, on `scale`."""
+        chains, draws, _ = self.excesses.shape
+        values = self.excesses.reshape(chains * draws, *map(len, self.labels.values()))
+        about = described(self.scale, "joint effect less the sum of the two")
+        picked = np.arange(chains * draws).reshape(chains, draws)
+        return labelled(values, picked, dict(self.labels), "excess", **about)
+
+    @property
+    def directions(self) -> list[str]:
+        """In words, for each finding."""
+        return [
+            f"{'more' if more > less else 'less'} than additive ({min(max(more, less), 0.99):.2f})"
+            if max(more, less) >= _CLEAR
+            else "no clear departure"
+            for more, less in zip(self.shares_more, self.shares_less, strict=True)
+        ]
+
+    def table(self) -> pd.DataFrame:
+        return super().table().assign(prob_more=self.shares_more, prob_less=self.shares_less)
+
+    def text_table(self) -> pd.DataFrame:
+        return super().text_table().assign(**{"joint effect": self.directions})
+
+
+def in_words(scale: str) -> str:
+    meaning = ", so that the ratios multiply" * (scale.startswith("log ") and "ratio" in scale)
+    return (
+        f"The scale is the {scale}. The Bayes factor is against two effects that add up on "
+        f"it{meaning}."
+    )
 
 
 def interaction(result: Result, first: str | None = None, second: str | None = None) -> Interaction:
-    """The probability that two axes of a term interact on the link scale, beside its prior.
+    """The probability that two axes of a term, or an axis and its `by` column, interact on the link
+    scale, and that their joint effect is more or less than additive.
 
-    With no axis named it covers every pair, and with one, every pair that includes it. The
-    Bayes factor is against both axes having effects that add up.
+    With no column named it covers every pair of axes, and with one, every pair that includes it. If
+    there is no such pair, it covers those with `by`. Each level is compared with the first.
     """
-    model = result.model
-    named = {require_axis(model, c)[0].axis.column for c in (first, second) if c is not None}
-    pairs: dict[str, list[tuple[int, tuple[int, int]]]] = {}
-    for one, other in combinations(all_places(model), 2):
-        if one.term == other.term and named <= {one.axis.column, other.axis.column}:
-            name = f"{one.axis.column} x {other.axis.column}"
-            if times := model.terms[one.term].times:
-                name += f" times {times.text}"
-            pairs.setdefault(name, []).append((one.term, (one.number, other.number)))
+    model, groupings = result.model, {term.by for term in result.model.terms}
+    named = {
+        name if name in groupings else require_axis(model, name)[0].axis.column
+        for name in (first, second)
+        if name is not None
+    }
+    of_axes = _pairs_of_axes(model, named)
+    pairs = of_axes or _pairs_with_by(model, named)
     if not pairs or (first == second and named):
         raise InputError(
-            "Only two axes of one term can interact, since separate terms add up. "
-            "Fit them together, as in mono(x1, x2)."
+            "Only two axes of one term can interact, or an axis and its by= column, since separate "
+            "terms add up. Fit them together, as in mono(x1, x2) or mono(x, by=g)."
         )
-    labels: dict[str, Sequence[Any]] = {
-        **by_levels(model, (term for places in pairs.values() for term, _ in places))
-    }
+    levels = by_levels(model, (term for places in pairs.values() for term, _ in places))
+    labels: dict[str, Sequence[Any]] = {by: each[not of_axes :] for by, each in levels.items()}
     dimension = "pair_" if "pair" in labels else "pair"
     if len(named) < 2:
         labels = {dimension: list(pairs), **labels}
+    points = cache(lambda name: contrast_points(model, *pairs[name][0]))
 
-    def find(cell: dict[str, Any]) -> Finding:
-        places = pairs[cell.pop(dimension, next(iter(pairs)))]
-        return next(_finding(result, *place) for place in places if applies(model, place[0], cell))
+    def find(cell: dict[str, Any]) -> tuple[Finding, Array]:
+        name = cell.pop(dimension, next(iter(pairs)))
+        term, axes = next(place for place in pairs[name] if applies(model, place[0], cell))
+        if not of_axes:
+            return between_levels(result, term, pairs[name][0][0], points(name))
+        return _finding(result, term, (axes[0], axes[1])), contrast_draws(
+            result, term, points(name)
+        )
 
-    return Interaction.over("interactions" if len(named) < 2 else next(iter(pairs)), labels, find)
+    subject = "interactions" if len(named) < 2 else next(iter(pairs))
+    if not of_axes:
+        subject += "".join(f", against {by} = {each[0]}" for by, each in levels.items())
+    return _gathered(result, subject, labels, find)
+
+
+def _gathered(
+    result: Result,
+    subject: str,
+    labels: Mapping[str, Sequence[Any]],
+    find: Callable[[dict[str, Any]], tuple[Finding, Array]],
+) -> Interaction:
+    cells = (dict(zip(labels, cell, strict=True)) for cell in product(*labels.values()))
+    findings, each = zip(*map(find, cells), strict=True)
+    excesses = np.stack(each, axis=-1)
+    departs = np.array([1 - finding.probability for finding in findings])
+    more, less = (
+        tuple(
+            map(float, departs * side.sum(axis=0) / np.count_nonzero(excesses, axis=0).clip(min=1))
+        )
+        for side in (excesses > 0, excesses < 0)
+    )
+    shaped = excesses.reshape(*result.samples.shape, -1)
+    return Interaction(subject, labels, findings, _scale(result.model), shaped, more, less)
+
+
+def _scale(model: Model) -> str:
+    is_logged = model.likelihood.effect.is_ratio and link_of(model.likelihood) != "identity"
+    return "log " * is_logged + effect_scale(model)
+
+
+def _named(model: Model, term: int, first: str, second: str) -> str:
+    times = model.terms[term].times
+    return f"{first} x {second}" + (f" times {times.text}" if times else "")
+
+
+def _pairs_of_axes(model: Model, named: set[str]) -> Pairs:
+    pairs: Pairs = {}
+    for one, other in combinations(all_places(model), 2):
+        if one.term == other.term and named <= {one.axis.column, other.axis.column}:
+            name = _named(model, one.term, one.axis.column, other.axis.column)
+            pairs.setdefault(name, []).append((one.term, (one.number, other.number)))
+    return pairs
+
+
+def _pairs_with_by(model: Model, named: set[str]) -> Pairs:
+    pairs: Pairs = {}
+    for place in all_places(model):
+        if (by := model.terms[place.term].by) and named <= {place.axis.column, by}:
+            name = _named(model, place.term, place.axis.column, by)
+            pairs.setdefault(name, []).append((place.term, (place.number,)))
+    return pairs
 
 
 def _finding(result: Result, term: int, pair: tuple[int, int]) -> Finding:

@@ -151,6 +151,11 @@ class Sets:
     def starts(self) -> Indices:
         return np.flatnonzero(np.diff(self.number, prepend=-1))
 
+    @property
+    def weights(self) -> Array:
+        """The sampling weight of each row's set."""
+        return self.statistics[WEIGHT]
+
     def sums(self, values: Array) -> Array:
         """Over each set, along the last axis."""
         return np.add.reduceat(values, self.starts, axis=-1)
@@ -174,7 +179,7 @@ class Sets:
         out = np.empty(eta.shape)
         for predictors, values in zip(np.ascontiguousarray(eta), out, strict=True):
             _log_likelihood(self.statistics, predictors, values, self.law == "poisson")
-        return out[:, self.starts] / self.statistics[WEIGHT, self.starts] + constant
+        return out[:, self.starts] / self.weights[self.starts] + constant
 
     def _odds(self, eta: Array) -> Array:
         odds = np.empty(len(eta))
@@ -188,6 +193,11 @@ class Sets:
         _derivatives(self.statistics, self._odds(eta), are_counts, means, curvature, work)
         return means, curvature
 
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        """Each row's slope and curvature, weighted."""
+        (means, curvature), weight = self.expected(eta), self.weights
+        return weight * (self.statistics[EVENTS] - means), weight * curvature
+
     def simulate(self, eta: Array, rng: Rng) -> Array:
         """Each set's events, shared out anew among its rows."""
         events, trials = self.statistics[[EVENTS, TRIALS]]
@@ -195,10 +205,26 @@ class Sets:
         if self.law == "poisson":
             return self._multinomial(odds * trials, wanted, rng)
         _tilt_each(self.statistics, odds)
-        drawn, rows = np.zeros(len(odds)), np.arange(len(odds))
-        while len(rows):  # draw freely, and again in the sets whose total is wrong
-            drawn[rows] = rng.binomial(trials[rows].astype(np.int64), 1 - 1 / (1 + odds[rows]))
-            rows = np.flatnonzero((self.sums(drawn) != wanted)[self.number])
+        return self._binomials(odds, trials.round().astype(np.int64), wanted, rng)
+
+    def _binomials(self, odds: Array, trials: Indices, totals: Indices, rng: Rng) -> Array:
+        """By rejection. The most variable row of a set makes up its total, and the set is kept in
+        proportion to the chance of that count."""
+        from scipy.special import gammaln
+
+        risks = 1 - 1 / (1 + odds)
+        last = np.lexsort([-trials * risks * (1 - risks), self.number])[self.starts]
+        size, log_odds = trials[last], np.log(odds[last])
+
+        def log_chance(count: Array) -> Array:
+            return count * log_odds - gammaln(count + 1) - gammaln(size - count + 1)
+
+        highest = log_chance(np.minimum(np.floor((size + 1) * risks[last]), size))
+        drawn, is_open = np.zeros(len(odds)), np.ones(len(last), bool)
+        while len(rows := np.flatnonzero(is_open[self.number])):
+            drawn[rows] = rng.binomial(trials[rows], risks[rows])
+            drawn[last] += totals - self.sums(drawn)
+            is_open &= highest - log_chance(drawn[last]) > rng.standard_exponential(len(last))
         return drawn
 
     def _multinomial(self, rates: Array, totals: Indices, rng: Rng) -> Array:

@@ -11,7 +11,7 @@ from monoreg.kernel.target import Target
 from monoreg.model.problem import Problem
 from monoreg.protocols import Array, FastPath
 
-from .sets import EVENTS, WEIGHT, Sets
+from .sets import Sets
 
 _WORTH_POOLING = 0.5
 """Pooled rows take the slower of the two ways to a set's likelihood, so they must be far fewer."""
@@ -45,6 +45,5 @@ class SetTarget(Target):
     def parabolas(
         self, centre: Array, step: Array, parameters: Array, statistics: Array
     ) -> tuple[Array, Array]:
-        means, curvature = self._likelihood.expected(centre)
-        weight = statistics[WEIGHT]
-        return weight * (statistics[EVENTS] - means), weight * curvature + 1e-12
+        slope, curvature = self._likelihood.derivatives(centre)
+        return slope, curvature + 1e-12  # so that no set's level is left without any

@@ -49,11 +49,12 @@ def check(result: Result) -> Checks:
     """Look for unconverged chains, values that dominate the fit, an exposure without its log,
     overdispersion, data that run against the stated direction of an axis, hazards that are not
     proportional, and trend evidence that hangs on the prior. Of a fit to the prior alone, only the
-    chains are checked."""
+    chains are checked. Of imputed tables, the first one's data are."""
     found: dict[Kind, Iterable[str]] = {}
     if not result.diagnostics.converged:
         found["convergence"] = [result.diagnostics.warning]
     if not result.problem.prior_only:
+        pooled, result = result, (result.imputed or [result])[0]
         scores = scores_of(result)
         found["extreme"] = extreme_values(result.model, scores)
         found["offset"] = list(unlogged_exposures(result))
@@ -62,5 +63,5 @@ def check(result: Result) -> Checks:
             found["direction"] = wrong_directions(result, scores)
         if is_survival(result.model):
             found["proportionality"] = changing_effects(result)
-        found["prior"] = prior_dependence(result)
+        found["prior"] = prior_dependence(pooled)
     return Checks(tuple(Finding(kind, text) for kind, texts in found.items() for text in texts))

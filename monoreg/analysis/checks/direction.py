@@ -105,6 +105,29 @@ def _bin(result: Result, place: Place, scores: Scores) -> _Bins:
     )
 
 
+def _columns(
+    result: Result, scores: Scores, binned: list[_Bins], size: int
+) -> Iterator[tuple[slice, Array]]:
+    """The bins, the intercept and the covariates, a block of pieces at a time. They are taken
+    about their means within any strata, whose levels are free."""
+    parts, model = list(slices(len(scores.rows), size)), result.model
+
+    def block(part: slice) -> Array:
+        levels = ((b.number[part] == np.arange(b.size)[:, None]) * b.times[part] for b in binned)
+        ones = np.ones((1, part.stop - part.start))
+        return np.concatenate([*levels, ones, model.design.covariates[:, scores.rows[part]]])
+
+    if model.response.strata is None:
+        return ((part, block(part)) for part in parts)
+    strata = model.response.strata[scores.rows]
+    totals = np.bincount(strata, scores.information) + 1e-300
+    means = np.zeros((len(totals), len(block(slice(0, 1)))))
+    shares = scores.information / totals[strata]
+    for part in parts:
+        np.add.at(means, strata[part], (block(part) * shares[part]).T)
+    return ((part, block(part) - means[strata[part]].T) for part in parts)
+
+
 def _newton_step(result: Result, scores: Scores, binned: list[_Bins]) -> tuple[Array, Array, Array]:
     """The step in each bin's level, its covariance allowing for any overdispersion, and the
     information that random effects and smooths leave to each bin."""
@@ -114,17 +137,7 @@ def _newton_step(result: Result, scores: Scores, binned: list[_Bins]) -> tuple[A
     gaussian = GaussianPart(result, scores) if result.model.gaussian_terms else None
     design = gaussian.design.tocsc() if gaussian else np.empty((0, len(scores.rows)))
     coupling = np.zeros((size, design.shape[0]))
-    for part in slices(len(scores.rows), BLOCK if gaussian else BLOCK // 4):
-        columns = np.concatenate(
-            [
-                *(
-                    (bins.number[part] == np.arange(bins.size)[:, None]) * bins.times[part]
-                    for bins in binned
-                ),
-                np.ones((1, part.stop - part.start)),
-                covariates[:, scores.rows[part]],
-            ]
-        )
+    for part, columns in _columns(result, scores, binned, BLOCK if gaussian else BLOCK // 4):
         gradient += columns @ scores.slope[part]
         weighted = columns * scores.information[part]
         curvature += weighted @ columns.T
@@ -137,10 +150,11 @@ def _newton_step(result: Result, scores: Scores, binned: list[_Bins]) -> tuple[A
     # The ridge settles the levels' common constant, and leaves what is confounded uncertain.
     covariance = np.linalg.inv(curvature + ridge)
     step = covariance @ gradient
-    dispersion, free = 1.0, len(scores.rows) - (size - len(binned))
+    count, strata = scores.repeats.sum(), result.model.encoder.strata
+    dispersion, free = 1.0, count - (size - len(binned)) - (strata.size - 1 if strata else 0)
     if free > 0 and not is_survival(result.model):
         padded = scores.padded
-        expected = np.sum(scores.information / padded) * free / len(padded)
+        expected = scores.repeats @ (scores.information / padded) * free / count
         pearson = np.sum(scores.slope**2 / padded) - step @ gradient
         dispersion = max(float(pearson / expected), 1.0)
     return step, dispersion * (covariance + covariance.T) / 2, (curvature + ridge).diagonal()

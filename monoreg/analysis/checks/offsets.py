@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from monoreg.model.predictor import linear_predictor
-from monoreg.protocols import Array
+from monoreg.protocols import Array, Response
 from monoreg.protocols.link import link_of
 from monoreg.results.result import Result
 
@@ -30,7 +30,8 @@ def unlogged_exposures(result: Result) -> Iterator[str]:
     if not offsets or link_of(model.likelihood) not in ("log", "cloglog") or is_survival(model):
         return
     rows, which = spread(len(model.data), _ROWS), spread(n_draws(result), DRAWS)
-    counts, design = model.response.y[rows], model.design.take(rows)
+    response, design = model.response.take(rows), model.design.take(rows)
+    counts = response.y
     if counts.min() < 0 or not counts.any():
         return
     fitted = linear_predictor(result.problem, result.samples, design, which).mean(axis=0)
@@ -40,8 +41,9 @@ def unlogged_exposures(result: Result) -> Iterator[str]:
             continue
         change = np.log(exposure) - exposure
         # The wrong offset may have bent the other terms, so they are also left out.
-        better = min(_misfit(counts, eta + change) for eta in (fitted, design.offset))
-        if _misfit(counts, fitted) - better > _LEAST_GAIN * max(1, 2 * better / len(rows)):
+        better = min(_misfit(response, eta + change) for eta in (fitted, design.offset))
+        dispersion = max(1, 2 * better / response.repeats.sum())
+        if _misfit(response, fitted) - better > _LEAST_GAIN * dispersion:
             text = ast.unparse(offset.tree)
             yield (
                 f"The counts grow in proportion to {offset.text!r}, but offset({text}) makes them "
@@ -50,8 +52,11 @@ def unlogged_exposures(result: Result) -> Iterator[str]:
             )
 
 
-def _misfit(counts: Array, eta: Array) -> float:
-    """Half the Poisson deviance, at the best intercept."""
-    seen = counts > 0
-    logs = eta[seen] - np.logaddexp.reduce(eta) + np.log(counts.sum())
+def _misfit(response: Response, eta: Array) -> float:
+    """Half the Poisson deviance, at the best intercept of each stratum."""
+    counts, eta = response.y * response.repeats, eta + np.log(response.repeats)
+    strata = np.zeros(len(eta), np.int64) if response.strata is None else response.strata
+    seen, levels = counts > 0, np.full(strata.max() + 1, -np.inf)
+    np.logaddexp.at(levels, strata, eta)
+    logs = (eta - levels[strata])[seen] + np.log(np.bincount(strata, counts)[strata[seen]])
     return float(counts[seen] @ (np.log(counts[seen]) - logs))

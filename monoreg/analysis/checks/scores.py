@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monoreg.designs.sets import Sets
 from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
@@ -25,11 +26,14 @@ class Scores(NamedTuple):
     slope: Array
     information: Array
     time: Array
+    repeats: Array
+    """What each piece counts for. The slope and the information include it."""
 
     @property
     def padded(self) -> Array:
         """The information, raised so that one event where few are expected is no outlier."""
-        return self.information + min(self.information.mean(), 0.1)
+        floor = min(self.information.sum() / self.repeats.sum(), 0.1)
+        return self.information + floor * self.repeats
 
 
 def scores_of(result: Result) -> Scores:
@@ -46,17 +50,27 @@ def _row_scores(result: Result) -> Scores:
     eta = np.concatenate(
         [linear_predictor(result.problem, result.samples, b, which).mean(axis=0) for b in blocks]
     )
+    unit, repeats = result.problem.unit, model.response.repeats
+    if model.response.in_sets:
+        sets, (slope, information) = Sets.of(model.likelihood, model.response), np.zeros((2, count))
+        slope[sets.order], information[sets.order] = sets.derivatives(eta[sets.order])
+        return Scores(
+            np.arange(count), slope * unit, information * unit**2, np.zeros(count), repeats
+        )
     own = np.median(parameters(result, which), axis=0)
     below, at, above = (
-        model.likelihood.log_density(model.response, eta + move * result.problem.unit, own)
+        repeats * model.likelihood.log_density(model.response, eta + move * unit, own)
         for move in (-step, 0.0, step)
     )
     information = np.maximum((2 * at - below - above) / step**2, 0.0)
-    return Scores(np.arange(count), (above - below) / (2 * step), information, np.zeros(count))
+    return Scores(
+        np.arange(count), (above - below) / (2 * step), information, np.zeros(count), repeats
+    )
 
 
 def _survival_scores(result: Result, split: bool) -> Scores:
     """Observed less expected events. To follow a clock, follow-up is `split` into periods."""
     rows, _, time, observed, information = periods_of(result, _PERIODS if split else 1)
-    slope = observed - information
-    return Scores(rows, slope * result.problem.unit, information * result.problem.unit**2, time)
+    unit, repeats = result.problem.unit, result.model.response.repeats[rows]
+    slope = repeats * (observed - information)
+    return Scores(rows, slope * unit, repeats * information * unit**2, time, repeats)

@@ -48,6 +48,7 @@ class Ordinal(Likelihood):
     levels: tuple[str, ...] = field(default=(), converter=as_tuple)
     centring: tuple[float, ...] = field(default=(), converter=as_tuple)
 
+    reads_repeats = True
     effect = Effect("odds ratio", "probability", is_probability=True)
 
     @property
@@ -78,7 +79,12 @@ class Ordinal(Likelihood):
 
     def link_scale(self, response: Response, offset: Array) -> LinkScale:
         below = np.cumsum(_level_shares(response))[:-1]
-        return LinkScale(float(np.log((1 - below) / below) @ self.centring - offset.mean()))
+        return LinkScale(
+            float(
+                np.log((1 - below) / below) @ self.centring
+                - np.average(offset, weights=response.repeats)
+            )
+        )
 
     def log_density(self, response: Response, eta: Array, parameters: Array) -> Array:
         return _log_probability(parameters, response.y.astype(int), eta)
@@ -100,12 +106,12 @@ class Ordinal(Likelihood):
 
         def log_target(gaps: Array) -> float:
             log_prior = np.sum(np.log(gaps) - gaps / self._mean_gap)
-            return log_prior + self.log_density(response, eta, self._cuts(gaps)).sum()
+            return log_prior + self.log_density(response, eta, self._cuts(gaps)) @ response.repeats
 
         gaps = np.diff(parameters)
         current = log_target(gaps)
         # A gap is known as well as its level's count. Some steps are bolder, for a poor start.
-        counts = np.bincount(response.y.astype(int), minlength=len(self.levels))[1:-1]
+        counts = np.bincount(response.y.astype(int), response.repeats, len(self.levels))[1:-1]
         power = np.minimum(rng.random(len(gaps)) / _BOLD_SHARE, 1)
         for index, step in enumerate(rng.normal(0, 2 / np.sqrt(counts + 1.0) ** power)):
             candidate = gaps.copy()
@@ -125,7 +131,7 @@ class Ordinal(Likelihood):
 
 
 def _level_shares(response: Response) -> Array:
-    counts = np.bincount(response.y.astype(int), minlength=len(response.levels)) + 0.5
+    counts = np.bincount(response.y.astype(int), response.repeats, len(response.levels)) + 0.5
     return counts / counts.sum()
 
 
