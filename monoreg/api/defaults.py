@@ -7,7 +7,6 @@ from attrs import evolve
 
 from monoreg.errors import InputError, listing
 from monoreg.likelihoods.betabinomial import BetaBinomial, excess_variance
-from monoreg.likelihoods.normal import grand_mean
 from monoreg.model import Model
 from monoreg.model.least_squares import LeastSquares
 from monoreg.protocols import Likelihood, Response
@@ -55,10 +54,10 @@ def function_unit(model: Model, unit: float) -> float:
     if not len(design.covariates) or (own := model.likelihood.measurements(response)) is None:
         return float(unit)
     data = own.repeated(response.repeats)._replace(mean=own.mean - design.offset)
-    total = data.about(grand_mean(data)).sum()
+    total = data.about(data.grand_mean).sum()
     if len(design.covariates) >= response.copies @ own.count / 2 - 1 or not total:
         return float(unit)
     root, columns = np.sqrt(data.count), np.vstack([np.ones_like(data.mean), design.covariates])
-    slopes = np.linalg.lstsq((columns * root).T, (data.mean - grand_mean(data)) * root)[0]
-    left = data.about(grand_mean(data) + slopes @ columns).sum()
+    slopes = np.linalg.lstsq((columns * root).T, (data.mean - data.grand_mean) * root)[0]
+    left = data.about(data.grand_mean + slopes @ columns).sum()
     return float(unit * np.clip(np.sqrt(left / total), 1e-6, 1))

@@ -81,10 +81,6 @@ def _redraw_sigma(
     parameters[0] = draw_sigma(parameters[0], count, total, constants, rng)
 
 
-def grand_mean(data: Measurements) -> float:
-    return float(np.average(data.mean, weights=data.count))
-
-
 def sums_about(centre: Array | float, data: Measurements) -> Array:
     return np.array([data.count, data.count * (data.mean - centre), data.about(centre)])
 
@@ -152,7 +148,7 @@ class NormalErrors(Likelihood):
         if self.scale is not None:
             return self
         data = self._less_offset(response, offset)
-        scale = math.sqrt(data.about(grand_mean(data)).sum() / data.count.sum())
+        scale = math.sqrt(data.about(data.grand_mean).sum() / data.count.sum())
         if response.se is not None:
             scale = max(scale, float(np.median(response.se)))
         elif np.ptp(data.mean) + np.max(sd) < 1 / _LARGEST_VALUE:
@@ -163,7 +159,7 @@ class NormalErrors(Likelihood):
         return evolve(self, scale=scale)
 
     def link_scale(self, response: Response, offset: Array) -> LinkScale:
-        return LinkScale(grand_mean(self._less_offset(response, offset)), self._scale)
+        return LinkScale(self._less_offset(response, offset).grand_mean, self._scale)
 
     def weights(self, response: Response, offset: Array) -> Array:
         return np.ones_like(response.y) if response.n is None else response.n
@@ -186,7 +182,7 @@ class NormalErrors(Likelihood):
         data = self.measurements(response)
         data = Measurements(data.mean - offset, data.count, data.squares)
         return FastPath(
-            sums_about(centre := grand_mean(data), data),
+            sums_about(centre := data.grand_mean, data),
             _log_likelihood,
             labels=np.full((1, len(offset)), centre),
             update=_redraw_sigma,

@@ -11,14 +11,6 @@ LARGEST_COUNT = 1e15
 _LARGEST_LOG_EXPOSURE = 200.0
 
 
-def require_kind(response: Response, likelihood: str, kind: str) -> None:
-    if response.kind != kind:
-        raise InputError(
-            f"The {likelihood} likelihood needs a time to an event, not {response.label!r}. "
-            "Write Surv(time, event) or Surv(entry, exit, event) on the left of ~."
-        )
-
-
 def refuse_categories(response: Response, likelihood: str) -> None:
     if len(response.levels) > 2:
         raise InputError(

@@ -19,7 +19,6 @@ from monoreg.errors import InputError, listing
 from monoreg.protocols import Array, Indices, Measurements, Parameter, Response, RoughFit
 
 from .chances import chi_squared_tail
-from .normal import grand_mean
 
 _POWER_CHANCE, _GROUPS_CHANCE = 0.1, 0.001
 """A needless power costs one parameter. Needless groups cost each its share of the residuals."""
@@ -77,7 +76,7 @@ class Scatter:
 
     def _smooth(self, weights: Array) -> None:
         sample, offset = self._sample, self._offset[self._rough.rows]
-        centre = self._centre = grand_mean(sample) - float(offset.mean())
+        centre = self._centre = sample.grand_mean - float(offset.mean())
         self._smoothed = self._rough.smooth(sample.mean - offset - centre, weights)
         self._means = self._smoothed.fitted + offset + centre
         self._squares = sample.about(self._means)
@@ -138,7 +137,7 @@ class Scatter:
         return np.bincount(groups, self._degrees, count), np.bincount(groups, self._squares, count)
 
     def _is_nothing(self, squares: Array) -> Array:
-        return squares <= 1e-20 * self._sample.about(grand_mean(self._sample)).sum()
+        return squares <= 1e-20 * self._sample.about(self._sample.grand_mean).sum()
 
     def _has_ties(self) -> bool:
         """Whether like rows have no spread at all, as at a floor. No law can say how little."""
@@ -149,7 +148,7 @@ class Scatter:
 
     def _means_differ(self) -> bool:
         """If they do not, skewed noise would pass for a spread that follows them."""
-        explained = self._sample.count @ (self._means - grand_mean(self._sample)) ** 2
+        explained = self._sample.count @ (self._means - self._sample.grand_mean) ** 2
         fitted = max(self._smoothed.leverage.sum() - 1, 1.0)
         return chi_squared_tail(explained / self._variance, fitted) < _MEANS_CHANCE
 

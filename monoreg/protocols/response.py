@@ -115,6 +115,10 @@ class Measurements(NamedTuple):
     squares: Array
     """Their sum of squares about `mean`."""
 
+    @property
+    def grand_mean(self) -> float:
+        return float(np.average(self.mean, weights=self.count))
+
     def about(self, fitted: Array | float) -> Array:
         """Each row's sum of squares about another value."""
         return self.squares + self.count * (self.mean - fitted) ** 2

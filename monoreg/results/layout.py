@@ -114,7 +114,7 @@ def tree(
     observed: dict[str, Array | None] = {"y": response.y}
     if response.exit is not None:
         observed = {"exit": response.exit, "event": response.y, "earliest": response.earliest}
-    constant = {"trials": response.trials, "entry": response.entry}
+    constant = {name: getattr(response, name) for name in ("trials", "entry", "sd", "n", "se")}
     plain = index.is_unique and (index.dtype.kind in "iu" or index.inferred_type == "string")
     obs = {"obs": np.asarray(index) if plain else np.arange(len(index))}
 

@@ -10,7 +10,15 @@ from scipy import special, stats
 
 import monoreg
 from monoreg.intercepts import LogGamma, Normal
-from monoreg.likelihoods import Bernoulli, Gaussian, Hazard, NegativeBinomial, ridges
+from monoreg.likelihoods import (
+    Bernoulli,
+    BetaBinomial,
+    Gaussian,
+    Hazard,
+    Lognormal,
+    NegativeBinomial,
+    ridges,
+)
 from monoreg.model.predictor import linear_predictor, term_values
 from monoreg.model.samples import Samples
 from monoreg.protocols import Draws, Response
@@ -42,7 +50,7 @@ def prepare(formula, likelihood):
     problem = monoreg.prepare(
         formula, DATA, likelihood=likelihood, prior="increments", intercept=Normal(0, 0.5)
     )
-    return evolve(problem, coefficient_sd=0.4)
+    return evolve(problem, coefficient_sd=0.4 * np.append(problem.coefficient_root, 1)[0])
 
 
 @cache
@@ -104,7 +112,33 @@ def gaussian(eta, sigma):
     return stats.norm.logpdf(DATA["value"].to_numpy(), eta, sigma)
 
 
+def betabinomial(eta, dispersion):
+    risk, size = special.expit(eta), 1 / dispersion - 1
+    return stats.betabinom.logpmf(DATA["cases"], DATA["trials"], risk * size, (1 - risk) * size)
+
+
+def probit(eta, _):
+    return stats.binom.logpmf(DATA["cases"], DATA["trials"], special.ndtr(eta))
+
+
+def lognormal(eta, sigma):
+    return stats.lognorm.logpdf(DATA["exit"].to_numpy(), sigma, scale=np.exp(eta))
+
+
 CASES = {
+    "betabinomial": (
+        "prop(cases, trials)",
+        BetaBinomial(0.7),
+        betabinomial,
+        lambda rng: 1 / (1 + (0.002 + rng.exponential(0.7, PROPOSALS)) ** -2),
+    ),
+    "probit": ("prop(cases, trials)", Bernoulli(link="probit"), probit, nothing),
+    "lognormal": (
+        "exit",
+        Lognormal(1.0),
+        lognormal,
+        lambda rng: np.abs(rng.standard_t(30, PROPOSALS)),
+    ),
     "poisson": ("count", "poisson", poisson, nothing),
     "bernoulli": ("yes", Bernoulli(), bernoulli, nothing),
     "bernoulli, latent": ("yes", Bernoulli(latent="poisson"), bernoulli, nothing),

@@ -53,6 +53,7 @@ def _gather(result: Result) -> Record:
     return {
         "formula": model.formula,
         "likelihood": _name(model.likelihood),
+        "remark": model.likelihood.remark,
         "effect": {"name": effect.name, "is_ratio": effect.is_ratio, "scale": effect_scale(model)},
         "link": link_of(model.likelihood),
         "prior_only": result.problem.prior_only,
@@ -108,8 +109,12 @@ def _outcome(model: Model) -> Record:
     outcome: Record = {"label": response.label}
     if likelihood.categories:
         return outcome | {"categories": list(likelihood.categories)}
+    if response.n is not None:
+        return outcome | {"measurements": round(response.n @ response.copies)}
     if response.trials is not None:
-        return outcome | {"events": int(response.y.sum()), "trials": int(response.trials.sum())}
+        trials = float(response.trials @ response.copies)
+        trials = round(trials, 1) if (response.trials % 1).any() else round(trials)
+        return outcome | {"events": int(response.y.sum()), "trials": trials}
     if is_survival(model):
         start, stop = follow_up(response)[0], middle_exit(response)
         outcome["time_at_risk"] = float((stop - start).sum())

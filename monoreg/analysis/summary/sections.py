@@ -46,6 +46,7 @@ def sections(summary: Record) -> list[Section]:
         _interactions(summary["interactions"]),
         _coefficients(summary, interval),
         _random_effects(summary, interval),
+        _parameters(summary, interval),
         _sampling(summary),
         _findings(summary),
     ]
@@ -63,7 +64,8 @@ def _warnings(summary: Record) -> Iterator[Section]:
 
 def _facts(summary: Record) -> Iterator[tuple[str, str]]:
     yield "Formula", summary["formula"]
-    yield "Likelihood", summary["likelihood"]
+    link = f", with the {summary['link']} link" if summary["link"] in ("probit", "cloglog") else ""
+    yield "Likelihood", ". ".join(filter(None, [summary["likelihood"] + link, summary["remark"]]))
     used, dropped = summary["rows"]["used"], summary["rows"]["dropped"]
     gaps = f"{dropped:,} dropped for a missing value" if dropped else "none dropped"
     yield "Rows", f"{used:,} used, {gaps}"
@@ -96,6 +98,8 @@ def _constraint(axis: Record) -> str:
 def _outcome(outcome: Record) -> str:
     if "categories" in outcome:
         return " < ".join(outcome["categories"])
+    if "measurements" in outcome:
+        return f"summaries of {_count(outcome['measurements'], 'measurement')}"
     if "events" not in outcome:
         return ""
     words = _count(outcome["events"], "event")
@@ -234,22 +238,13 @@ def _coefficients(summary: Record, interval: str) -> Section:
                 cells += _estimate({k: np.exp(estimate[k]) for k in ("median", "lower", "upper")})
         return cells + [""] * (len(header) - len(cells))
 
-    def array(parameter: Record) -> str:
-        return parameter["name"].partition("[")[0]
-
-    sizes = Counter(map(array, summary["parameters"]))
     rows = [
         row(summary["intercept"]),
         *(row(estimate, has_ratios) for estimate in summary["coefficients"]),
-        *(row(each) for each in summary["parameters"] if sizes[array(each)] <= _LONGEST_ARRAY),
     ]
-    notes = [
-        f"The {size} values of {name} are in posterior[{name!r}]."
-        for name, size in sizes.items()
-        if size > _LONGEST_ARRAY
-    ]
+    notes = []
     if summary["coefficients"]:
-        notes.insert(0, "The intercept is for covariates of 0, at the low-risk end of any axis.")
+        notes.append("The intercept is for covariates of 0, at the low-risk end of any axis.")
     if summary["smooths"]:
         notes.append("The intercept and coefficients take each smooth at its mean.")
     if any(estimate["at"] for estimate in summary["coefficients"]):
@@ -258,6 +253,22 @@ def _coefficients(summary: Record, interval: str) -> Section:
             "contrast() averages over the study's values."
         )
     return Section("Coefficients, on the link scale", header, rows, notes)
+
+
+def _parameters(summary: Record, interval: str) -> Section:
+    def array(parameter: Record) -> str:
+        return parameter["name"].partition("[")[0]
+
+    sizes = Counter(map(array, summary["parameters"]))
+    shown = (each for each in summary["parameters"] if sizes[array(each)] <= _LONGEST_ARRAY)
+    rows = [[each["name"], *_estimate(each)] for each in shown]
+    notes = [
+        f"The {size} values of {name} are in posterior[{name!r}]."
+        for name, size in sizes.items()
+        if size > _LONGEST_ARRAY
+    ]
+    title = "The likelihood's parameters, on their own scale"
+    return Section(title, ["", "median", interval] if rows else [], rows, notes)
 
 
 def _random_effects(summary: Record, interval: str) -> Section:

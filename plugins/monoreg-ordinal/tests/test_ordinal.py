@@ -58,7 +58,9 @@ def test_numbers_are_levels_once_they_are_listed():
 
 @pytest.mark.parametrize("outcome", ["score", "(score > 1)", "prop(score, 4)"])
 def test_refuses_an_outcome_without_three_levels(outcome):
-    with pytest.raises(monoreg.InputError, match="three or more ordered levels"):
+    with pytest.raises(
+        monoreg.InputError, match=r"three or more ordered levels|needs a plain value"
+    ):
         fitted(f"{outcome} ~ mono(dose)", graded(50))
 
 
