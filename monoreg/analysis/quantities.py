@@ -105,6 +105,12 @@ class Prediction:
 
     def __attrs_post_init__(self) -> None:
         model = self.result.model
+        if (strata := model.encoder.formula.strata) and model.response.in_sets:
+            raise InputError(
+                f"{strata.label} conditions on the events in each set, so this fit has no absolute "
+                f"{model.likelihood.effect.mean}. Ask for {model.likelihood.effect.name}s with "
+                "contrast() or threshold(), or for attributable()."
+            )
         if self.scale not in ("response", "link", "rate"):
             raise InputError(f"scale= must be 'response', 'link' or 'rate', not {self.scale!r}.")
         if self.unseen not in get_args(Unseen):
