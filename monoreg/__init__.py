@@ -9,6 +9,7 @@ from monoreg.errors import ConvergenceWarning, InputError, PluginError
 
 if TYPE_CHECKING:
     from monoreg.analysis.intervals import summarize
+    from monoreg.api.each import fit_each
     from monoreg.api.fit import Fit, load
     from monoreg.api.fitting import fit, prepare, sample
     from monoreg.hookspecs import hookimpl
@@ -21,6 +22,7 @@ __all__ = [
     "InputError",
     "PluginError",
     "fit",
+    "fit_each",
     "hookimpl",
     "load",
     "prepare",
@@ -34,6 +36,7 @@ _HOMES = {
     "Fit": "api.fit",
     "load": "api.fit",
     "fit": "api.fitting",
+    "fit_each": "api.each",
     "prepare": "api.fitting",
     "sample": "api.fitting",
     "hookimpl": "hookspecs",

@@ -5,6 +5,8 @@ from __future__ import annotations
 import multiprocessing
 import os
 import threading
+import warnings
+from collections.abc import Generator, Iterable
 from functools import cache
 from multiprocessing.connection import Connection, wait
 from typing import Any
@@ -14,6 +16,17 @@ import joblib
 
 def parallel(n_jobs: int, **options: Any) -> joblib.Parallel:
     return joblib.Parallel(n_jobs, initializer=end_with_parent, initargs=(lifeline(),), **options)
+
+
+def outcomes(tasks: Iterable[Any], n_jobs: int, **options: Any) -> Generator[Any, None, None]:
+    """Of joblib's delayed tasks, as they come. Closing the generator cancels the rest."""
+    finished = parallel(n_jobs, **{"return_as": "generator"} | options)(tasks)
+    try:
+        for outcome in finished:  # noqa: UP028, since `yield from` would close it unguarded
+            yield outcome
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # that Ctrl-C cancelled some tasks
+            finished.close()
 
 
 def lifeline() -> Connection:

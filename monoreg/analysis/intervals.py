@@ -76,10 +76,14 @@ def describe(draws: Array, level: float) -> pd.DataFrame:
         return pd.DataFrame({"mean": draws.mean(axis=0), **_limits(draws, level)})
 
 
-def _limits(draws: Array, level: float, interpolate: bool = True) -> dict[str, Array]:
-    """NumPy's quantiles would be NaN next to an infinite draw."""
+def require_level(level: float) -> None:
     if not (is_finite(level) and 0 < level < 1):
         raise InputError(f"level= must be between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def _limits(draws: Array, level: float, interpolate: bool = True) -> dict[str, Array]:
+    """NumPy's quantiles would be NaN next to an infinite draw."""
+    require_level(level)
     ordered = draws.T.astype(float, order="C")
     ordered.sort()
     limits = {}

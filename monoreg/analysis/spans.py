@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from monoreg.formula.labels import label_of
-from monoreg.formula.rows import new_rows
+from monoreg.formula.rows import NO_ROWS, Rows, given_column, new_rows
 from monoreg.model import Axis, Model
 from monoreg.protocols import Array
 from monoreg.results.grids import grid
@@ -121,6 +121,14 @@ def as_written(model: Model, axis: Axis, values: Array) -> list[Any]:
         return labels(axis, values).tolist()
     moments = pd.to_datetime(values, unit="D").round("s")
     return moments.strftime("%Y-%m-%dT%H:%M:%S" if (values % 1).any() else "%Y-%m-%d").tolist()
+
+
+def as_raw(model: Model, column: str, written: Any) -> Array:
+    """The reverse of `as_written`."""
+    if not is_dated(model, column):
+        return axis_of(model, column).numbers(written)
+    given = Rows({column: given_column(written, column, dated=True)}, NO_ROWS, model.encoder.memory)
+    return numbers_or_days(smooths_of(model, column)[0].spec.expression, given)
 
 
 def usual_values(model: Model, column: str) -> list[Any]:

@@ -66,7 +66,8 @@ def main() -> None:
     """Bayesian monotonic regression: does risk rise with an exposure, where, and by how much?
 
     \b
-    Exit status: 0 done, 2 bad input, 3 the fit did not converge, 130 interrupted.
+    Exit status: 0 done, 2 bad input, 3 the fit did not converge, 4 some endpoints of --each
+    failed, 130 interrupted.
     """
     # Imports make millions of objects and no garbage; scanning them takes a sixth of a short run.
     gc.set_threshold(200_000)

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from .each import check_each, each_options, fit_each
 from .options import Options, chosen, file_options
 from .outputs import check_destinations, check_pictures, independently, picture_options, writing
 from .questions import check_questions, question_options
@@ -42,6 +43,7 @@ from .terminal import json_option
 @click.option("--jobs", "n_jobs", type=int, metavar="N", help="Cores to use.  [default: all]")
 @file_options
 @question_options
+@each_options
 @click.option("--out", metavar="FILE", help="Save the fit, with the data that it used, as netCDF.")
 @picture_options
 @json_option
@@ -51,22 +53,31 @@ def fit(data: str, formula: str, **options: Any) -> None:
     \b
     monoreg fit mice.csv "prop(cancer, exposed) ~ mono(dose)" --benchmark-dose dose
     monoreg fit cohort.csv "Surv(time, event) ~ mono(age) + sex" --out fit.nc
+    monoreg fit genes.csv "y ~ mono(either(dose))" --likelihood gaussian --each gene
     """
     from monoreg.formula.coded import coded_columns
     from monoreg.model import parse_formula
 
     parsed = parse_formula(formula)
     check_questions(options, parsed.subjects)
-    outputs = [options[name] for name in ("out", "report", "plot")]
+    outputs = [options[name] for name in ("out", "report", "plot", "table_out")]
     check_destinations(
         outputs, [data, options["population"], options["competing"]], options["force"]
     )
     check_pictures(options)
-    if options["out"] is not None:
+    check_each(options)
+    if options["out"] is not None and not options["each"]:
         from monoreg.results.storage import check_destination
 
         check_destination(options["out"])
-    table, _ = selected_rows(data, parsed.columns, coded_columns(formula), options)
+    columns, labels = (
+        [*parsed.columns, *options["each"]],
+        [*coded_columns(formula), *options["each"]],
+    )
+    table, _ = selected_rows(data, columns, labels, options)
+    if options["each"]:
+        fit_each(formula, table, _settings(options), options)
+        return
 
     from monoreg.api import fitting
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,11 +15,14 @@ from monoreg.errors import InputError, suggestion
 from .options import Options, chosen, together
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
     from monoreg.api.fit import Fit
 
-_PICTURES = (".png", ".svg", ".pdf")
+    from .questions import Answer
+
+_PICTURES, _TABLES = (".png", ".svg", ".pdf"), (".csv", ".html", ".tex")
 
 force_option = click.option("--force", is_flag=True, help="Replace output files that exist.")
 picture_options = together(
@@ -92,11 +95,60 @@ def writing(options: Options, **writers: Callable[[str], object]) -> list[Callab
     return [partial(writers[name], path) for name, path in chosen(options, *writers).items()]
 
 
-def write_pictures(fit: Fit, options: Options) -> None:
-    def plot(path: str) -> None:
-        write_figure(fit.plot(list(options["plot_axis"]) or None, options["plot_kind"]), path)
+def write_pictures(
+    fit: Fit, options: Options, references: Mapping[str, Any], answers: Sequence[Answer]
+) -> None:
+    """The report and the plot, with what the questions asked and found."""
+    if not chosen(options, "report", "plot"):
+        return
+    from monoreg.plots import options_of
+    from monoreg.plots.benchmarks import is_dose
+    from monoreg.plots.canvas import uses_effect
+    from monoreg.plots.report import write_report
 
-    independently(*writing(options, report=fit.report, plot=plot))
+    doses = [each.draws for each in answers if is_dose(each.draws)]
+
+    def plot(path: str) -> None:
+        columns, kind = list(options["plot_axis"]), options["plot_kind"]
+        drawn = [each for each in doses if not columns or each.attrs["column"] in columns]
+        wishes = chosen(options, "level", "horizon", "start") | (
+            {"benchmark": drawn[0]} if drawn else {}
+        )
+        # A reference would turn the curve on which a dose is marked into a ratio.
+        is_free = not (drawn or "horizon" in wishes) or uses_effect(
+            fit.model, None, options["horizon"]
+        )
+        if references and is_free:
+            wishes["reference"] = references
+        known = options_of(fit, columns, kind)
+        figure = fit.plot(columns, kind, **{name: wishes[name] for name in wishes.keys() & known})
+        write_figure(figure, path)
+
+    def report(path: str) -> None:
+        write_report(fit, path, references, [each.section for each in answers], doses)
+
+    independently(*writing(options, report=report, plot=plot))
+
+
+def check_table_file(flag: str, path: str) -> None:
+    if Path(path).suffix.lower() not in _TABLES:
+        raise InputError(f"{flag} {path} must end in .csv, .html or .tex.")
+
+
+def write_table(table: pd.DataFrame, path: str) -> None:
+    """CSV holds the numbers in full. A page or a paper gets each estimate with its limits."""
+    from monoreg.analysis.exports import PaperTable
+    from monoreg.analysis.summary.answers import flat
+    from monoreg.results.files import buffered
+    from monoreg.tables import write_csv
+
+    if (suffix := Path(path).suffix.lower()) == ".csv":
+        write_csv(table, path)
+        return
+    cells = PaperTable(table).formatted()
+    text = cells.to_latex() if suffix == ".tex" else PaperTable(flat(cells)).to_html(index=False)
+    with buffered(path) as content:
+        content.write(text.encode("utf-8" if suffix == ".tex" else "ascii", "xmlcharrefreplace"))
 
 
 def write_figure(figure: Figure, path: str) -> None:

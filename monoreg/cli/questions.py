@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,11 +12,13 @@ import click
 from monoreg.errors import InputError, suggestion
 
 from .options import Options, chosen, scenario, scenario_options, together
+from .outputs import check_table_file
 from .rows import label_columns
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from monoreg.analysis.summary import Section
     from monoreg.api.fit import Fit
 
 _VALUES = "COLUMN[=A,B,...]"
@@ -38,6 +41,19 @@ question_options = together(
         metavar=_VALUES,
         help="Rate, odds or hazard ratios at these values.",
     ),
+    click.option(
+        "--table",
+        multiple=True,
+        metavar=_VALUES,
+        help="Subjects, events, time at risk and ratios, in bands that begin at these values.",
+    ),
+    click.option(
+        "--fitted-table",
+        multiple=True,
+        metavar=_VALUES,
+        help="Observed against fitted values in each dose group or band.",
+    ),
+    click.option("--table-out", metavar="FILE", help="Write that table as CSV, HTML or LaTeX."),
     click.option(
         "--standardize",
         multiple=True,
@@ -78,8 +94,9 @@ question_options = together(
     ),
     click.option(
         "--reference",
-        metavar="VALUE",
-        help="What to compare with.  [default: the low-risk end, or for a dose the lowest]",
+        multiple=True,
+        metavar="[COLUMN=]VALUE",
+        help="What the questions, the summary, the plot and the report compare with.",
     ),
     click.option("--given", multiple=True, metavar="COLUMN=VALUE", help="Fix another column."),
     click.option(
@@ -94,7 +111,10 @@ _COMPARING = ("reference", "given", *_AVERAGING)
 _BENCHMARKS = ("extra_risk", "added_risk", "relative_rise", "sd", "risk")
 _DOSES = ("benchmark_dose", "effective_dose", "threshold")
 _RISK = ("horizon", "start", "competing")
+TABLES = ("table", "fitted_table")
 _TAKES = {
+    "table": ("reference", "given", "at_time", "level"),
+    "fitted_table": ("level",),
     "contrast": ("along", *_COMPARING),
     "standardize": (*_AVERAGING, *_RISK),
     "benchmark_dose": (*_BENCHMARKS, *_COMPARING, *_RISK),
@@ -111,6 +131,14 @@ class Answer(NamedTuple):
     """The table for a terminal."""
     about: Mapping[str, Any] = {}
     """Its scale and reference."""
+    subject: str = ""
+    draws: Any = None
+
+    @property
+    def section(self) -> Section:
+        from monoreg.analysis.summary.answers import table_section
+
+        return table_section(self.title, self.shown)
 
 
 def _flag(name: str) -> str:
@@ -121,8 +149,13 @@ def check_questions(options: Options, columns: Collection[str]) -> None:
     """Refuse, before a long fit, an unknown column or a setting that no question would use."""
     for name in chosen(options, *(name for names in _TAKES.values() for name in names)):
         takers = [question for question, names in _TAKES.items() if name in names]
-        if not chosen(options, *takers):
+        is_drawn = name in ("level", "horizon", "start") and options["plot"] is not None
+        if not (name == "reference" or is_drawn or chosen(options, *takers)):
             raise InputError(f"{_flag(name)} goes with {' or '.join(map(_flag, takers))}.")
+    if options["table_out"] is not None:
+        check_table_file("--table-out", options["table_out"])
+        if sum(len(options[name]) for name in TABLES) != 1:
+            raise InputError("--table-out takes one --table or --fitted-table.")
     for name in ("trend", "given", "along", *_TAKES):
         for text in options[name]:
             column, values = _split(text, columns)
@@ -181,13 +214,43 @@ class _Asker:
                 [self.value(column, value) for value in next(csv.reader(listed.splitlines()), [])],
             )
 
+    def references(self) -> dict[str, Any]:
+        """By column. A bare value is for the columns that are asked about, or the only curve."""
+        from monoreg.analysis.spans import curve_columns
+
+        named, bare = {}, []
+        for text in self.options["reference"]:
+            if any(re.match(rf"`?{re.escape(name)}`?\s*=", text) for name in self.columns):
+                column, value = _split(text, self.columns)
+                named[column] = self.value(column, value)
+            else:
+                bare.append(text)
+        comparing = [question for question, names in _TAKES.items() if "reference" in names]
+        asked = [column for question in comparing for column, _ in self.asked(question)]
+        others = [name for name in asked or curve_columns(self.fit.model) if name not in named]
+        if len(bare) > 1 or (bare and not (others if asked else len(others) == 1)):
+            example = [*others, *self.columns][0]
+            raise InputError(f"Name the reference's column, as in --reference {example}={bare[0]}.")
+        return named | {column: self.value(column, text) for text in bare for column in others}
+
+    def settings_of(self, question: str, subject: str) -> dict[str, Any]:
+        reference = self.references().get(subject)
+        return chosen(self.settings | {"reference": reference}, *_TAKES[question])
+
+    def tabulated(self, question: str, column: str, breaks: list[Any]) -> Answer:
+        ask = getattr(self.fit, question)
+        table = ask(column, breaks or None, **self.settings_of(question, column))
+        about = {name: table.attrs.get(name) for name in ("scale", "reference")}
+        title = table.attrs["long_name"]
+        return Answer(
+            question, title[0].upper() + title[1:], table, table.formatted(), about, column
+        )
+
     def summarized(self, question: str, subject: str, *arguments: Any) -> Answer:
         from monoreg.analysis.intervals import summarize
 
-        settings = chosen(self.settings, *_TAKES[question])
+        settings = self.settings_of(question, subject)
         level = settings.pop("level", 0.95)
-        if "reference" in settings:
-            settings["reference"] = self.value(subject, settings["reference"])
         draws = getattr(self.fit, question)(*arguments, **settings)
         table = summarize(draws, level)
         caption = draws.attrs["long_name"]
@@ -195,21 +258,38 @@ class _Asker:
             caption = f"standardised {caption}"
         title = f"{caption[0].upper()}{caption[1:]} ({100 * level:g}% interval)"
         about = {name: draws.attrs.get(name) for name in ("scale", "reference")}
-        return Answer(question, title, table, table.loc[:, (table != "").any()].map(_text), about)
+        return Answer(question, title, table, table.map(_text), about, subject, draws)
 
 
 def _text(cell: Any) -> str:
     return f"{cell:.4g}" if isinstance(cell, float) else str(cell)
 
 
+def chosen_references(fit: Fit, options: Options) -> dict[str, Any]:
+    """Those of the curves in the summary and the pictures, which keep to the fitted range."""
+    from monoreg.analysis.references import given_references
+    from monoreg.analysis.spans import curve_columns
+
+    if not options["reference"] or options["extrapolate"] == "flat":
+        return {}
+    shown = {*curve_columns(fit.model), *options["plot_axis"]}
+    references = given_references(fit.model, _Asker(fit, options).references(), [])
+    return {column: value for column, value in references.items() if column in shown}
+
+
 def answers(fit: Fit, options: Options) -> Iterator[Answer]:
     asker = _Asker(fit, options)
     for column, breaks in asker.asked("trend"):
         trend = fit.trend(column, breaks=breaks or None)
-        yield Answer("trend", f"Trend in {column}", trend.table(), trend.text_table())
+        yield Answer(
+            "trend", f"Trend in {column}", trend.table(), trend.text_table(), subject=column
+        )
     if options["interaction"]:
         found = fit.interaction()
         yield Answer("interaction", "Interaction", found.table(), found.text_table())
+    for question in TABLES:
+        for column, breaks in asker.asked(question):
+            yield asker.tabulated(question, column, breaks)
     for column, values in asker.asked("contrast"):
         yield asker.summarized("contrast", column, column, values or None)
     if crossed := dict(asker.asked("standardize")):

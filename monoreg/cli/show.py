@@ -13,13 +13,13 @@ from .outputs import (
     independently,
     picture_options,
     write_pictures,
+    write_table,
+    writing,
 )
-from .questions import Answer, answers, check_questions, question_options
+from .questions import TABLES, Answer, answers, check_questions, chosen_references, question_options
 from .terminal import echo, echo_json, exit_unless_converged, json_option, records
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from monoreg.api.fit import Fit
 
 
@@ -37,7 +37,9 @@ def show(saved: str, **options: Any) -> None:
     from monoreg.api.fit import load
 
     inputs = saved, options["population"], options["competing"]
-    check_destinations([options["report"], options["plot"]], inputs, options["force"])
+    check_destinations(
+        [options[name] for name in ("report", "plot", "table_out")], inputs, options["force"]
+    )
     check_pictures(options)
     fit = load(saved)
     check_questions(options, fit.model.encoder.formula.subjects)
@@ -45,44 +47,41 @@ def show(saved: str, **options: Any) -> None:
 
 
 def present(fit: Fit, options: Options) -> None:
-    """Print the summary and the answers, write the pictures, and set the exit status."""
+    """Print the summary and the answers, write the files, and set the exit status."""
+    from monoreg.analysis.summary import summary_dict, summary_text
+    from monoreg.analysis.summary.text import as_text
+
+    found: list[Answer] = []
+    references: dict[str, Any] = {}
+
+    def show() -> None:
+        if options["as_json"]:
+            echo_json(summary_dict(fit, references) | {"answers": list(map(_reply, found))})
+            return
+        echo(summary_text(fit, references))
+        for answer in found:
+            echo(f"\n{as_text([answer.section])}")
+
+    def ask() -> None:
+        references.update(chosen_references(fit, options))
+        found.extend(answers(fit, options))
+
+    def tabulate(path: str) -> None:
+        for answer in found:
+            if answer.question in TABLES:
+                write_table(answer.table, path)
+
     independently(
-        lambda: _print(fit, options),
-        lambda: write_pictures(fit, options),
+        ask,  # a question that fails costs neither the summary nor the answers before it
+        show,
+        *writing(options, table_out=tabulate),
+        lambda: write_pictures(fit, options, references, found),
         lambda: exit_unless_converged(fit),
     )
 
 
-def _print(fit: Fit, options: Options) -> None:
-    from monoreg.analysis.summary import summary_dict, summary_text
+def _reply(answer: Answer) -> dict[str, Any]:
+    from monoreg.analysis.summary.answers import flat
 
-    if not options["as_json"]:
-        echo(summary_text(fit))
-        for answer in answers(fit, options):
-            echo(f"\n{_as_text(answer)}")
-        return
-    replies = []
-    try:
-        for each in answers(fit, options):
-            rows = records(_flat(each.table))
-            replies.append(
-                {"question": each.question, "title": each.title, **each.about, "rows": rows}
-            )
-    finally:  # a question that fails does not cost the summary
-        echo_json(summary_dict(fit) | {"answers": replies})
-
-
-def _flat(table: pd.DataFrame) -> pd.DataFrame:
-    """The labels as leading columns. One that is named like a figure gets a trailing _."""
-    names = [f"{name}_" if name in table else name or "subject" for name in table.index.names]
-    return table.rename_axis(names).reset_index()
-
-
-def _as_text(answer: Answer) -> str:
-    from monoreg.analysis.summary.sections import Section
-    from monoreg.analysis.summary.text import as_text
-
-    table = _flat(answer.shown).rename(columns={"subject": ""})
-    cells = table.map(lambda cell: f"{cell:.10g}" if isinstance(cell, float) else str(cell))
-    rows = tuple(map(tuple, cells.to_numpy()))
-    return as_text([Section(answer.title, header=tuple(table.columns), rows=rows)])
+    rows = records(flat(answer.table))
+    return {"question": answer.question, "title": answer.title, **answer.about, "rows": rows}

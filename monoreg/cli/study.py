@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +13,7 @@ import click
 
 from monoreg.errors import InputError
 
+from .cluster import cluster, scheduler_option
 from .options import Options, chosen
 from .outputs import (
     check_destinations,
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 @click.option("--replicates", type=int, metavar="N", help="Data sets per scenario.")
 @click.option("--alpha", type=float, metavar="P", help="Declare a trend where p_flat is below it.")
 @click.option("--jobs", "n_jobs", type=int, metavar="N", help="Processes to use.  [default: all]")
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster.")
+@scheduler_option
 @click.option("--measure", multiple=True, metavar="NAME", help="Show only this measure.")
 @click.option("--out", metavar="FILE", help="Write the whole Dataset as netCDF.")
 @click.option("--csv", metavar="FILE", help="Write the table.")
@@ -67,7 +67,7 @@ def study(file: str, **options: Any) -> None:
     if is_design:
         settings = studies.read(file) | chosen(options, "replicates", "alpha", "n_jobs")
         check_outputs()
-        with _cluster(options["scheduler"]), warnings.catch_warnings():
+        with cluster(options["scheduler"]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* fits failed")  # the table counts them
             results = studies.run(**settings, path=path)
     elif chosen(options, "path", "replicates", "n_jobs", "scheduler"):
@@ -82,25 +82,6 @@ def study(file: str, **options: Any) -> None:
     independently(lambda: _print(results, measures, options["as_json"]), write)
     if ((results.failed == results.finished) & (results.failed > 0)).any():
         raise InputError("Some method failed on every data set of a scenario.")
-
-
-@contextmanager
-def _cluster(address: str | None) -> Iterator[None]:
-    if address is None:
-        yield
-        return
-    from joblib import parallel_config
-
-    try:
-        from distributed import Client
-
-        client = Client(address)
-    except ImportError as error:
-        raise InputError("--scheduler needs dask. Install monoreg's extra `dask`.") from error
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot reach the scheduler at {address}: {error}") from error
-    with client, parallel_config(backend="dask"):
-        yield
 
 
 def _files_read() -> set[str]:

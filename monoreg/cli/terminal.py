@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from monoreg.api.fit import Fit
 
-BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
+BAD_INPUT, NOT_CONVERGED, SOME_FAILED, INTERRUPTED = 2, 3, 4, 130
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 

@@ -39,6 +39,7 @@ def plot(
     kind: str | None = None,
     *,
     ax: Any = None,
+    checks: bool = True,
     **options: Any,
 ) -> Figure:
     """Draw a fit, and return the matplotlib figure.
@@ -50,6 +51,7 @@ def plot(
             model with no axis or smooth; or else the curves, and the surface of each term that
             has two axes, unless that makes over 12 surfaces.
         ax: matplotlib axes to draw on, one per panel. By default a new figure is made.
+        checks: Whether the figure states the findings of `check()`.
         options: Those of the kind, such as `level=0.9`, `scale="effect"` or `horizon=10`.
     """
     columns = [] if axis is None else list(axis) if isinstance(axis, list | tuple) else [axis]
@@ -58,18 +60,27 @@ def plot(
         if any(len(term.axes) == 2 for term in result.model.terms):
             maps = surfaces(result, [], most_axes=2)
             panels += maps if len(maps) <= _DEFAULT_SURFACES else []
-        return draw(result, panels, ax)
+        return draw(result, panels, ax, checks)
 
-    if kind is None:
-        kind = "curve" if columns or curve_columns(result.model) else "coefficients"
-        if len(columns) == 2 and all(name in axis_columns(result.model) for name in columns):
-            kind = "surface"
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise InputError(f"No kind of plot is called {kind!r}. {suggestion(str(kind), KINDS)}")
-    known = [*inspect.signature(KINDS[kind]).parameters][2:]
+    kind, known = _kind(result, columns, kind), options_of(result, columns, kind)
     if unknown := [name for name in options if name not in known]:
         raise InputError(
             f"kind={kind!r} has no option {listing(map(repr, unknown))}. "
-            f"{suggestion(unknown[0], [*known, 'ax'])}"
+            f"{suggestion(unknown[0], [*known, 'ax', 'checks'])}"
         )
-    return draw(result, KINDS[kind](result, columns, **options), ax)
+    return draw(result, KINDS[kind](result, columns, **options), ax, checks)
+
+
+def options_of(result: Result, columns: Sequence[str], kind: str | None) -> list[str]:
+    """Those that `plot` takes with these arguments."""
+    return [*inspect.signature(KINDS[_kind(result, columns, kind)]).parameters][2:]
+
+
+def _kind(result: Result, columns: Sequence[str], kind: str | None) -> str:
+    if kind is None:
+        if len(columns) == 2 and all(name in axis_columns(result.model) for name in columns):
+            return "surface"
+        return "curve" if columns or curve_columns(result.model) else "coefficients"
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise InputError(f"No kind of plot is called {kind!r}. {suggestion(str(kind), KINDS)}")
+    return kind

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from monoreg.analysis.arrays import spread
-from monoreg.analysis.captions import equations
+from monoreg.analysis.arrays import slices, spread
+from monoreg.analysis.captions import effect_scale, equations
 from monoreg.analysis.columns import coefficient_origins
 from monoreg.analysis.intervals import describe
+from monoreg.analysis.numerals import estimate
 from monoreg.errors import InputError
 from monoreg.model.predictor import term_values
 from monoreg.protocols import Array
@@ -21,7 +22,7 @@ from monoreg.results import estimates
 from monoreg.results.diagnostics import watched_positions
 from monoreg.results.result import Result
 
-from . import canvas
+from . import canvas, framing
 from .canvas import Panel
 
 _TRACE_POINTS, _EFFECT_DRAWS = 1000, 400
@@ -48,7 +49,8 @@ def traces(result: Result, columns: Sequence[str], *, most: int = 9) -> list[Pan
 def _traces(result: Result, columns: Sequence[str]) -> Iterator[tuple[str, Array]]:
     model, samples = result.model, result.samples
     intercept, beta = estimates.coefficients(result)
-    yield "intercept", intercept
+    if not model.response.in_sets:
+        yield "intercept", intercept
     for number, term in enumerate(model.terms):
         if not columns or any(axis.column in columns for axis in term.axes):
             positions = watched_positions(model, number)
@@ -65,16 +67,44 @@ def _traces(result: Result, columns: Sequence[str]) -> Iterator[tuple[str, Array
     yield from zip(model.likelihood.parameter_names, parameters, strict=True)
 
 
-def coefficients(result: Result, columns: Sequence[str], *, level: float = 0.95) -> list[Panel]:
-    """Each covariate's coefficient, or the intercept of a model that has no covariate."""
+def coefficients(
+    result: Result, columns: Sequence[str], *, level: float = 0.95, scale: str = "effect"
+) -> list[Panel]:
+    """Each covariate's ratio or difference, or the intercept of a model that has no covariate.
+
+    A covariate with many levels gets a panel of its own, in order of size.
+    """
+    model = result.model
     if columns:
         raise InputError("kind='coefficients' draws every covariate, so it takes no axis.")
+    if scale not in ("effect", "link"):
+        raise InputError(f"scale= must be 'effect' or 'link' here, not {scale!r}.")
     intercept, beta = estimates.coefficients(result)
-    pairs = zip(result.model.listed_coefficients, coefficient_origins(result.model), strict=True)
-    names = [f"{name} at {equations(at)}" if at else name for name, at in pairs] or ["intercept"]
-    table = describe((beta if beta.size else intercept).reshape(-1, len(names)), level)
-
-    return [partial(_intervals, table, names, "Coefficient", level)]
+    if not beta.size and model.response.in_sets:
+        raise InputError("This model has no covariate, and matched sets have no intercept.")
+    if not beta.size:
+        table = describe(intercept.reshape(-1, 1), level)
+        return [partial(_intervals, table, ["intercept"], "Intercept on the link scale", level)]
+    pairs = zip(model.listed_coefficients, coefficient_origins(model), strict=True)
+    names = np.array([f"{name} at {equations(at)}" if at else name for name, at in pairs])
+    table = describe(beta.reshape(-1, len(names)), level)
+    is_ratio = scale == "effect" and model.likelihood.effect.is_ratio
+    what = "Coefficient on the link scale" if scale == "link" else effect_scale(model)
+    if is_ratio:
+        table = table.clip(-200, 200).apply(np.exp)
+    what, draw = canvas.sentence_case(what), partial(_intervals, is_ratio=is_ratio)
+    sources = pd.Series([":".join(each) for each in model.coefficient_columns[: len(names)]])
+    is_wide = sources.map(sources.value_counts()).to_numpy() > _NAMED_GROUPS
+    listed = np.flatnonzero(~is_wide)
+    panels: list[Panel] = [
+        partial(draw, table.iloc[listed[part]], names[listed[part]].tolist(), what, level)
+        for part in slices(len(listed), _NAMED_GROUPS)
+    ]
+    for source, own in table[is_wide].groupby(sources[is_wide], sort=False):
+        ranked = own.sort_values("median", ascending=False).iloc[spread(len(own), _MOST_GROUPS)]
+        label = f"{what} of each level of {source}"
+        panels.append(partial(draw, ranked, [], label, level))
+    return panels
 
 
 def effects(result: Result, columns: Sequence[str], *, level: float = 0.95) -> list[Panel]:
@@ -88,20 +118,32 @@ def effects(result: Result, columns: Sequence[str], *, level: float = 0.95) -> l
             shown = np.argsort(-draws.mean(axis=(0, 1)))[spread(len(groups), _MOST_GROUPS)]
             table = describe(draws[..., shown].reshape(-1, len(shown)), level)
             names = groups[shown].tolist() if len(shown) <= _NAMED_GROUPS else []
-            panels.append(partial(_intervals, table, names, f"Effect of {label}", level))
+            panels.append(
+                partial(_intervals, table, names, f"Effect of {label} on the link scale", level)
+            )
     return panels
 
 
 def _intervals(
-    table: pd.DataFrame, names: Sequence[str], what: str, level: float, ax: Axes
+    table: pd.DataFrame,
+    names: Sequence[str],
+    what: str,
+    level: float,
+    ax: Axes,
+    is_ratio: bool = False,
 ) -> None:
+    """A forest plot. Named lines have their figures on the right."""
     rows, [colour] = np.arange(len(table)), canvas.colours(1)
-    ax.axvline(0, color="0.75", linewidth=0.8)
+    ax.set_xscale("log" if is_ratio else "linear")
+    ax.axvline(float(is_ratio), color="0.75", linewidth=0.8)
     ax.hlines(rows, table["lower"], table["upper"], color=colour, linewidth=1.5 if names else 0.5)
     ax.plot(table["median"], rows, "o", color=colour, markersize=4 if names else 1)
+    figures = table[["median", "lower", "upper"]].to_numpy()
+    framing.set_limits(ax.xaxis, figures[:, 0], figures[:, 1:].T, [float(is_ratio)])
     size = min(10, 230 / len(table))
     ax.set_yticks(rows[: len(names)], [canvas.literal(name, 32) for name in names], size=size)
     ax.set_ylim(len(table) - 0.5, -0.5)
-    ax.set_xlabel(
-        canvas.literal(f"{what} on the link scale, with its {100 * level:g}% interval", 55)
-    )
+    for row in rows[: len(names)]:
+        text, place = "{} ({})".format(*estimate(*figures[row])), ax.get_yaxis_transform()
+        ax.text(1.02, row, text, transform=place, va="center", size=0.9 * size)
+    ax.set_xlabel(canvas.literal(f"{what}, with its {100 * level:g}% interval", 45))

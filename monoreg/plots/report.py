@@ -5,23 +5,30 @@ from __future__ import annotations
 import base64
 import io
 import os
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import jinja2
 
 from monoreg import __version__
-from monoreg.analysis.spans import curve_columns
-from monoreg.analysis.summary import summary_sections
+from monoreg.analysis.arrays import slices
+from monoreg.analysis.bands import has_groups
+from monoreg.analysis.references import given_references
+from monoreg.analysis.spans import axis_columns, curve_columns, is_adjusted
+from monoreg.analysis.summary import Section, summary_sections
+from monoreg.analysis.summary.answers import answer_section
+from monoreg.analysis.tabulation import fitted_table
 from monoreg.errors import InputError
 from monoreg.printable import printable
 from monoreg.results.files import FilePath, replacing, writable
 from monoreg.results.result import Result
 
-from . import KINDS
-from .canvas import Panel, draw
+from . import KINDS, canvas
+from .benchmarks import is_dose
 
 _PANELS_PER_PICTURE = 12
+_Picture = tuple[str, str, list[canvas.Panel]]
+"""A title, a caption and panels."""
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("monoreg.plots"),
@@ -52,13 +59,34 @@ def check_destination(path: FilePath) -> None:
         )
 
 
-def report(result: Result, path: FilePath) -> None:
-    """Write one HTML file, which runs no script and loads nothing."""
+def report(result: Result, path: FilePath, reference: Any = None, answers: Any = ()) -> None:
+    """Write one HTML file, which runs no script and loads nothing. See `Fit.report`."""
     check_destination(path)
+    model = result.model
+    references = given_references(model, reference, curve_columns(model))
+    answers = list(answers) if isinstance(answers, list | tuple) else [answers]
+    asked = list(map(answer_section, answers))
+    write_report(result, path, references, asked, list(filter(is_dose, answers)))
+
+
+def write_report(
+    result: Result,
+    path: FilePath,
+    references: Mapping[str, Any],
+    asked: Sequence[Section],
+    doses: Sequence[Any],
+) -> None:
+    """Warnings come first. The answers follow the model's description, and then the curves."""
+    summary = summary_sections(result, references)
+    warnings = [section for section in summary if section.is_warning]
+    facts, *others = (section for section in summary if not section.is_warning)
+    curves, diagnostics = _curves(result, references, doses), _diagnostics(result)
     page = _templates.get_template("report.html").render(
         formula=result.model.formula,
-        sections=sorted(summary_sections(result), key=lambda section: not section.is_warning),
-        images=list(_images(result)),
+        parts=[
+            ([*warnings, facts, *asked], list(_images(result, curves))),
+            ([*_fitted_tables(result), *others], list(_images(result, diagnostics))),
+        ],
         version=__version__,
     )
     with replacing(path) as draft:
@@ -69,24 +97,55 @@ def notebook_html(result: Result) -> str:
     return _templates.get_template("summary.html").render(sections=summary_sections(result))
 
 
-def _images(result: Result) -> Iterator[Image]:
-    for title, caption, panels in _pictures(result):
-        for first in range(0, len(panels), _PANELS_PER_PICTURE):
-            figure, png = draw(result, panels[first : first + _PANELS_PER_PICTURE]), io.BytesIO()
-            figure.savefig(png, format="png", dpi=130)
+def _fitted_tables(result: Result) -> Iterator[Section]:
+    model = result.model
+    if result.problem.prior_only or model.response.in_sets:
+        return
+    for column in axis_columns(model):
+        if has_groups(model, column) and len(canvas.groups(model, [column])) <= canvas.MOST_NAMED:
+            yield answer_section(fitted_table(result, column))
+
+
+def _images(result: Result, pictures: Iterable[_Picture]) -> Iterator[Image]:
+    for title, caption, panels in pictures:
+        if len(panels) > canvas.MOST_PANELS:
+            caption += f" These are the first {canvas.MOST_PANELS} of {len(panels):,} panels."
+        for part in slices(min(len(panels), canvas.MOST_PANELS), _PANELS_PER_PICTURE):
+            figure, png = canvas.draw(result, panels[part], checks=False), io.BytesIO()
+            figure.savefig(png, format="png", dpi=130, pil_kwargs={"compress_level": 3})
             encoded = base64.b64encode(png.getvalue()).decode()
             yield Image(title, caption, encoded, round(96 * figure.get_figwidth()))
 
 
-def _pictures(result: Result) -> Iterator[tuple[str, str, list[Panel]]]:
+def _curves(
+    result: Result, references: Mapping[str, Any], doses: Sequence[Any]
+) -> Iterator[_Picture]:
+    model, curves = result.model, KINDS["curve"]
+    is_effect = canvas.uses_effect(model, None, None)
+    compared = {"reference": references} if is_effect else {}
+    caption = (
+        "Points are the data with 95% confidence intervals, adjusted for any other columns. "
+        "Grey marks along the foot show where the data are."
+    )
+    columns = curve_columns(model)
+    if marked := [
+        panel for each in doses for panel in curves(result, [], benchmark=each, **compared)
+    ]:
+        yield "Doses", caption, marked
+    if plain := [name for name in columns if name not in {each.attrs["column"] for each in doses}]:
+        yield "Curves", caption, curves(result, plain if doses else [], **compared)
+    is_cohort = model.likelihood.effect.is_ratio and is_adjusted(model, *columns[:1])
+    if columns and not is_effect and (references or is_cohort):
+        caption = "Each curve against its reference."
+        yield "Effects", caption, curves(result, [], reference=references)
+    if any(2 <= len(term.axes) <= 4 for term in model.terms):
+        caption = "Where there are no data, the surface rests on monotonicity and the prior."
+        yield "Surfaces", caption, KINDS["surface"](result, [], **compared)
+
+
+def _diagnostics(result: Result) -> Iterator[_Picture]:
     model = result.model
-    if curve_columns(model):
-        caption = "Dots are the data, pooled along the axis and adjusted for any other columns."
-        yield "Curves", caption, KINDS["curve"](result, [])
     if model.terms:
-        if any(2 <= len(term.axes) <= 4 for term in model.terms):
-            caption = "Where there are no data, the surface rests on monotonicity and the prior."
-            yield "Surfaces", caption, KINDS["surface"](result, [])
         caption = (
             "A change of any size counts, so a clear one elsewhere makes a small one likelier."
         )

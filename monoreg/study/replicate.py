@@ -9,9 +9,9 @@ import pandas as pd
 
 from monoreg.errors import InputError
 from monoreg.protocols import Array
+from monoreg.seeds import derive_seed
 
 from .design import Estimate, Estimator, Study, Task
-from .seeds import derive_seed
 from .timing import stopwatch
 
 Record = dict[str, Any]

@@ -17,6 +17,7 @@ from monoreg.errors import InputError, listing
 from monoreg.protocols import FunctionPrior
 from monoreg.registry import registry
 from monoreg.results.files import FilePath
+from monoreg.seeds import derive_seed
 from monoreg.settings import is_count, is_finite
 
 from . import journal
@@ -25,7 +26,6 @@ from .fingerprint import changes, fingerprint, plugins_fingerprint
 from .measures import summarize
 from .method import Method
 from .replicate import Record, run_replicate
-from .seeds import derive_seed
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -110,22 +110,19 @@ def _finished(
     if not pending:
         return
     alone = {name: evolve(study, scenarios={name: each}) for name, each in study.scenarios.items()}
+    tasks = (joblib.delayed(run_replicate)(alone[key[0]], *key) for key in pending)
     # Batches of one, or a kill would lose the finished part of a batch.
-    parallel = workers.parallel(n_jobs, return_as="generator_unordered", batch_size=1)
-    outcomes = parallel(joblib.delayed(run_replicate)(alone[key[0]], *key) for key in pending)
+    outcomes = workers.outcomes(tasks, n_jobs, return_as="generator_unordered", batch_size=1)
 
     console = Console(stderr=True)
     shown = progress and (console.is_terminal or console.is_jupyter)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, transient=True, disable=not shown) as bar:
         task = bar.add_task("Data sets", total=total, completed=total - len(pending))
-        try:
+        with closing(outcomes):
             for outcome in outcomes:
                 yield outcome
                 bar.advance(task)
-        finally:
-            with warnings.catch_warnings(action="ignore"):  # that Ctrl-C cancelled some tasks
-                outcomes.close()
 
 
 def _header(study: Study, resumable: bool) -> journal.Header:

@@ -46,10 +46,18 @@ def _cells(column: pd.Series) -> pa.Array:
     if not isinstance(column.dtype, pd.StringDtype):
         column = column.astype(object).map(_encodable, na_action="ignore").astype(object)
     text = pa.array(column, pa.large_string(), from_pandas=True).fill_null("")
-    marked = pc.replace_substring_regex(text, _FORMULA, r"'\0")
-    text = pc.if_else(pc.match_substring_regex(text, _HARMLESS), text, marked)
-    doubled = pc.replace_substring(text, '"', '""')
+    doubled = pc.replace_substring(_marked(text), '"', '""')
     return pc.replace_substring_regex(doubled, r'(?s)^.*[",\r\n].*$', r'"\0"')
+
+
+def spreadsheet_text(label: str) -> str:
+    """One cell's text, with the leading ' that it needs."""
+    return str(_marked(pa.scalar(_encodable(label), pa.large_string())).as_py())
+
+
+def _marked(text: pa.Array) -> pa.Array:
+    marked = pc.replace_substring_regex(text, _FORMULA, r"'\0")
+    return pc.if_else(pc.match_substring_regex(text, _HARMLESS), text, marked)
 
 
 def _encodable(cell: object) -> bytes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +16,12 @@ from monoreg.results.result import Result
 from ..columns import all_places, places, term_columns
 from ..effects import contrast, standardize
 from ..intervals import describe
+from ..references import reference_of
 from ..spans import (
     acts_alone,
+    as_raw,
     as_written,
+    axis_of,
     curve_columns,
     is_adjusted,
     is_dated,
@@ -36,14 +40,16 @@ TOLERANCE = 0.1
 _ALL_ROWS, _ROWS, _FEWER_ROWS, _MANY_CURVES = 12, 9, 5, 4
 
 
-def curve_tables(result: Result) -> list[dict[str, Any]]:
+def curve_tables(
+    result: Result, references: Mapping[str, Any] | None = None
+) -> list[dict[str, Any]]:
     model = result.model
     few = len(all_places(model)) + len(model.encoder.smooths) < _MANY_CURVES
     tables = []
     for column in curve_columns(model):
         at = _shown(model, column, _ROWS if few else _FEWER_ROWS)
         if acts_alone(model, column):
-            tables += _own_tables(result, column, at)
+            tables += _own_tables(result, column, at, reference_of(model, column, references or {}))
         for other in modified_columns(model, column):
             value, reference = usual_step(model, other)
             effect = contrast(
@@ -62,12 +68,17 @@ def _shown(model: Model, column: str, size: int) -> list[Any]:
     return as_written(model, axis, values if is_exact else _rounded(values))
 
 
-def _own_tables(result: Result, column: str, at: list[Any]) -> list[dict[str, Any]]:
+def _own_tables(result: Result, column: str, at: list[Any], reference: Any) -> list[dict[str, Any]]:
     model = result.model
-    effect = contrast(result, column, at, tolerance=TOLERANCE)
+    [base] = as_raw(model, column, [reference])
+    raw = np.union1d(as_raw(model, column, at), base)
+    at = as_written(model, axis_of(model, column), raw)
+    reference = at[np.searchsorted(raw, base)]
+    effect = contrast(result, column, at, reference, tolerance=TOLERANCE)
     horizon = _usual_horizon(model)
     mean = None
-    if not model.likelihood.categories and (horizon or not is_survival(model)):
+    has_mean = not (model.likelihood.categories or model.response.in_sets)
+    if has_mean and (horizon or not is_survival(model)):
         mean = standardize(result, {column: at}, horizon=horizon, tolerance=TOLERANCE)
     terms = [model.terms[place.term] for place in places(model, column)]
     others = [
@@ -77,7 +88,7 @@ def _own_tables(result: Result, column: str, at: list[Any]) -> list[dict[str, An
         "horizon": horizon,
         "adjusted": is_adjusted(model, column),
         "joint_with": list(dict.fromkeys(others)),
-        "reference": np.asarray(effect.attrs["reference"]).item(),
+        "reference": reference,
     }
     return _tables(column, at, effect, mean, about)
 

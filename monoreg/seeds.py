@@ -1,4 +1,4 @@
-"""Seeds that depend on a replicate's labels alone, and never on who runs it or when."""
+"""Seeds that depend on a task's labels alone, and never on who runs it or when."""
 
 from __future__ import annotations
 

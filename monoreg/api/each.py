@@ -1,0 +1,230 @@
+"""`fit_each`: one formula on many endpoints."""
+
+from __future__ import annotations
+
+import inspect
+import secrets
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from numbers import Real
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from monoreg import workers
+from monoreg.analysis.discoveries import false_discovery_rates
+from monoreg.analysis.evidence import Evidence
+from monoreg.analysis.exports import PaperTable
+from monoreg.analysis.intervals import summarize
+from monoreg.errors import ConvergenceWarning, InputError, listing, suggestion
+from monoreg.formula.rows import column_keys
+from monoreg.model import as_frame, parse_formula
+from monoreg.registry import registry
+from monoreg.seeds import derive_seed
+
+from .fit import Fit
+from .fitting import fit, whole_number
+from .progress import progress_bar
+
+MOST_ENDPOINTS = 1_000_000
+Question = Callable[[Fit], Any]
+Record = dict[str, Any]
+
+
+def fit_each(
+    formula: str,
+    data: Any,
+    by: str | Sequence[str],
+    ask: Question | Mapping[str, Question] | None = None,
+    *,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> PaperTable:
+    """Fit a formula to the rows of each endpoint, and return a table with one row for each.
+
+    It has the evidence for a trend and its false discovery rate. An endpoint that fails keeps its
+    row, with the reason in "error".
+
+    Args:
+        by: The column that names the endpoints, or several.
+        ask: A function of a fit, or a dict of them by name. It returns the answer of a question,
+            a number or text, or a dict of those. They become further columns.
+        seed: Fixes the result. An endpoint's own seed depends on this and on its name alone.
+        n_jobs: The number of joblib's workers. None or -1 uses all cores.
+        options: Those of `monoreg.fit`.
+    """
+    names = [by] if isinstance(by, str) or not isinstance(by, Sequence) else list(by)
+    questions = dict(ask) if isinstance(ask, Mapping) else {} if ask is None else {"": ask}
+    if not all(map(callable, questions.values())):
+        raise InputError(
+            "ask= takes a function of a fit, such as lambda fit: fit.benchmark_dose(sd=1), or a "
+            "dict of them by name."
+        )
+    seed = secrets.randbits(32) if seed is None else whole_number("seed", seed, 0)
+    n_jobs = -1 if n_jobs in (None, -1) else whole_number("n_jobs", n_jobs, 1)
+    options = _checked(options)
+    frame = _used_columns(formula, data, names, options)
+    grouped = frame.groupby(names, dropna=False, observed=True, sort=False)
+    if not 0 < grouped.ngroups <= MOST_ENDPOINTS:
+        raise InputError(
+            f"The table has {grouped.ngroups:,} endpoints, and needs 1 to {MOST_ENDPOINTS:,}."
+        )
+    labels = pd.MultiIndex.from_frame(grouped.head(1)[names])
+    numbers = grouped.ngroup().to_numpy()
+    members = np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
+
+    def tasks() -> Iterator[Any]:
+        for label, rows in zip(labels, members, strict=True):
+            own = options | {"seed": derive_seed(seed, "endpoint", " ".join(map(str, label)), 0)}
+            gaps = [name for name, part in zip(names, label, strict=True) if pd.isna(part)]
+            yield joblib.delayed(_record)(formula, frame.iloc[rows], own, questions, gaps)
+
+    records: list[Record] = []
+    with progress_bar(progress) as report, closing(workers.outcomes(tasks(), n_jobs)) as finished:
+        for record in finished:
+            records.append(record)
+            report(f"{len(records):,} of {len(labels):,} endpoints", len(records) / len(labels))
+    table = _table(records, labels if len(names) > 1 else labels.get_level_values(0))
+    table.attrs["seed"] = seed
+    _warn(table)
+    return table
+
+
+def _checked(options: dict[str, Any]) -> dict[str, Any]:
+    """Components go as objects, since workers do not know those that were registered by hand."""
+    known = inspect.signature(fit).parameters
+    for name in options.keys() - known.keys():
+        raise InputError(f"fit_each() has no option {name!r}. {suggestion(name, known)}")
+    for name in ("frequency", "sampling_weights", "cluster", "id"):
+        if not isinstance(options.get(name), str | None):
+            raise InputError(f"With many endpoints, {name}= takes the name of a column.")
+
+    def created(kind: Any, choice: Any) -> Any:
+        if isinstance(choice, Mapping):
+            return {key: created(kind, each) for key, each in choice.items()}
+        return choice and registry().create(kind, choice)
+
+    kinds = options.keys() & {"likelihood", "prior"}
+    return options | {kind: created(kind, options[kind]) for kind in kinds}
+
+
+def _used_columns(formula: str, data: Any, by: list[str], options: Record) -> pd.DataFrame:
+    """A mistake that all endpoints would share is refused here, once."""
+    if isinstance(data, list | tuple):
+        raise InputError("fit_each() takes one table, with a column that names the endpoints.")
+    parsed = parse_formula(formula)
+    if not by or not all(isinstance(name, str) for name in by) or len(set(by)) < len(by):
+        raise InputError(f"by= takes the name of the endpoints' column, or several, not {by!r}.")
+    for name in set(by) & set(parsed.columns):
+        raise InputError(f"{name!r} is constant within an endpoint. Remove it from the formula.")
+    design = (options.get(name) for name in ("frequency", "sampling_weights", "cluster", "id"))
+    further = getattr(options.get("likelihood"), "further_columns", ())
+    keys = column_keys(
+        data, list(dict.fromkeys([*by, *parsed.columns, *filter(None, design), *further]))
+    )
+    return as_frame(data)[list(keys.values())].set_axis(list(keys), axis=1)
+
+
+def _record(
+    formula: str,
+    rows: pd.DataFrame,
+    options: Record,
+    questions: Mapping[str, Question],
+    gaps: list[str],
+) -> Record:
+    """A question that fails does not cost the others."""
+    record: Record = {}
+    errors = [f"{len(rows):,} rows have no {listing(map(repr, gaps))}."] if gaps else []
+
+    def attempt(step: Callable[[], Any]) -> Any:
+        try:
+            return step()
+        except Exception as error:
+            known = isinstance(error, InputError)
+            errors.append(str(error) if known else f"{type(error).__name__}: {error}")
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        result = (
+            None
+            if gaps
+            else attempt(lambda: fit(formula, rows, **options, n_jobs=1, progress=False))
+        )
+        if result is not None:
+            record = {"rows": len(result.model.data), "converged": result.diagnostics.converged}
+            record["likelihood"] = registry().name_of(result.model.likelihood)
+            if result.model.terms:
+                record |= attempt(lambda: _trend(result)) or {}
+            for name, question in questions.items():
+                answered = attempt(lambda: dict(_cells(name, question(result))))  # noqa: B023
+                record |= {f"{k}_" if k in _OWN else k: v for k, v in (answered or {}).items()}
+    return record | {"error": " ".join(errors) or None}
+
+
+_LEADING = ("rows", "prob_flat", "log10_bayes_factor", "prob_rising", "fdr")
+_TRAILING = ("likelihood", "converged", "error")
+_OWN = (*_LEADING, *_TRAILING)
+
+
+def _trend(result: Fit) -> Record:
+    trend = result.trend(pooled=True)
+    return {"prob_flat": trend.prob_flat, "log10_bayes_factor": np.log10(trend.bayes_factor)}
+
+
+def _cells(name: str, answer: Any) -> Iterator[tuple[str, Any]]:
+    """An answer as named cells. Draws give their median, `_lower` and `_upper`."""
+
+    def joined(*parts: Any) -> str:
+        return "_".join(f"{p:.10g}" if isinstance(p, float) else str(p) for p in parts if p != "")
+
+    if isinstance(answer, Evidence):
+        answer = answer.table()
+    elif {"chain", "draw"} <= set(getattr(answer, "dims", ())):
+        name = name or str(answer.name).replace(" ", "_")
+        answer = summarize(answer).drop(columns="mean", errors="ignore")
+    if isinstance(answer, pd.DataFrame):
+        name = name or str(answer.columns.name or "").replace(" ", "_")
+        is_labelled = any(answer.index.names) or len(answer) > 1
+        for label, row in zip(answer.index, answer.to_dict("records"), strict=True):
+            labels = (label if isinstance(label, tuple) else (label,)) if is_labelled else ()
+            for figure, cell in row.items():
+                yield joined(name, *labels, "" if figure == "median" else figure) or "median", cell
+    elif isinstance(answer, Mapping | pd.Series):
+        for key, each in answer.items():
+            yield from _cells(joined(name, key), each)
+    elif isinstance(answer, Real | str | None) or getattr(answer, "shape", None) == ():
+        yield name or "answer", answer.item() if hasattr(answer, "item") else answer
+    else:
+        raise InputError(
+            f"ask= returned a {type(answer).__name__}. Return the answer of a question, a number "
+            "or text, or a dict of those."
+        )
+
+
+def _table(records: list[Record], labels: pd.Index) -> PaperTable:
+    table = pd.DataFrame(records, index=labels)
+    asked = [name for name in table if name not in _OWN]
+    leading = [name for name in _LEADING if name in table or name != "prob_rising"]
+    table = table.reindex(columns=[*leading, *asked, *_TRAILING])
+    table["fdr"], share = false_discovery_rates(table["log10_bayes_factor"].to_numpy(float))
+    table["converged"] = table["converged"].eq(True)
+    table = PaperTable(table.astype({"rows": "Int64"}))
+    caption = f"{len(table):,} endpoints, of which an estimated {share:.0%} or fewer are flat"
+    table.attrs.update(long_name=caption, share_flat=share)
+    return table
+
+
+def _warn(table: pd.DataFrame) -> None:
+    total = f"of {len(table):,} endpoints"
+    if len(errors := table["error"].dropna()):
+        first = f"The first is {errors.index.tolist()[0]!r}: {errors.iloc[0]}"
+        warnings.warn(
+            f"{len(errors):,} {total} failed; see the column 'error'. {first}", stacklevel=3
+        )
+    if count := (~table["converged"] & table["rows"].notna()).sum():
+        message = f"{count:,} {total} have not converged; see the column 'converged'."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
