@@ -13,6 +13,7 @@ from monoreg.priors import Increments, Ramps
 from monoreg.priors.ramps.settings import read
 from monoreg.protocols import Domain, Draws
 from monoreg.protocols.prior import SHAPES, require_shapes
+from monoreg.testing import check_prior
 
 TENFOLD = np.array([0, 0.1, 1, 10, 100])
 GRID = np.unique(np.r_[np.linspace(0, 1, 201), np.geomspace(1e-5, 1e-2, 30)])
@@ -126,3 +127,9 @@ def test_a_prior_is_refused_a_shape_that_it_does_not_serve():
     require_shapes(Ramps(), domain_of("convex"))
     with pytest.raises(InputError, match=r"Increments cannot .* convex\(x\)"):
         require_shapes(Increments(), domain_of("convex"))
+
+
+@pytest.mark.parametrize("term", ["peak(x1)", "either(x1)", "concave(dec(x1))"])
+def test_the_moves_keep_each_shapes_law(term):
+    busy = Ramps(prob_null=0.2, alpha_shape=2, height=(3, 1))
+    check_prior(busy, terms=[f"mono({term})"], replicates=2000)

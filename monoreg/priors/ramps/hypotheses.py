@@ -24,7 +24,6 @@ from .layout import (
     EITHER,
     HEADER,
     HEADER_LENGTH,
-    LOG_STRETCH,
     MEAN,
     N_FORMS,
     RAMP,
@@ -33,7 +32,7 @@ from .layout import (
     bent,
     reach_of,
 )
-from .scales import ARM_SHARES, arm_slopes, distance, log_position
+from .scales import ARM_SHARES, STRETCH, arm_slopes, distance, log_position
 from .settings import read
 from .shapes import order_share
 
@@ -160,7 +159,7 @@ class _Scales(NamedTuple):
 def _within(law: Any, knee: Any, margin: Array, mean: float = 1, mean_square: float = 1) -> Any:
     """That a ramp lies within a margin at one end, shrunk by a factor with these moments."""
     wide, steps = mean_square * margin**2 / 2, -mean * law.least_reach * margin
-    inside = np.where(knee == 0, wide + steps, wide / LOG_STRETCH)
+    inside = np.where(knee == 0, wide + steps, wide / STRETCH)
     return inside / (law.most_reach - law.least_reach)
 
 

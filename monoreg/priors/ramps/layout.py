@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from monoreg.compiled import as_records, fast_log, jit, record
 from monoreg.protocols import Array, Points
 
-from .scales import arm_slopes, distance, log_position
+from .scales import STRETCH, arm_slopes, distance, log_position
 from .settings import law_of
 
 HEADER = record("height_rate", "turn", "turn_rank")
@@ -44,8 +44,6 @@ N_FORMS = 6
 # k = exp(bend). A convex ramp runs on to 1, has k = exp(|bend|), and u^2 for the last two curves.
 STRAIGHT, BENT, SIGMOID, LEDGE, SQUARED = range(5)
 
-LOG_STRETCH = 2.0
-
 Shape = NDArray[Any]
 _BATCH = 1024
 
@@ -58,7 +56,7 @@ def header_of(draw: Array) -> Any:
 @jit(inline=True)
 def reach_of(reach: Any, knee: Any, least_reach: float) -> Any:
     """Ramps on a log scale are stretched, so that none is a step and most span their axis."""
-    stretched = LOG_STRETCH * (reach - least_reach)
+    stretched = STRETCH * (reach - least_reach)
     return (knee == 0.0) * np.maximum(reach, 0.0) + (knee != 0.0) * stretched
 
 

@@ -62,7 +62,8 @@ class Ramps(FunctionPrior):
             interaction about as likely as not, given that both axes matter.
         log_share: The share of ramps that act on log(1 + x / c), on an axis with few or skewed
             values. Other axes have a third as many.
-        turn_share: The chance that the turn of a valley or peak lies inside its axis.
+        turn_share: The chance that the turn of a valley or peak lies inside its axis. The default
+            makes a turn about as likely as not, given an effect.
     """
 
     shapes = frozenset(SHAPES)
@@ -82,7 +83,7 @@ class Ramps(FunctionPrior):
     ranked_share: float = field(default=0.3, validator=_share)
     joint_share: float = field(default=0.1, validator=settings.probability)
     log_share: float = field(default=0.7, validator=_share, metadata={"absent": 0.0})
-    turn_share: float = field(default=0.7, validator=settings.probability, metadata={"absent": 0.7})
+    turn_share: float = field(default=0.6, validator=settings.probability, metadata={"absent": 0.6})
 
     def __attrs_post_init__(self) -> None:
         curved = math.fsum([self.bent_share, self.sigmoid_share, self.ledge_share])

@@ -9,7 +9,9 @@ import numpy as np
 from monoreg.compiled import jit
 
 BOTH, LEFT, RIGHT = range(3)
-ARM_SHARES = (0.5, 0.25, 0.25)
+ARM_SHARES = (0.7, 0.15, 0.15)
+STRETCH = 2.0
+"""Of the range of reaches, for ramps that are never steps."""
 _TINY = 1e-100
 
 

@@ -12,6 +12,8 @@ from monoreg.compiled import as_records, jit, record
 from monoreg.protocols import Array, Domain
 from monoreg.protocols.prior import CURVATURES, TURNS
 
+from .scales import STRETCH
+
 if TYPE_CHECKING:
     from .prior import Ramps
 
@@ -79,8 +81,13 @@ def pack(prior: Ramps, alpha_rate: float, domain: Domain) -> Array:
     law["alpha_rate"], (law["height_shape"], law["height_rate"]) = alpha_rate, prior.height
     law["sign"] = -1 if shape in ("concave", "peak") else 1
     law["convex"] = shape in CURVATURES
-    law["ranked_share"] *= 1 - law["convex"]  # ranks would undo the curvature
     law["turn_share"] *= shape in TURNS
+    if shape in CURVATURES:  # ranks would undo the curvature, and all bends go one way
+        law["ranked_share"], law["bend_sd"] = 0, prior.bend_sd / 2
+    if shape in TURNS:  # the turn bends every shape, so plainer ones serve better
+        law["least_reach"], law["most_reach"] = 0, STRETCH * span
+        for name in ("bent_share", "sigmoid_share", "ledge_share"):
+            law[name] /= 2
     law["top_share"] = shape == "concave" if all(domain.monotone) else (1 - law["turn_share"]) / 2
     scales = np.array([_log_scale(prior, domain, axis) for axis in range(domain.n_axes)], LOG_SCALE)
     law["any_log"] = scales["share"].max()
