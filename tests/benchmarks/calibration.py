@@ -5,7 +5,7 @@ A study scores one estimate per row. Here every row has the same truth, the quan
 """
 
 import json
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -92,19 +92,34 @@ QUESTIONS = {
 }
 
 
+def _animals(design):
+    return 50 if len(design.doses) < 20 else 2
+
+
 def simulate(name, question, seed):
     design = DESIGNS[name]
-    data = assay(design, seed, animals=50 if len(design.doses) < 20 else 2)
+    data = assay(design, seed, _animals(design))
     return data.assign(f=QUESTIONS[question][0](design), design=name)
 
 
+@cache
+def _limits(prior, name, successes, seed):
+    """Each question's 5%, 50% and 95% limits, given that there is an effect, from one fit."""
+    design = DESIGNS[name]
+    data = {"dose": design.doses, "n": [_animals(design)] * len(successes), "y": successes}
+    fit = monoreg.fit(FORMULA, data, prior=prior, seed=seed, n_jobs=1, progress=False)
+    flat = prior.is_flat(fit.model.terms[0].domain, fit.samples.functions[0], {0: (0, 1)})
+    limits = {}
+    for question, (_, answer) in QUESTIONS.items():
+        draws = np.ravel(answer(fit, design))
+        draws = draws[~flat] if len(draws) == len(flat) else draws
+        limits[question] = np.quantile(draws, [0.05, 0.5, 0.95])
+    return limits
+
+
 def ours(prior, question, data, task):
-    """The median and 90% limits, given that there is an effect."""
-    fit = monoreg.fit(FORMULA, data, prior=prior, seed=task.seed, n_jobs=1, progress=False)
-    draws = np.ravel(QUESTIONS[question][1](fit, DESIGNS[data["design"][0]]))
-    if len(draws) == len(shapes := fit.samples.functions[0]):
-        draws = draws[~prior.is_flat(fit.model.terms[0].domain, shapes, {0: (0, 1)})]
-    return _estimate(data, question, *np.quantile(draws, [0.05, 0.5, 0.95]))
+    limits = _limits(prior, data["design"][0], tuple(data["y"]), task.seed)
+    return _estimate(data, question, *limits[question])
 
 
 def bmds(options, data, task):
