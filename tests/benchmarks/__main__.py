@@ -26,6 +26,8 @@ SECTIONS = {
     "shapes": "accuracy:shapes",
     "doses": "calibration:benchmark_doses",
     "intervals": "calibration:intervals",
+    "continuous": "assays:continuous_doses",
+    "litters": "assays:litters",
 }
 
 

@@ -1,4 +1,4 @@
-"""A cumulative-logit likelihood for ordered outcomes, in plain NumPy."""
+"""A cumulative-logit likelihood for ordered outcomes."""
 
 from itertools import pairwise
 from typing import Self
@@ -8,12 +8,22 @@ from attrs import evolve, field, frozen
 from attrs.validators import optional
 
 import monoreg
+from monoreg.compiled import fast_exp, fast_log, jit
 from monoreg.errors import InputError
-from monoreg.protocols import Array, Effect, Indices, Likelihood, LinkScale, Response, Rng
+from monoreg.protocols import (
+    Array,
+    Effect,
+    FastPath,
+    Indices,
+    Likelihood,
+    LinkScale,
+    Parameter,
+    Response,
+    Rng,
+)
 from monoreg.settings import as_tuple, positive
 
 MONOREG_PROTOCOL = 1
-_BOLD_SHARE = 0.2
 
 
 def _softplus(x: Array) -> Array:
@@ -27,6 +37,23 @@ def _log_probability(cuts: Array, level: Indices, eta: Array) -> Array:
     width = np.log(-np.expm1(below - above))
     width, below, above = (per_level.take(level, axis=-1) for per_level in (width, below, above))
     return width - _softplus(below - eta) - _softplus(eta - above)
+
+
+@jit(allocates=True, vectorise=True)
+def _log_likelihood(statistics: Array, cuts: Array, eta: Array, out: Array) -> None:
+    """The same of pooled rows, whose statistics are their number and their level."""
+    below, above, width = np.zeros(len(cuts) + 1), np.zeros(len(cuts) + 1), np.ones(len(cuts) + 1)
+    for at in range(len(cuts)):
+        below[at + 1], above[at] = np.exp(cuts[at]), np.exp(-cuts[at])
+        width[at] = -np.expm1(cuts[at - 1] - cuts[at]) if at else 1.0
+    rows, levels = statistics[0], statistics[1]
+    for row in range(len(out)):  # apart from the look-ups, so that it vectorises
+        out[row] = fast_exp(eta[row])
+    for row in range(len(out)):
+        odds, level = out[row], np.uint32(levels[row])
+        out[row] = width[level] * odds / ((odds + below[level]) * (1 + above[level] * odds))
+    for row in range(len(out)):
+        out[row] = rows[row] * fast_log(max(out[row], 1e-300))
 
 
 @frozen
@@ -48,8 +75,9 @@ class Ordinal(Likelihood):
     levels: tuple[str, ...] = field(default=(), converter=as_tuple)
     centring: tuple[float, ...] = field(default=(), converter=as_tuple)
 
-    reads_repeats = True
     effect = Effect("odds ratio", "probability", is_probability=True)
+    outcomes = ("value",)
+    reads_repeats = True
 
     @property
     def categories(self) -> tuple[str, ...]:
@@ -59,8 +87,18 @@ class Ordinal(Likelihood):
     def parameter_names(self) -> tuple[str, ...]:
         return tuple(f"cut[{low} | {high}]" for low, high in pairwise(self.levels))
 
+    @property
+    def parameter_priors(self) -> list[Parameter]:
+        return [Parameter(name, lambda gap: -gap / self.gap, low=0) for name in self.levels[1:-1]]
+
+    @property
+    def parameter_basis(self) -> Array:
+        """From the gaps to the centred cuts."""
+        sums = np.tri(len(self.levels) - 1, len(self.levels) - 2, -1)
+        return sums - self.centring @ sums
+
     def resolve(self, response: Response, offset: Array) -> Self:
-        if response.kind != "value" or len(response.levels) < 3:
+        if len(response.levels) < 3:
             raise InputError(
                 f"The ordinal likelihood needs three or more ordered levels, which "
                 f"{response.label!r} does not have. List them from low to high, as in "
@@ -96,38 +134,8 @@ class Ordinal(Likelihood):
     def simulate(self, response: Response, eta: Array, parameters: Array, rng: Rng) -> Response:
         return evolve(response, y=np.searchsorted(parameters, rng.logistic(eta)).astype(float))
 
-    def sample_parameters(self, rng: Rng) -> Array:
-        return self._cuts(self._mean_gap * rng.standard_exponential(len(self.levels) - 2))
-
-    def update_parameters(
-        self, response: Response, eta: Array, parameters: Array, rng: Rng
-    ) -> Array:
-        """A random-walk Metropolis step on each gap's logarithm, whose Jacobian is the gap."""
-
-        def log_target(gaps: Array) -> float:
-            log_prior = np.sum(np.log(gaps) - gaps / self._mean_gap)
-            return log_prior + self.log_density(response, eta, self._cuts(gaps)) @ response.repeats
-
-        gaps = np.diff(parameters)
-        current = log_target(gaps)
-        # A gap is known as well as its level's count. Some steps are bolder, for a poor start.
-        counts = np.bincount(response.y.astype(int), response.repeats, len(self.levels))[1:-1]
-        power = np.minimum(rng.random(len(gaps)) / _BOLD_SHARE, 1)
-        for index, step in enumerate(rng.normal(0, 2 / np.sqrt(counts + 1.0) ** power)):
-            candidate = gaps.copy()
-            candidate[index] *= np.exp(step)
-            if (proposed := log_target(candidate)) - current > -rng.standard_exponential():
-                gaps, current = candidate, proposed
-        return self._cuts(gaps)
-
-    @property
-    def _mean_gap(self) -> float:
-        assert self.gap is not None, "resolve fixes the gap"
-        return self.gap
-
-    def _cuts(self, gaps: Array) -> Array:
-        cuts = np.concatenate([[0.0], np.cumsum(gaps)])
-        return cuts - cuts @ self.centring
+    def fast_path(self, response: Response, offset: Array) -> FastPath:
+        return FastPath(np.ones((1, len(offset))), _log_likelihood, offset, response.y[None])
 
 
 def _level_shares(response: Response) -> Array:
