@@ -29,10 +29,8 @@ def require_kind(likelihood: Likelihood, response: Response) -> None:
 
 
 def require_parts_read(likelihood: Likelihood, response: Response, offset: Array) -> None:
-    """A density that came with no word on its outcomes must show that it reads each part."""
-    owners = (vars(owner) for owner in type(likelihood).__mro__)
-    nearest = next(own for own in owners if "outcomes" in own or "log_density" in own)
-    if response.kind == "value" or "outcomes" in nearest:
+    """Whatever it declares, a density must change with each part of the outcome."""
+    if response.kind == "value":
         return
     parameters = likelihood.starting_parameters(np.random.default_rng(0))
     location, unit = likelihood.link_scale(response, offset)
@@ -55,7 +53,10 @@ def _changes(response: Response) -> Iterator[tuple[str, str, Array]]:
     if response.trials is not None:
         yield "trials", "trials", np.where(response.trials == 1, 1.0, response.trials + 1)
     if response.entry is not None and response.exit is not None:
-        yield "times", "exit", (response.entry + response.exit) / 2
+        start = response.entry if response.earliest is None else response.earliest
+        if response.earliest is not None:
+            yield "intervals", "earliest", (start + response.exit) / 2
+        yield "times", "exit", (start + response.exit) / 2
         yield "entry times", "entry", response.entry / 2
     for part, words in (("sd", "SDs"), ("n", "sizes"), ("se", "errors")):
         if (values := getattr(response, part)) is not None:

@@ -91,6 +91,12 @@ class Heir(Gaussian):
         return stats.laplace.logpdf(response.y, eta, 1.0)
 
 
+@frozen
+class Exponential(StudentT):
+    def log_density(self, response, eta, parameters):
+        return response.y * eta - response.exit * np.exp(eta)
+
+
 class Offers:
     MONOREG_PROTOCOL = 1
 
@@ -158,6 +164,8 @@ def test_parameters_match_quadrature_on_many_rows(likelihood):
     ("outcome", "likelihood", "message"),
     [
         ("Surv(t, died)", StudentT(), "would ignore its times.*'hazard'"),
+        ("Interval(error, t)", Exponential(), "would ignore its intervals"),
+        ("Surv(error, t, died)", Exponential(), "would ignore its entry times"),
         ("prop(died, n)", StudentT(), "would ignore its trials.*'binomial'"),
         ("prop(died, t)", StudentT(), "fractional number of trials"),
         ("means(y, error, n)", StudentT(), "does not say that it takes one"),
@@ -170,6 +178,10 @@ def test_parameters_match_quadrature_on_many_rows(likelihood):
 def test_no_part_of_an_outcome_is_ignored(table, outcome, likelihood, message):
     with pytest.raises(monoreg.InputError, match=message):
         monoreg.prepare(f"{outcome} ~ mono(x)", table, likelihood=likelihood)
+
+
+def test_a_density_that_reads_the_times_needs_no_declaration(table):
+    assert monoreg.prepare("Surv(n + died, died) ~ x", table, likelihood=Exponential())
 
 
 def test_further_columns_follow_dropped_rows_into_a_file(table, tmp_path, monkeypatch):
