@@ -15,7 +15,7 @@ from monoreg.model import Model, as_frame
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array
 from monoreg.results.result import Result
-from monoreg.survival.people import one_row_each
+from monoreg.survival.people import has_split_rows, one_row_each
 
 from .arrays import allocate, as_typed, labelled, n_draws, pick_draws
 from .captions import conditions, described, effect_scale, equations
@@ -34,7 +34,16 @@ from .population import TOLERANCE, Population
 from .prediction import category_labels, table_or_study
 from .quantities import Prediction, Quantity, Scale
 from .spans import usual_values
-from .times import HORIZON, TIME, PerRow, curve_times, listed_horizons, per_row, with_times
+from .times import (
+    HORIZON,
+    TIME,
+    PerRow,
+    curve_times,
+    listed_horizons,
+    per_row,
+    refuse_baseline_time,
+    with_times,
+)
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -64,6 +73,7 @@ def contrast(
     """
     model = result.model
     require_predictor(model, column)
+    refuse_baseline_time(model, column)
     at = _as_list(column, usual_values(model, column) if at is None else at)
     if reference is None:
         found = places(model, column)
@@ -174,7 +184,9 @@ def _standardize(
         *([("horizon", curve)] if curve else category_labels(quantity).items()),
     ]
     times = {**times, "horizon": None} if curve else times
-    rows = "the study's rows" if population is None else "the population"
+    is_split = asked["horizon"] is not None and has_split_rows(model.response)
+    own = "the study's people" if is_split else "the study's rows"
+    rows = own if population is None else "the population"
     about = described(quantity.long_name, f"over {rows}", *conditions(quantity, {}, times))
     return labelled(means, pick_draws(result), labels, quantity.name, **about)
 

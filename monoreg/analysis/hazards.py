@@ -23,6 +23,7 @@ from monoreg.protocols import Array, Indices, Rng
 from monoreg.results.result import Result
 from monoreg.survival.followup import Spells, Timeline, expected_events, without_clocks
 from monoreg.survival.pieces import Pieces
+from monoreg.survival.risk_sets import RiskSets
 from monoreg.survival.times import (
     Censoring,
     follow_up,
@@ -30,6 +31,7 @@ from monoreg.survival.times import (
     inspected,
     last_seen,
     log_chance,
+    require_baseline,
     spell_response,
 )
 
@@ -62,6 +64,7 @@ class _Cause(NamedTuple):
     @classmethod
     def of(cls, result: Result, design: Design, which: Which, draw: bool = False) -> _Cause:
         """Unseen groups get drawn effects if `draw` is set, and are otherwise left to `sd`."""
+        require_baseline(result.model.response)
         draws = np.arange(np.prod(result.samples.shape))[which]
         eta = linear_predictor(result.problem, result.samples, without_clocks(design), draws)
         if draw:
@@ -343,6 +346,7 @@ def require_followed(result: Result, start: Array, stop: Array) -> None:
     response = result.model.response
     if response.kind != "surv":
         raise InputError(f"A risk over time needs a Surv() outcome, and {response.label!r} is not.")
+    require_baseline(response)
     entry, exit = follow_up(response)
     first, last = entry.min(), exit.max()
     if (late := stop > last * (1 + 1e-9)).any():
@@ -361,7 +365,11 @@ def require_followed(result: Result, start: Array, stop: Array) -> None:
 
 
 def pointwise_log_likelihood(result: Result, which: Which = _EVERY) -> Array:
-    """Of the rows that were fitted: the likelihood's density, summed over each row's spells."""
+    """Of the rows that were fitted: the likelihood's density, summed over each row's spells.
+    Of a partial likelihood, each event has its own factor."""
+    if result.model.response.in_risk_sets:
+        sets = RiskSets.of(result.model.response)
+        return sets.by_row(sets.events * sets.log_chances(result, which), len(result.model.data))
     model, cause = result.model, _Cause.of(result, result.model.design, which)
     response, density = model.response, model.likelihood.log_density
     if not _has_clocks(model.design):
@@ -400,6 +408,9 @@ def completed_exits(result: Result, which: Which) -> Array:
 
 def expected_counts(result: Result, which: Which) -> Array:
     """Each fitted row's cumulative hazard over its time at risk."""
+    if result.model.response.in_risk_sets:
+        sets, events = RiskSets.of(result.model.response), result.model.response.y
+        return events + sets.by_row(sets.expected(result, which) - sets.events, len(events))
     start, stop = follow_up(result.model.response)[0], completed_exits(result, which)
     return cumulative_hazard(result, result.model.design, start, stop, which)
 

@@ -16,7 +16,7 @@ from monoreg.protocols import Array
 from monoreg.results.result import Result
 from monoreg.survival.people import common_start
 
-from .columns import all_places
+from .columns import all_places, places
 
 PerRow = str | ArrayLike | None
 """One number, one per row (by label, if it has labels), or the name of a column."""
@@ -146,6 +146,18 @@ def _aligned(index: pd.Index, name: str, value: Any) -> Any:
             f"{listing(map(repr, index[places < 0].tolist()))}. {remedy}"
         )
     return value.iloc[places]
+
+
+def refuse_baseline_time(model: Model, column: str) -> None:
+    """A clock that only multiplies other columns has no ratio of its own."""
+    terms = [model.terms[place.term] for place in places(model, column) if place.axis.clock]
+    multipliers = [term.times.columns[0] for term in terms if term.times]
+    if terms and len(multipliers) == len(terms) and column not in model.predictors():
+        raise InputError(
+            f"{column!r} acts through the baseline, and changes the effect of {multipliers[0]!r}. "
+            f"For that effect over time, ask contrast({multipliers[0]!r}, along={{{column!r}: "
+            "[...]}), and for the hazard itself predict(at_time=)."
+        )
 
 
 def require_on_clocks(model: Model, design: Design, time: Array) -> None:

@@ -8,10 +8,12 @@ from monoreg.model.weighting import as_read_by
 
 
 def target_of(problem: Problem) -> Target:
-    if problem.model.response.clocked and not problem.prior_only:
-        from monoreg.survival.target import clock_target
+    if (
+        problem.model.response.clocked or problem.model.response.in_risk_sets
+    ) and not problem.prior_only:
+        from monoreg.survival.target import time_target
 
-        return clock_target(problem)
+        return time_target(problem)
     model = problem.model
     if model.response.in_sets and not problem.prior_only:
         from monoreg.designs.target import SetTarget

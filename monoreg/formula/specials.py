@@ -107,7 +107,7 @@ def _axis(node: ast.expr, span: tuple[float, float] | None, outcome: Outcome) ->
             raise InputError(f"per= in {label!r} must be a positive number.")
         if not nodes:
             time = outcome.parts["exit"]
-            column = time.text if time.is_column else "time"
+            column = time.text if time.is_column and "earliest" not in outcome.parts else "time"
             return AxisSpec(label, column, None, frozenset(wrappers), per, span)
         node = nodes[0]
     expression = Expression.of(node)

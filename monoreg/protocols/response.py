@@ -48,6 +48,8 @@ class Response:
     """Whether such an axis acts on everyone, and not only through `times=`."""
     earliest: Array | None = None
     """An event lies in (earliest, exit]. It equals `exit` in other rows, and at an exact time."""
+    in_risk_sets: bool = False
+    """Whether the likelihood is Cox's partial one, which leaves no baseline."""
     sd: Array | None = None
     """Of `means`, with the divisor n - 1. It is 0 where n is 1."""
     n: Array | None = None
@@ -83,6 +85,11 @@ class Response:
     def in_sets(self) -> bool:
         """Whether the likelihood is conditional on the events in each stratum."""
         return self.strata is not None and self.kind != "surv"
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether the likelihood leaves the intercept without a meaning."""
+        return self.in_sets or self.in_risk_sets
 
     def unweighted(self) -> Response:
         return evolve(self, frequency=None, sampling_weights=None, imputation=None)

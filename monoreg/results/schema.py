@@ -66,7 +66,8 @@ KINDS: dict[str, tuple[type, str]] = {
     "response": (
         Response,
         "type=kind label y trials entry exit levels clocked clock_is_baseline earliest sd n se "
-        "columns frequency sampling_weights clusters imputation strata stratum_labels person",
+        "columns frequency sampling_weights clusters imputation strata stratum_labels person "
+        "in_risk_sets",
     ),
     "samples": (Samples, "coefficients parameters effects spreads"),
 }

@@ -33,14 +33,15 @@ def has_split_rows(response: Response) -> bool:
     if response.person is not None:
         return len(np.unique(response.person)) < len(response.person)
     entry, exit = np.asarray(response.entry), np.asarray(response.exit)
-    entering, leaving = entry[entry > entry.min()], exit[(response.y == 0) & (exit > entry)]
+    may_go_on = (response.y == 0) & (exit > entry)
+    entering, leaving = entry[entry > entry.min()], exit[may_go_on]
     if len(entering) < _FEWEST_LINKS:
         return False
     times = np.union1d(entering, leaving)
     entries, exits = (
         np.bincount(times.searchsorted(each), minlength=len(times)) for each in (entering, leaving)
     )
-    links = np.count_nonzero((entry[1:] == exit[:-1]) & (exit[:-1] > entry[:-1]))
+    links = np.count_nonzero((entry[1:] == exit[:-1]) & may_go_on[:-1])
     by_chance = entries @ exits / len(entry)
     if links >= _FEWEST_LINKS + by_chance + 6 * np.sqrt(by_chance) and links > 1.5 * by_chance:
         return True

@@ -10,11 +10,12 @@ import numpy as np
 
 from monoreg.protocols import Array, Indices, Response
 
-from .times import has_window, last_seen
+from .times import follow_up, has_window, last_seen
 
 _MOST_PIECES, _FEWEST_EVENTS = 50, 10
 # A stratum's pieces are short even if it has few events, since one long piece would bias ratios.
-_STRATUM_PIECES, _STRATUM_EVENTS, _PIECES_IN_ALL_STRATA = 12, 3, 1200
+_STRATUM_PIECES, _STRATUM_EVENTS, _PIECES_IN_ALL_STRATA = 12, 2, 1200
+_THIN_STRATUM, _THIN_SHARE = 19.5, 0.25
 _BLURRED_SPAN = 2.0
 """Windows that cover more pieces than this on average say little about any one of them."""
 
@@ -43,7 +44,7 @@ class Pieces:
         """The piece of each time. With `side="right"`, that of the moment after it."""
         if len(self.spans) == 1:
             return np.searchsorted(self.ends[:-1], times, side)
-        return np.searchsorted(_pairs(self.strata, self.ends), _pairs(strata, times), side)
+        return np.searchsorted(lexical(self.strata, self.ends), lexical(strata, times), side)
 
     def _before(self, hazards: Array) -> Array:
         """The integral from 0 to the start of each piece."""
@@ -72,7 +73,7 @@ class Pieces:
         """When the integral of one draw's hazards from each start reaches each amount."""
         before = self._before(hazards)
         reached = self.integral(hazards, np.zeros(1), start, strata) + amounts
-        piece = np.searchsorted(_pairs(self.strata, before), _pairs(strata, reached), "right") - 1
+        piece = np.searchsorted(lexical(self.strata, before), lexical(strata, reached), "right") - 1
         time = self.starts[piece] + (reached - before[piece]) / hazards[piece]
         return np.maximum(time, np.nextafter(start, np.inf))
 
@@ -97,8 +98,8 @@ class Pieces:
         return 1 + float(events @ ((last - first) * has_window(response))) / (events.sum() or 1)
 
 
-def _pairs(strata: Indices | None, values: Array) -> np.ndarray:
-    """Complex numbers sort by their real part first."""
+def lexical(strata: Indices | None, values: Array) -> np.ndarray:
+    """Keys that sort by stratum and then by value, as complex numbers do."""
     pairs = np.empty(np.broadcast_shapes(np.shape(strata), values.shape), complex)
     pairs.real, pairs.imag = 0 if strata is None else strata, values
     return pairs
@@ -117,6 +118,20 @@ def default_cuts(response: Response, *, stratified: bool = True) -> list[Array]:
     groups = np.split(order, np.cumsum(np.bincount(response.strata))[:-1])
     most = min(max(_PIECES_IN_ALL_STRATA // len(groups), _STRATUM_PIECES), _MOST_PIECES)
     return [_cuts(response.take(rows), _STRATUM_PIECES, most) for rows in groups]
+
+
+def has_thin_strata(response: Response) -> bool:
+    """Whether so many events lie in small strata that a baseline for each would bias ratios."""
+    if response.strata is None:
+        return False
+    # Only those who overlap count, so that splitting follow-up into rows changes nothing.
+    start, stop = (lexical(response.strata, times) for times in follow_up(response))
+    order = np.argsort(np.r_[stop, start], kind="stable")
+    at_risk = np.cumsum(np.r_[-response.copies, response.copies][order])
+    sizes = np.zeros(response.strata.max() + 1)
+    np.maximum.at(sizes, np.tile(response.strata, 2)[order], at_risk)
+    events = response.y * response.copies
+    return bool(events @ (sizes[response.strata] < _THIN_STRATUM) > _THIN_SHARE * events.sum())
 
 
 def is_blurred(response: Response) -> bool:

@@ -22,7 +22,7 @@ from monoreg.results.result import Result
 from .residuals import Periods, periods_of
 
 _PERIODS, _FEWEST_EVENTS, _WIDEST = 10, 30, 20
-_FALSE_ALARMS = 0.01
+_FALSE_ALARMS = 0.02
 """The chance of a finding, over all columns, if every hazard is proportional."""
 _LEAST_CHANGE = 0.1
 """In the log hazard ratio per SD, from the first period to the last. Less would not matter."""
@@ -108,9 +108,7 @@ def _suspects(model: Model) -> Iterator[_Suspect]:
 def _within_risk_sets(model: Model, periods: Periods, values: Array) -> tuple[Array, Array]:
     """Expected events that add up to those seen in each period and stratum, and the values less
     their mean there."""
-    response, cells = model.response, periods.number
-    if response.strata is not None:
-        cells = cells + _PERIODS * response.strata[periods.rows]
+    response, cells = model.response, periods.cell
     weights = response.repeats[periods.rows]
     totals = np.bincount(cells, weights * periods.expected) + 1e-300
     shares = periods.expected / totals[cells]

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from monoreg.analysis.arrays import n_draws, slices, spread
 from monoreg.analysis.hazards import completed_exits, cumulative_hazard
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 
+from .risk_sets import RiskSets
 from .times import follow_up
 
 _DRAWS, _BLOCK = 16, 2**14
@@ -26,22 +27,43 @@ class Periods(NamedTuple):
     observed: Array
     expected: Array
     """At the posterior mean."""
+    cell: Indices
+    """Entries that share a baseline hazard."""
 
 
 def periods_of(result: Result, count: int) -> Periods:
-    """Up to `count` periods, with about equally many events."""
+    """Up to `count` periods, with about equally many of each stratum's events."""
     model, which = result.model, spread(n_draws(result), _DRAWS)
+    if model.response.in_risk_sets:
+        sets = RiskSets.of(model.response)
+        cuts = np.quantile(sets.time[sets.events > 0], np.arange(1, count) / count)
+        expected = sets.expected(result, which).mean(axis=0)
+        return Periods(
+            sets.rows, cuts.searchsorted(sets.time), sets.time, sets.events, expected, sets.number
+        )
     entry, exit = follow_up(model.response)[0], completed_exits(result, which)
-    events, cuts = model.response.y, np.empty(0)
-    if events.any():
-        cuts = np.unique(np.quantile(exit[events > 0], np.arange(1, count) / count))
+    events, strata = model.response.y, model.response.strata
+    strata = np.zeros(len(events), np.int64) if strata is None else strata
+    edges = np.tile([0.0, *[np.inf] * count], (strata.max() + 1, 1))
+    for stratum, times in pd.Series(exit[events > 0]).groupby(strata[events > 0]):
+        edges[stratum, 1:-1] = np.quantile(times, np.arange(1, count) / count)  # type: ignore[index]
     parts = []
-    for number, (early, late) in enumerate(pairwise([0.0, *cuts, np.inf])):
+    for number in range(count):
+        early, late = edges[strata, number], edges[strata, number + 1]
         start, stop = np.maximum(entry, early), np.minimum(exit, late)
         at_risk = np.flatnonzero(stop > start)
         for rows in (at_risk[part] for part in slices(len(at_risk), _BLOCK)):
-            design, observed = model.design.take(rows), events[rows] * (exit[rows] <= late)
+            design, observed = model.design.take(rows), events[rows] * (exit[rows] <= late[rows])
             expected = cumulative_hazard(result, design, start[rows], stop[rows], which)
             numbers = np.full(len(rows), number)
-            parts.append((rows, numbers, start[rows], observed, expected.mean(axis=0)))
+            parts.append(
+                (
+                    rows,
+                    numbers,
+                    start[rows],
+                    observed,
+                    expected.mean(axis=0),
+                    number + count * strata[rows],
+                )
+            )
     return Periods(*map(np.concatenate, zip(*parts, strict=True)))

@@ -14,6 +14,8 @@ from monoreg.protocols import Array, Likelihood, Response
 
 from .people import refuse_overlaps
 
+_INFINITIES = {"inf": np.inf, "+inf": np.inf, "infinity": np.inf, "∞": np.inf, "-inf": -np.inf}
+
 
 def times(expression: Expression, rows: Rows) -> Array:
     values = np.array(expression.numbers(rows))
@@ -63,7 +65,10 @@ def _open_ended(expression: Expression, rows: Rows) -> Array:
     """Times, or NaN or an infinity where a column has one."""
     values = np.zeros(len(rows))
     for column in (rows.columns[name] for name in expression.columns):
-        numbers = column.numbers if isinstance(column, Labels) else column
+        numbers = column
+        if isinstance(column, Labels):
+            infinities = [_INFINITIES.get(label.casefold(), 0.0) for label in column.levels]
+            numbers = np.array([*infinities, 0.0])[column.codes]
         values += np.where(gaps_in(column), np.nan, np.where(np.isinf(numbers), numbers, 0.0))
     if (is_closed := values == 0).any():
         closed = rows.take(is_closed)

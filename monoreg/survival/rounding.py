@@ -73,7 +73,8 @@ class Marks(NamedTuple):
             (common.searchsorted(mark, "right"), 1),
         ):
             # Between two well-used times, an unused one is more likely absent than missed.
-            is_next = (abs(common[at] - mark) < 1.25 * self.step) | (own & is_firm[at])
+            is_beside = common[at] == self.times.take(number + sign, mode="clip")
+            is_next = (abs(common[at] - mark) < 1.25 * self.step) | (own & is_firm[at] & is_beside)
             neighbours.append(np.where(is_next, common[at], mark + sign * self.step))
         return mark, neighbours[0], neighbours[1]
 

@@ -12,7 +12,7 @@ from monoreg.model import Design, Model
 from monoreg.protocols import Array, Indices, Response
 
 from .followup import Spells, Timeline
-from .times import follow_up, has_window, middle_exit, spell_response, time_before
+from .times import follow_up, has_window, last_seen, middle_exit, spell_response, time_before
 
 # A pass over this many rows of a table costs as much as one division of follow-up.
 _TABLE_ROWS_PER_PERSON, _TABLE_ROWS_PER_CALL, _LARGEST_TABLE = 10, 30_000, 400_000
@@ -52,16 +52,29 @@ class Tables:
         return table.groupby([self._kind[rows], *spells.cells]).sum()
 
     def complete(self) -> pd.DataFrame | None:
-        """All of follow-up, or None if that table would be too large to pay. Events in windows
-        have no cell."""
-        if has_window(self._model.response).any():
+        """All of follow-up, or None if that table would be too large to pay, or if some event's
+        window crosses an edge. Windows come last, each in a row of its own."""
+        response = self._model.response
+        rows = np.flatnonzero(has_window(response))
+        opens, closes = last_seen(response)[rows], follow_up(response)[1][rows]
+        spells = self._timeline.divide_by_lattice(rows, opens, closes, self._cuts)
+        if len(spells.row) > len(rows) or (table := self._known_follow_up()) is None:
             return None
+        windows = pd.DataFrame(
+            {"events": self._events[rows], "exposure": 0.0, "opens": opens, "closes": closes},
+            pd.MultiIndex.from_arrays([self._kind[rows], *spells.cells]),
+        )
+        return pd.concat([table, windows.assign(offset=self._model.design.offset[rows])])
+
+    def _known_follow_up(self) -> pd.DataFrame | None:
+        seen = last_seen(self._model.response)
+        exact = self._events * ~has_window(self._model.response)
         largest = _TABLE_ROWS_PER_CALL + _TABLE_ROWS_PER_PERSON * len(self._kind)
         largest = min(largest, _LARGEST_TABLE)
         everyone = np.arange(len(self._kind))
         entered, left = (
             self._timeline.divide_by_lattice(everyone, times, times, self._cuts).cells
-            for times in (self._start, self._stop)
+            for times in (self._start, seen)
         )
         # A kind has at least as many rows as any one of its people passes edges of one lattice.
         if pd.Series((left - entered).max(axis=0)).groupby(self._kind).max().sum() > largest:
@@ -71,10 +84,10 @@ class Tables:
         while len(waiting) and size <= largest:
             rows, waiting = waiting[:batch], waiting[batch:]
             spells = self._timeline.divide_by_lattice(
-                rows, self._start[rows], self._stop[rows], self._cuts
+                rows, self._start[rows], seen[rows], self._cuts
             )
             events = np.zeros(len(spells.row))
-            events[spells.bounds[1:] - 1] = self._events[rows]
+            events[spells.bounds[1:] - 1] = exact[rows]
             parts.append(self._tabulate(rows, spells, events, spells.stop - spells.start))
             size += len(parts[-1])
             if size > largest or not len(waiting):
@@ -160,7 +173,19 @@ class Tables:
         stop, width = self._spans(table)
         events = table["events"].to_numpy(copy=True)
         rows = self._example[table.index.get_level_values(0)]
-        return spell_response(self._model.response.unweighted(), rows, events, stop - width, stop)
+        response = spell_response(
+            self._model.response.unweighted(), rows, events, stop - width, stop
+        )
+        if "opens" not in table or not (is_open := table["opens"].notna().to_numpy()).any():
+            return response
+        return evolve(
+            response,
+            y=np.where(is_open, 1.0, events),
+            frequency=np.where(is_open, events, 1.0),
+            entry=np.where(is_open, table["opens"], stop - width),
+            earliest=np.where(is_open, table["opens"], stop),
+            exit=np.where(is_open, table["closes"], stop),
+        )
 
     def design(self, table: pd.DataFrame, *, then_people: bool = False) -> Design:
         """Without clocks. The model's own rows may follow, with their clocked terms at 0."""
@@ -180,5 +205,7 @@ class Tables:
             placements[term.index] = evolve(placement, positions=positions, origins={})
         exposure, width = table["exposure"].to_numpy(), self._spans(table)[1]
         offset = np.log(np.divide(exposure, width, out=np.ones(len(width)), where=exposure > 0))
+        if "offset" in table:
+            offset += table["offset"].fillna(0.0).to_numpy()
         offset = np.append(offset, design.offset[len(table) :])
         return evolve(design, placements=tuple(placements), offset=offset)

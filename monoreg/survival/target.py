@@ -14,6 +14,7 @@ import numpy as np
 from attrs import evolve
 
 from monoreg.compiled import fast_exp, jit
+from monoreg.designs.target import SetTarget
 from monoreg.kernel.coordinates import Coordinates
 from monoreg.kernel.regressors import Regressors
 from monoreg.kernel.target import Current, Target, pooled_target
@@ -23,6 +24,7 @@ from monoreg.protocols import Array, Response, Rng
 from .cumulative import CumulativeHazard, cumulative_hazards
 from .followup import Spells, Timeline, expected_events
 from .pieces import Pieces
+from .risk_sets import RiskSets
 from .tables import Tables
 from .times import follow_up, has_window, last_seen, log_chance, spell_response
 
@@ -32,7 +34,11 @@ _CERTAIN = 40.0
 """Nobody outlasts this cumulative hazard."""
 
 
-def clock_target(problem: Problem) -> Target:
+def time_target(problem: Problem) -> Target:
+    """For a response with a clock or with risk sets."""
+    if problem.model.response.in_risk_sets:
+        model = RiskSets.of(problem.model.response).as_matched(problem.model)
+        return SetTarget(evolve(problem, model=model))
     timeline = Timeline((problem, problem.model.design))
     timeline.require_breakpoints()
     tables = Tables(problem.model, timeline)

@@ -6,6 +6,7 @@ from __future__ import annotations
 import numpy as np
 from attrs import evolve
 
+from monoreg.errors import InputError
 from monoreg.protocols import Array, Indices, Mask, Response, Rng
 
 
@@ -24,6 +25,14 @@ def follow_up(response: Response) -> tuple[Array, Array]:
         first = (later if len(later) else stop[stop > 0]).min(initial=stop.max())
         stop = np.where(at_zero, first / 2, stop)
     return start, stop
+
+
+def require_baseline(response: Response) -> None:
+    if response.in_risk_sets:
+        raise InputError(
+            "This fit uses the partial likelihood, as small strata need, so it has ratios but no "
+            "absolute hazards or risks. Use contrast(), or fit with (1 | g) in place of strata(g)."
+        )
 
 
 def has_window(response: Response) -> Mask:

@@ -70,7 +70,7 @@ def _row_scores(result: Result) -> Scores:
 
 def _survival_scores(result: Result, split: bool) -> Scores:
     """Observed less expected events. To follow a clock, follow-up is `split` into periods."""
-    rows, _, time, observed, information = periods_of(result, _PERIODS if split else 1)
+    rows, _, time, observed, information, _ = periods_of(result, _PERIODS if split else 1)
     unit, repeats = result.problem.unit, result.model.response.repeats[rows]
     slope = repeats * (observed - information)
     return Scores(rows, slope * unit, repeats * information * unit**2, time, repeats)

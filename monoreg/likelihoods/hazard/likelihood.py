@@ -14,7 +14,7 @@ from monoreg.errors import InputError
 from monoreg.protocols import Array, Effect, FastPath, Likelihood, LinkScale, Response, Rng
 from monoreg.protocols.response import OutcomeKind
 from monoreg.settings import is_positive, must_be, one_of, positive
-from monoreg.survival.pieces import Pieces, default_cuts, is_blurred, joined
+from monoreg.survival.pieces import Pieces, default_cuts, has_thin_strata, is_blurred, joined
 from monoreg.survival.rounding import Rounding, evident_rounding, with_windows
 from monoreg.survival.times import (
     Censoring,
@@ -24,6 +24,7 @@ from monoreg.survival.times import (
     last_seen,
     log_chance,
     middle_exit,
+    require_baseline,
 )
 
 from ..poisson import crude_log_rate, events_and_exposure, exp_or_infinity, poisson_form
@@ -72,13 +73,14 @@ class Hazard(Likelihood):
     unless a clock takes its place. The log multipliers are normal with standard deviation `spread`,
     less a constant that makes their `anchor` mean 1 under the weights `shares`. By default the cuts
     lie at quantiles of the event times. Under `strata()` they may be given for each stratum.
+    "partial" is Cox's partial likelihood, and the default where strata are small.
 
     `rounding` says how `Surv`'s times were recorded, in steps of `step`. By default both are read
     from the ties.
     """
 
-    baseline_kind: Literal["free", "constant"] | None = field(
-        default=None, alias="baseline", validator=optional(one_of("free", "constant"))
+    baseline_kind: Literal["free", "constant", "partial"] | None = field(
+        default=None, alias="baseline", validator=optional(one_of("free", "constant", "partial"))
     )
     cuts: tuple[Any, ...] | None = field(
         default=None,
@@ -106,9 +108,13 @@ class Hazard(Likelihood):
     effect: ClassVar[Effect] = Effect("hazard ratio", "hazard")
     outcomes: ClassVar[tuple[OutcomeKind, ...]] = ("surv",)
     reads_repeats: ClassVar[bool] = True
+    conditional_law = "poisson"
 
     def resolve(self, response: Response, offset: Array) -> Self:
         require_log_exposure(response, offset)
+        is_default = self.baseline_kind is None and self.cuts is None
+        if self.baseline_kind == "partial" or (is_default and has_thin_strata(response)):
+            return self._partial(response)
         rounding = self._rounding_of(response)
         response = with_windows(response, rounding, self.step)
         has_clock = response.clock_is_baseline and response.strata is None
@@ -129,6 +135,20 @@ class Hazard(Likelihood):
             spread=self.spread or (_BLURRED_SPREAD if is_blurred(response) else spread),
             shares=shares,
             strata=response.stratum_labels if len(cuts) > 1 else (),
+        )
+
+    def _partial(self, response: Response) -> Self:
+        if self.cuts or self.step or self.rounding in _READINGS or has_window(response).any():
+            lacks = "takes no cuts=, rounding= or intervals"
+        elif response.sampling_weights is not None:
+            lacks = "takes no sampling weights"
+        elif response.clock_is_baseline and response.strata is None:
+            lacks = "has no baseline for a clock to shape"
+        else:
+            return evolve(self, baseline="partial", rounding="none")
+        raise InputError(
+            f"The partial likelihood, which serves strata too small for a baseline each, {lacks}. "
+            "Use larger strata, or (1 | g) in place of strata(g)."
         )
 
     def _rounding_of(self, response: Response) -> Rounding:
@@ -163,10 +183,14 @@ class Hazard(Likelihood):
         return [np.array(cuts) for cuts in given] * (count // len(given))
 
     def interpret(self, response: Response) -> Response:
+        if self.baseline_kind == "partial":
+            return evolve(response, in_risk_sets=True)
         return with_windows(response, self.rounding or "none", self.step)
 
     @property
     def remark(self) -> str:
+        if self.baseline_kind == "partial":
+            return "This is Cox's partial likelihood, which gives ratios but no absolute risks."
         if self.rounding not in _READINGS:
             return ""
         return (
@@ -224,6 +248,7 @@ class Hazard(Likelihood):
         return (middle_exit(response) - follow_up(response)[0]) * np.exp(offset)
 
     def log_density(self, response: Response, eta: Array, parameters: Array) -> Array:
+        require_baseline(response)
         (start, stop), seen, strata = follow_up(response), last_seen(response), response.strata
         pieces, logs, risk = self._pieces, self.baseline(parameters)[1], exp_or_infinity(eta)
         ending = eta + logs[..., pieces.holding(stop, strata)]
