@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from monoreg.errors import InputError
 from monoreg.model import Model, as_frame
+from monoreg.model.stratified import varies_within
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array
 from monoreg.results.result import Result
@@ -74,12 +75,10 @@ def contrast(
     model = result.model
     require_predictor(model, column)
     refuse_baseline_time(model, column)
+    require_within_strata(model, column)
     at = _as_list(column, usual_values(model, column) if at is None else at)
-    if reference is None:
-        found = places(model, column)
-        axis = found[0].axis if found else None
-        reference = low_risk_end(axis) if axis else usual_values(model, column)[0]
-    reference, fixed = single("reference", reference), fixed_values(model, given, [column])
+    reference = compared_value(model, column, reference)
+    fixed = fixed_values(model, given, [column])
     groups = _listed(model, along, "along= takes values by column, as in along={'age': [50, 60]}.")
     for name in groups.keys() & {column, *fixed}:
         raise InputError(f"{name!r} already has its values. Take it out of along=.")
@@ -87,7 +86,7 @@ def contrast(
     quantity = Contribution(result, column, extrapolate, held=(*fixed, *groups))
     values = {column: [*at, reference], **groups}
     times = {"at_time": at_time}
-    means = _means(quantity, values, fixed, population, weights, times, tolerance)
+    means = mean_draws(quantity, values, fixed, population, weights, times, tolerance)
     change, effect = means[:, :-1] - means[:, -1:], model.likelihood.effect
     with np.errstate(over="ignore"):
         change = np.exp(change) if effect.is_ratio else change
@@ -178,7 +177,7 @@ def _standardize(
     asked = {**times, "horizon": max(curve)} if curve else times
     quantity = standardized(result, asked["horizon"], competing, extrapolate, chosen)
     varied = chosen | ({HORIZON: curve} if curve else {})
-    means = _means(quantity, varied, {}, population, weights, asked, tolerance)
+    means = mean_draws(quantity, varied, {}, population, weights, asked, tolerance)
     labels = [
         *chosen.items(),
         *([("horizon", curve)] if curve else category_labels(quantity).items()),
@@ -191,7 +190,7 @@ def _standardize(
     return labelled(means, pick_draws(result), labels, quantity.name, **about)
 
 
-def _means(
+def mean_draws(
     quantity: Quantity,
     values: Mapping[str, list[Any]],
     fixed: Mapping[str, Any],
@@ -255,7 +254,7 @@ def population_for(
     if weights is not None:
         shares = per_row(own, "weights", weights)
     elif times.get("horizon") is not None:
-        shares = np.ones(len(table))
+        shares = model.response.repeats if population is None else np.ones(len(table))
     else:
         shares = model.weights if population is None else _own_weights(model, table)
     if population is None and times.get("horizon") is not None:
@@ -272,6 +271,25 @@ def _own_weights(model: Model, table: pd.DataFrame) -> Array:
         return np.exp(model.design_for(table, extrapolate="flat", groups="none").offset)
     trials = model.response_part(table, "trials")
     return np.ones(len(table)) if trials is None else trials
+
+
+def compared_value(model: Model, column: str, reference: Any) -> Any:
+    if reference is None:
+        found = places(model, column)
+        reference = low_risk_end(found[0].axis) if found else usual_values(model, column)[0]
+    return single("reference", reference)
+
+
+def require_within_strata(model: Model, column: str) -> None:
+    """Refuse a column whose own effect is part of each stratum's level."""
+    strata, spec = model.response.strata, model.encoder.formula.strata
+    if strata is None or spec is None or any(place.axis.clock for place in places(model, column)):
+        return
+    if not varies_within(strata, pd.factorize(model.data[column])[0]):
+        raise InputError(
+            f"{column!r} is constant within every stratum of {spec.label}, so the fit has no "
+            f"{model.likelihood.effect.name} for it. Name it in given= or along= instead."
+        )
 
 
 def require_column(model: Model, column: str) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from monoreg.errors import InputError
+
 from .each import check_each, each_options, fit_each
 from .options import Options, chosen, file_options
 from .outputs import check_destinations, check_pictures, independently, picture_options, writing
@@ -33,6 +35,11 @@ from .terminal import json_option
 @click.option(
     "--move", "moves", multiple=True, metavar="NAME", help="Use this move, not the default ones."
 )
+@click.option("--frequency", metavar="COLUMN", help="For how many equal rows each row stands.")
+@click.option("--sampling-weights", metavar="COLUMN", help="Survey or inverse-probability weights.")
+@click.option("--cluster", metavar="COLUMN", help="The units that were sampled.")
+@click.option("--id", metavar="COLUMN", help="Whose start-stop rows are whose.")
+@click.option("--imputation", metavar="COLUMN", help="Pool the imputed tables that it numbers.")
 @click.option("--prior-only", is_flag=True, help="Leave the likelihood out.")
 @click.option("--seed", type=int, metavar="N", help="Fixes the result.")
 @click.option("--chains", type=int, metavar="N", help="The number of chains.  [default: 4]")
@@ -66,14 +73,16 @@ def fit(data: str, formula: str, **options: Any) -> None:
     )
     check_pictures(options)
     check_each(options)
+    if options["each"] and options["imputation"]:
+        raise InputError("--each takes one table, so it cannot go with --imputation.")
     if options["out"] is not None and not options["each"]:
         from monoreg.results.storage import check_destination
 
         check_destination(options["out"])
-    columns, labels = (
-        [*parsed.columns, *options["each"]],
-        [*coded_columns(formula), *options["each"]],
-    )
+    numbers = chosen(options, "frequency", "sampling_weights", "imputation").values()
+    groups = [*options["each"], *chosen(options, "cluster", "id").values()]
+    columns = list(dict.fromkeys([*parsed.columns, *numbers, *groups]))
+    labels = [*coded_columns(formula), *(name for name in groups if name not in parsed.columns)]
     table, _ = selected_rows(data, columns, labels, options)
     if options["each"]:
         fit_each(formula, table, _settings(options), options)
@@ -81,8 +90,18 @@ def fit(data: str, formula: str, **options: Any) -> None:
 
     from monoreg.api import fitting
 
-    result = fitting.fit(formula, table, **_settings(options))
+    result = fitting.fit(formula, _tables(table, options["imputation"]), **_settings(options))
     independently(*writing(options, out=result.save), lambda: present(result, options))
+
+
+def _tables(table: Any, imputation: str | None) -> Any:
+    """The imputed tables of a file that has them one below another."""
+    if imputation is None:
+        return table
+    from monoreg.formula.rows import new_rows
+
+    new_rows(table, [imputation], {})  # which refuses a row without a table
+    return [part for _, part in table.groupby(imputation, sort=False, observed=True)]
 
 
 def _settings(options: Options) -> dict[str, Any]:
@@ -95,4 +114,5 @@ def _settings(options: Options) -> dict[str, Any]:
         "moves": lambda texts: [components.component("move", text) for text in texts],
     }
     built = {name: builders[name](text) for name, text in chosen(options, *builders).items()}
+    built |= chosen(options, "frequency", "sampling_weights", "cluster", "id")
     return built | chosen(options, "prior_only", "seed", "chains", "draws", "max_sweeps", "n_jobs")
