@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,6 +32,10 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _ROUNDING = 1e-12
+_PRECISION = 0.03
+"""The Monte Carlo error at which a limit has settled, as a share of its size."""
+_ONSET = 0.1
+"""The share of the whole rise that a plain threshold marks. Data cannot place far less."""
 _RANGES = {
     "extra_risk": (0, 1),
     "added_risk": (-1, 1),
@@ -59,6 +64,8 @@ def benchmark_dose(
     at_time: PerRow = None,
     competing: Result | None = None,
     extrapolate: Extrapolate = "error",
+    given_effect: bool = True,
+    precision: float = _PRECISION,
 ) -> xr.DataArray:
     """The dose at which the standardised mean R first reaches a benchmark: (chain, draw).
 
@@ -68,6 +75,9 @@ def benchmark_dose(
     Along a `dec` axis it is a fall. The relative rise of a transformed outcome, such
     as log(w), is that of w. A draw that never reaches the benchmark is infinite. For an ordered
     outcome, R is the risk of `at_least` some category. The rest is as in `standardize`.
+
+    Flat draws are left out, and more are drawn until the Monte Carlo error of the one-sided 95%
+    lower limit is at most `precision` of its size. `given_effect=False` gives the fit's own draws.
     """
     found = _dose_axis(result.model, column)
     fixed = fixed_values(result.model, given, [found[0].axis.column])
@@ -90,13 +100,13 @@ def benchmark_dose(
             f"{kind}= must be smaller than 1."
         )
 
-    search = Search(result, found, given, reference, upward)
+    search = Search(result, found, given, reference, upward, given_effect, precision)
 
     def target(ends: Ends) -> Array:
         base = ends.first
         if kind == "sd":
             return shifted_by_sds(
-                result, axis, search.origin, ends.group, base, size * outcome.sign
+                ends.result, axis, search.origin, ends.group, base, size * outcome.sign
             )
         if kind == "risk":
             return _risk_ahead(base, size, search)
@@ -113,7 +123,7 @@ def benchmark_dose(
         )
 
     times = {"at_time": at_time, "start": start, "horizon": horizon}
-    doses = search.crossings(quantity, target, population, weights, times)
+    find = methodcaller("crossings", quantity, target, population, weights, times)
     scale = _scale(quantity, at_least)
     if kind == "sd":
         logged = "" if is_measured(result.model) else " on the log scale"
@@ -129,7 +139,7 @@ def benchmark_dose(
         mark += "" if scale == "risk" and kind != "relative_rise" else f" in {scale}"
     details = conditions(quantity, fixed, times)
     sizes = {kind: size, "of": quantity.name}
-    return search.answer(doses, "benchmark dose", mark, scale, details, **sizes)
+    return search.answer(find, "benchmark dose", mark, scale, details, **sizes)
 
 
 def effective_dose(
@@ -147,32 +157,33 @@ def effective_dose(
     at_time: PerRow = None,
     competing: Result | None = None,
     extrapolate: Extrapolate = "error",
+    given_effect: bool = True,
+    precision: float = _PRECISION,
 ) -> xr.DataArray:
     """The dose by which the standardised mean has made a `fraction` of its change from `reference`
-    to the highest dose: (chain, draw). A flat draw is infinite. See `benchmark_dose` for the rest.
+    to the highest dose: (chain, draw). See `benchmark_dose` for the rest.
     """
     if not (is_finite(fraction) and 0 < fraction < 1):
         raise InputError(f"fraction= must lie between 0 and 1, as 0.5 does, not {fraction!r}.")
     found, outcome = _dose_axis(result.model, column), measurement(result.model)
     fixed = fixed_values(result.model, given, [found[0].axis.column])
     quantity = _one_mean(standardized(result, horizon, competing, extrapolate, fixed), at_least)
-    search = Search(result, found, given, reference, upward=True)
+    search = Search(result, found, given, reference, True, given_effect, precision)
     sign = 1 if search.rising else -1
 
     def target(ends: Ends) -> Array:
         with np.errstate(all="ignore"):
             first, last = outcome.measured(ends.first), outcome.measured(ends.last)
             goal = outcome.modelled(first + fraction * (last - first))
-        changes = sign * (ends.last - ends.first) > _ROUNDING * abs(ends.first)
-        return np.where(changes, goal, sign * np.inf)
+        return _unless_level(goal, ends, sign)
 
     times = {"at_time": at_time, "start": start, "horizon": horizon}
-    doses = search.crossings(quantity, target, population, weights, times)
+    find = methodcaller("crossings", quantity, target, population, weights, times)
     scale = _scale(quantity, at_least)
     change = "rise" if sign * outcome.sign > 0 else "fall"
     mark = f"{100 * fraction:g}% of the {change} in {scale} by the highest dose"
     details = conditions(quantity, fixed, times)
-    return search.answer(doses, "effective dose", mark, scale, details, fraction=float(fraction))
+    return search.answer(find, "effective dose", mark, scale, details, fraction=float(fraction))
 
 
 def threshold(
@@ -187,41 +198,69 @@ def threshold(
     weights: PerRow = None,
     at_time: PerRow = None,
     extrapolate: Extrapolate = "error",
+    given_effect: bool = True,
+    precision: float = _PRECISION,
 ) -> xr.DataArray:
-    """Where the first rise begins, or along a `dec` axis the first fall: (chain, draw).
+    """Where the rise begins, or along a `dec` axis the fall: (chain, draw).
 
-    It is counted from `reference`, by default the lowest dose. With `ratio`, or `difference` where
-    the effect is no ratio, it is where `contrast` against the reference first reaches that.
-    On a surface a rise counts at any value of the other axes, unless `given` or `population`
-    narrows them. A flat draw is infinite, with the sign of the direction searched.
+    By default that is where a tenth of the whole rise is reached, in the risk if the model gives
+    one, and otherwise on the link scale. With `ratio`, or `difference` where the effect is no
+    ratio, it is where `contrast` against the reference first reaches that. `ratio=1` and
+    `difference=0` ask for a rise of any size, which on a surface counts at any value of the other
+    axes, unless `given` or `population` narrows them. See `benchmark_dose` for the rest.
     """
     model = result.model
     found = _monotone_axis(model, column)
     rise = _rise(model, ratio, difference)
     axis, scale, times = found[0].axis, effect_scale(model), {"at_time": at_time}
-    grows = axis.direction == "increasing"
-    if rise is None:  # the only way on from the top is down
+    if rise:
+        upward = _is_upward(axis, axis.direction == "increasing", rise, reference, is_signed=True)
+    else:  # the only way on from the top is down
         upward = _is_upward(axis, False, 1.0, reference, is_signed=False)
-    else:
-        upward = _is_upward(axis, grows, rise, reference, is_signed=True)
-    search = Search(result, found, given, reference, upward)
-    step = abs(rise or _ROUNDING * result.problem.unit) * (1 if search.rising else -1)
-    mark, sizes = f"any {'rise' if search.rising else 'fall'}", {}
-    if rise is not None:
+    search = Search(result, found, given, reference, upward, given_effect, precision)
+    sign, change = (1, "rise") if search.rising else (-1, "fall")
+    step = sign * abs(rise or _ROUNDING * result.problem.unit)
+    quantity: Contribution | Prediction
+    quantity = Contribution(result, axis.column, extrapolate, held=tuple(search.fixed))
+    mark, sizes = f"any {change}", {}
+    if rise:
         sizes = {"difference": step} if ratio is None else {"ratio": math.exp(step)}
         mark = f"{scale} {shown(*sizes.values())}"
+    elif rise is None:
+        if _gives_one_risk(model):  # a risk near 0 or 1 leaves the rise in its log odds open
+            quantity = standardized(result, None, None, extrapolate, search.fixed)
+            scale = quantity.long_name
+        elif model.likelihood.effect.is_ratio:
+            scale = f"log {scale}"
+        mark, sizes = f"{100 * _ONSET:g}% of the whole {change} in {scale}", {"fraction": _ONSET}
+
+    def target(ends: Ends) -> Array:
+        if rise is not None:
+            return ends.first + step
+        return _unless_level(ends.first + _ONSET * (ends.last - ends.first), ends, sign)
+
     narrowed = population is not None or at_time is not None or weights is not None
     narrowed |= any(name not in {model.terms[p.term].by for p in found} for name in search.fixed)
-    quantity = Contribution(result, axis.column, extrapolate, held=tuple(search.fixed))
-    if rise is None and not narrowed:
-        doses = search.first_rises(extrapolate)
+    if rise == 0 and not narrowed:
+        find = methodcaller("first_rises", extrapolate)
     else:
-        doses = search.crossings(
-            quantity, lambda ends: ends.first + step, population, weights, times
-        )
+        find = methodcaller("crossings", quantity, target, population, weights, times)
     return search.answer(
-        doses, "threshold", mark, scale, conditions(quantity, search.fixed, times), **sizes
+        find, "threshold", mark, scale, conditions(quantity, search.fixed, times), **sizes
     )
+
+
+def _gives_one_risk(model: Model) -> bool:
+    likelihood = model.likelihood
+    return likelihood.effect.is_probability and not (
+        likelihood.categories or model.response.in_sets
+    )
+
+
+def _unless_level(goal: Array, ends: Ends, sign: int) -> Array:
+    """No share of no change is ever reached."""
+    changes = sign * (ends.last - ends.first) > _ROUNDING * abs(ends.first)
+    return np.where(changes, goal, sign * np.inf)
 
 
 def _is_upward(axis: Axis, grows: bool, size: float, reference: Any, is_signed: bool) -> bool:
@@ -317,8 +356,8 @@ def _rise(model: Model, ratio: float | None, difference: float | None) -> float 
         raise InputError(f"The effect in this model is a {effect.name}, so give {name}=.")
     if size is None:
         return None
-    if effect.is_ratio and not (is_finite(size) and size > 0 and size != 1):
-        raise InputError(f"ratio= must be a positive number other than 1, not {size!r}.")
-    if not (is_finite(size) and size):
-        raise InputError(f"difference= must be a number other than 0, not {size!r}.")
+    if effect.is_ratio and not (is_finite(size) and size > 0):
+        raise InputError(f"ratio= must be a positive number, not {size!r}.")
+    if not is_finite(size):
+        raise InputError(f"difference= must be a number, not {size!r}.")
     return math.log(size) if effect.is_ratio else float(size)

@@ -19,16 +19,30 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+BENCHMARK_LEVEL = 0.9
+"""Its limits are the one-sided 95% ones that regulators use."""
+_BENCHMARK_NAMES = {"median": "BMD", "lower": "BMDL", "upper": "BMDU", "mcse_lower": "MCSE of BMDL"}
+_FAR_BELOW = (10, 3)
+
+
 class CaptionedTable(pd.DataFrame):
     """A DataFrame that prints `attrs["long_name"]` above itself. Tables made from it are plain."""
 
     def __repr__(self) -> str:
         caption = textwrap.fill(printable(self.attrs.get("long_name", "")), 100)
-        return f"{caption}\n{super().__repr__()}".lstrip("\n")
+        shown = as_printed(self)
+        body = shown.to_string(float_format="{:.4g}".format) if "printed" in self.attrs else shown
+        return f"{caption}\n{body}".lstrip("\n")
 
     def _repr_html_(self) -> str | None:
-        table = super()._repr_html_()
+        table = as_printed(self)._repr_html_()
         return table and f"<p>{html.escape(self.attrs.get('long_name', ''))}</p>{table}"
+
+
+def as_printed(table: pd.DataFrame) -> pd.DataFrame:
+    """A plain table. `attrs["printed"]` renames columns, and leaves out those that it names ""."""
+    renamed = pd.DataFrame(table).rename(columns=table.attrs.get("printed", {}))
+    return renamed.drop(columns="", errors="ignore")
 
 
 def captioned(table: pd.DataFrame, attributes: Mapping[Any, Any]) -> pd.DataFrame:
@@ -37,12 +51,13 @@ def captioned(table: pd.DataFrame, attributes: Mapping[Any, Any]) -> pd.DataFram
     return table
 
 
-def summarize(answer: xr.DataArray, level: float = 0.95) -> pd.DataFrame:
+def summarize(answer: xr.DataArray, level: float | None = None) -> pd.DataFrame:
     """The mean, median and central interval of an answer, with one row per label.
 
-    The answer's caption heads the table, and its attributes become the table's. Infinite draws
-    count in the quantiles. A dose gets no mean, but the probability that it lies beyond the data,
-    and the names of the limits that do. A turning point is described over the draws that have one.
+    The level is 0.95 by default, and 0.9 for a benchmark dose. The answer's caption heads the
+    table, and its attributes become the table's. Infinite draws count in the quantiles. A dose
+    gets no mean, but Monte Carlo errors, Pr(flat), and what lies beyond the data or far below the
+    lowest dose. A turning point is described over the draws that have one.
     """
     if not {"chain", "draw"} <= set(getattr(answer, "dims", ())) or not hasattr(answer, "name"):
         raise InputError(
@@ -50,17 +65,24 @@ def summarize(answer: xr.DataArray, level: float = 0.95) -> pd.DataFrame:
         )
     answer = answer.transpose("chain", "draw", ...)
     draws = answer.to_numpy().reshape(answer.shape[0] * answer.shape[1], -1)
+    is_benchmark = answer.name == "benchmark dose" and "data_low" in answer.coords
+    level = (BENCHMARK_LEVEL if is_benchmark else 0.95) if level is None else level
+    attributes = answer.attrs | {"level": level}
     if "data_low" in answer.coords:
         table = _describe_doses(draws, level, answer)
+        unused = [name for name in ("beyond_data", "far_below") if (table[name] == "").all()]
+        attributes["printed"] = dict.fromkeys(["mcse_median", "mcse_upper", *unused], "")
+        if is_benchmark:
+            attributes["printed"] |= _BENCHMARK_NAMES
+            side = f"BMDL and BMDU are one-sided {50 * (1 + level):g}% limits"
+            attributes["long_name"] = f"{attributes.get('long_name', answer.name)}; {side}"
     elif answer.attrs.get("given_effect"):
         table = _describe_given_effect(draws, level, answer.attrs.get("levels"))
     else:
         table = describe(draws, level)
     labels = {str(name): answer[name].to_numpy() for name in answer.dims[2:]}
     table.columns.name = answer.name if labels else None
-    return captioned(
-        table.set_axis(product_index(labels) if labels else [answer.name]), answer.attrs
-    )
+    return captioned(table.set_axis(product_index(labels) if labels else [answer.name]), attributes)
 
 
 def product_index(labels: Mapping[str, Any]) -> pd.Index:
@@ -111,18 +133,47 @@ def _describe_given_effect(draws: Array, level: float, levels: list[str] | None)
     return table.assign(prob_flat=np.isnan(draws).mean(axis=0))
 
 
+def quantile_errors(draws: Array, shares: Array, ess: float) -> Array:
+    """Monte Carlo standard errors, from how far each quantile moves within two of its rank's."""
+    if not ess > 0:
+        return np.full(len(shares), np.nan)
+    reach = 2 * np.sqrt(shares * (1 - shares) / ess)
+    ranks = np.clip([shares - reach, shares + reach], 0, 1)
+    below, above = np.quantile(draws, ranks, method="nearest")
+    with np.errstate(invalid="ignore"):
+        return np.where(below == above, 0.0, (above - below) / 4)
+
+
 def _describe_doses(draws: Array, level: float, answer: xr.DataArray) -> pd.DataFrame:
     levels = answer.attrs.get("levels")
-    low, high = (answer[end].to_numpy().ravel() for end in ("data_low", "data_high"))
-    limits = _limits(draws, level, interpolate=not levels)
-
-    table = pd.DataFrame(limits)[["lower", "median", "upper"]]
-    is_beyond = table.lt(low, axis=0) | table.gt(high, axis=0)
-    if levels:
-        table = table.map(lambda dose: levels[round(dose)] if np.isfinite(dose) else dose)
-    return table[list(limits)].assign(
-        prob_beyond=((draws < low) | (draws > high)).mean(axis=0),
-        beyond_data=[
-            "all" if row.all() else ", ".join(table.columns[row]) for row in is_beyond.to_numpy()
-        ],
+    low, high, first, prob_flat, sizes = (
+        # Arithmetic between two answers drops the coordinates in which they differ.
+        answer[name].to_numpy().ravel() if name in answer.coords else np.full(len(draws.T), np.nan)
+        for name in ("data_low", "data_high", "first_dose", "prob_flat", "ess")
     )
+    limits = _limits(draws, level, interpolate=not levels)
+    shares = np.array([1, 1 - level, 1 + level]) / 2
+    errors = [quantile_errors(each, shares, ess) for each, ess in zip(draws.T, sizes, strict=True)]
+    names, values = np.array(["lower", "median", "upper"]), pd.DataFrame(limits)
+    ordered = values[names].to_numpy()
+    is_beyond = (ordered < low[:, None]) | (ordered > high[:, None])
+    if levels:
+        values = values.map(lambda dose: levels[round(dose)] if np.isfinite(dose) else dose)
+    origin = answer.attrs.get("reference", 0.0)
+    columns = {
+        **values,
+        **{f"mcse_{name}": each for name, each in zip(limits, np.transpose(errors), strict=True)},
+        "prob_flat": prob_flat,
+        "prob_beyond": ((draws < low) | (draws > high)).mean(axis=0),
+        "beyond_data": ["all" if row.all() else ", ".join(names[row]) for row in is_beyond],
+        "far_below": [_far_below(*pair, origin) for pair in zip(ordered[:, 0], first, strict=True)],
+    }
+    return pd.DataFrame(columns)
+
+
+def _far_below(lower: float, first: float, origin: Any) -> str:
+    """There the limit rests on the prior's shapes, and on no dose that was tested."""
+    for factor in () if np.isnan(first) else _FAR_BELOW:
+        if factor * (lower - origin) < first - origin:
+            return f"lower limit under 1/{factor} of the way to the lowest dose, {first:.6g}"
+    return ""

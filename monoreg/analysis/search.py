@@ -8,18 +8,22 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
+from monoreg.errors import InputError
 from monoreg.formula.tree import columns_of
 from monoreg.model import Axis
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices, Mask
 from monoreg.results.layout import labels
 from monoreg.results.result import Result
+from monoreg.settings import is_positive
 
-from .arrays import labelled, n_draws, pick_draws, spread
+from .arrays import labelled, n_draws, spread
 from .captions import described, equations
-from .columns import Place, applies, check_values, is_numeric, rows_in
+from .columns import Place, applies, check_values, is_numeric, rows_in, smooths_of
+from .conditional import as_drawn, given_an_effect
+from .contribution import Contribution
 from .effects import (
     fixed_values,
     population_for,
@@ -27,7 +31,7 @@ from .effects import (
     single,
     unfixed_levels,
 )
-from .quantities import Prediction, Quantity
+from .quantities import Prediction
 from .spans import modified_columns
 from .times import PerRow
 
@@ -46,6 +50,7 @@ class Ends(NamedTuple):
     first: Array
     last: Array
     group: Mapping[str, Any]
+    result: Result
 
 
 @frozen(eq=False)
@@ -57,6 +62,12 @@ class Search:
     given: Mapping[str, Any] | None
     reference: Any
     upward: bool
+    given_effect: bool
+    precision: float
+
+    def __attrs_post_init__(self) -> None:
+        if not is_positive(self.precision):
+            raise InputError(f"precision= must be a share such as 0.01, not {self.precision!r}.")
 
     @property
     def axis(self) -> Axis:
@@ -109,7 +120,7 @@ class Search:
 
     def crossings(
         self,
-        quantity: Quantity,
+        quantity: Prediction | Contribution,
         target: Callable[[Ends], Array],
         population: object,
         weights: PerRow,
@@ -117,6 +128,7 @@ class Search:
     ) -> list[Array]:
         """Where the population's mean first reaches the `target` that its ends set."""
         grid, column = self.grid(_GRID), self.axis.column
+        quantity = evolve(quantity, result=self.result)
         which, sign = np.arange(n_draws(self.result)), 1 if self.rising else -1
         # Through any other part of the model, or a competing cause, a dose can act the other way.
         uses = [
@@ -137,7 +149,7 @@ class Search:
             rows = population_for(quantity, population, weights, times, settings)
             rows = rows.reduced(settings, len(groups) * (len(scan) + len(grid).bit_length()))
             coarse = rows.means(settings.iloc[scan], which)
-            goal = target(Ends(coarse[:, 0], coarse[:, -1], group))
+            goal = target(Ends(coarse[:, 0], coarse[:, -1], group, self.result))
 
             def excess(points: Indices, draws: list[Indices]) -> Array:
                 means = rows.mean_at(settings.iloc[points], draws)
@@ -158,20 +170,10 @@ class Search:
             check_values(result.model, column, [value], extrapolate)
 
         def in_group(group: Mapping[str, Any]) -> Array:
-            acting = [place for place in self.found if applies(result.model, place.term, group)]
-
-            def is_flat(point: int, which: Indices) -> Mask:
-                flat = np.ones(len(which), bool)
-                for term, number, axis in acting:
-                    low, high = sorted(axis.positions(grid[[0, point]]))
-                    domain, draws = result.model.terms[term].domain, result.samples.functions[term]
-                    flat &= result.problem.priors[term].is_flat(
-                        domain, draws.take(which), {number: (low, high)}
-                    )
-                return flat
-
-            def excess(points: Indices, groups: list[Indices]) -> Array:
-                return -1.0 * np.concatenate(list(map(is_flat, points, groups)))
+            def excess(points: Indices, draws: list[Indices]) -> Array:
+                pairs = zip(points, draws, strict=True)
+                flat = [self._is_flat(group, grid[[0, point]], which) for point, which in pairs]
+                return -1.0 * np.concatenate(flat)
 
             scan, which = spread(len(grid), 2), np.arange(n_draws(result))
             coarse = np.column_stack([-np.ones(len(which)), excess(scan[-1:], [which])])
@@ -185,42 +187,72 @@ class Search:
         place = low + (1.0 if self.axis.levels else share)
         return np.where(reached, np.interp(place, np.arange(len(grid)), grid), self.never)
 
+    def _is_flat(self, group: Mapping[str, Any], ends: Array, which: Indices) -> Mask:
+        result, flat = self.result, np.ones(len(which), bool)
+        for term, number, axis in self.found:
+            if applies(result.model, term, group):
+                low, high = sorted(axis.positions(ends))
+                domain, draws = result.model.terms[term].domain, result.samples.functions[term]
+                flat &= result.problem.priors[term].is_flat(
+                    domain, draws.take(which), {number: (low, high)}
+                )
+        return flat
+
     def answer(
         self,
-        doses: list[Array],
+        find: Callable[[Search], list[Array]],
         name: str,
         mark: str,
         scale: str,
         details: list[str],
         **sizes: Any,
     ) -> xr.DataArray:
-        """`mark` says what was looked for, and `scale` in what."""
-        start = (
-            f"{'up' if self.upward else 'down'} from {equations({self.axis.column: self.origin})}"
-        )
+        """`find` gives the doses of any run. `mark` says what it looks for, and `scale` in what."""
+        from .printed import Doses
+
+        model, column, ends = self.result.model, self.axis.column, self.grid(2)[[0, -1]]
+        acts_otherwise = column in model.covariate_columns or bool(smooths_of(model, column))
+
+        def in_run(result: Result) -> tuple[Array, Mask]:
+            search, which = evolve(self, result=result), np.arange(n_draws(result))
+            shape = (*result.samples.shape, -1)
+            doses = np.column_stack(find(search)).reshape(shape)
+            flat = np.column_stack([search._is_flat(group, ends, which) for group in self.groups])
+            return doses, flat.reshape(shape) & (not acts_otherwise)
+
+        if self.given_effect:
+            settled = given_an_effect(self.result, in_run, self.precision, (ends[0], ends[1]))
+            details = [*details, "given that there is an effect"]
+        else:
+            settled = as_drawn(self.result, in_run)
+        start = f"{'up' if self.upward else 'down'} from {equations({column: self.origin})}"
         attributes = described(
-            f"{name} for {mark}", start, *details, reference=self.origin, **sizes
+            f"{name} for {mark}", start, *details, reference=self.origin, column=column, **sizes
         )
         attributes["scale"] = scale
         if self.axis.levels:
             attributes["levels"] = list(self.axis.levels)
-        shape = tuple(map(len, self.levels.values()))
-        values = np.column_stack(doses).reshape(-1, *shape)
-        answer = labelled(values, pick_draws(self.result), self.levels, name, **attributes)
-        low, high = np.transpose([self._observed(group) for group in self.groups])
-        return answer.assign_coords(
-            data_low=(answer.dims[2:], low.reshape(shape)),
-            data_high=(answer.dims[2:], high.reshape(shape)),
-        )
+        shape, (chains, draws, _) = tuple(map(len, self.levels.values())), settled.doses.shape
+        picked = np.arange(chains * draws).reshape(chains, draws)
+        values = settled.doses.reshape(-1, *shape)
+        answer = labelled(values, picked, self.levels, name, **attributes)
+        low, first, high = np.transpose([self._observed(group) for group in self.groups])
+        beside = {"data_low": low, "data_high": high, "first_dose": first}
+        beside |= {"prob_flat": settled.prob_flat, "ess": settled.ess}
+        labelled_by = {key: (answer.dims[2:], each.reshape(shape)) for key, each in beside.items()}
+        return Doses.of(answer.assign_coords(labelled_by))
 
-    def _observed(self, group: Mapping[str, Any]) -> tuple[float, float]:
-        """The range of the data in one level of `by`."""
+    def _observed(self, group: Mapping[str, Any]) -> tuple[float, float, float]:
+        """In one level of `by`, the lowest dose, the lowest above the reference, and the highest.
+        The second is NaN where a limit cannot be said to lie far below it."""
         axis, model = self.axis, self.result.model
         if axis.clock:
-            return axis.low, axis.high
+            return axis.low, math.nan, axis.high
         column = model.data[axis.column][rows_in(model, group)]
-        raw = axis.numbers([column.min(), column.max()] if is_numeric(column) else column.unique())
-        return raw.min(), raw.max()
+        raw = column.to_numpy(float) if is_numeric(column) else axis.numbers(column.unique())
+        above = raw[raw > self.grid(2)[0]]
+        has_first = len(above) and self.upward and not axis.levels
+        return raw.min(), above.min() if has_first else math.nan, raw.max()
 
 
 def _bisect(excess: Excess, scan: Indices, coarse: Array) -> tuple[Mask, Indices, Array]:

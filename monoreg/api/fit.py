@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
+    from .reruns import Reruns
+
 
 @frozen(eq=False, repr=False)
 class Fit(Result):
@@ -65,6 +67,13 @@ class Fit(Result):
         from monoreg.results.layout import tree
 
         return tree(self)
+
+    @cached_property
+    def reruns(self) -> Reruns:
+        """The further runs that some questions make, kept so that none is made twice."""
+        from .reruns import Reruns
+
+        return Reruns(self)
 
     def effects(self) -> xr.Dataset:
         """Each group's random effects in the data's units, however many groups there are."""

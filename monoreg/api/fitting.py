@@ -171,7 +171,7 @@ def sample(
     seed = secrets.randbits(32) if seed is None else _whole("seed", seed, 0)
     n_jobs = None if n_jobs in (None, -1) else _whole("n_jobs", n_jobs, 1)
     max_sweeps = None if max_sweeps is None else _whole("max_sweeps", max_sweeps, 1)
-    with progress_bar(progress) as report, _blas_limit(problem):
+    with progress_bar(progress) as report, blas_limit(problem):
 
         def new_sampler(problem: Problem, seed: int) -> Sampler:
             return Sampler(
@@ -189,7 +189,7 @@ def sample(
     return result
 
 
-def _blas_limit(problem: Problem) -> AbstractContextManager[Any]:
+def blas_limit(problem: Problem) -> AbstractContextManager[Any]:
     """BLAS starts no threads for small products, and limiting it would be felt in a small fit."""
     return single_threaded_blas() if len(problem.model.data) > _MANY_ROWS else nullcontext()
 

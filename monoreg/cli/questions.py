@@ -84,7 +84,10 @@ question_options = together(
     ),
     click.option("--fraction", type=float, metavar="F", help="That fraction.  [default: 0.5]"),
     click.option(
-        "--threshold", multiple=True, metavar="COLUMN", help="Where the first rise or fall begins."
+        "--threshold",
+        multiple=True,
+        metavar="COLUMN",
+        help="Where a tenth of the whole rise or fall is reached.",
     ),
     click.option(
         "--ratio", type=float, metavar="R", help="The threshold is where the ratio reaches this."
@@ -247,18 +250,19 @@ class _Asker:
         )
 
     def summarized(self, question: str, subject: str, *arguments: Any) -> Answer:
-        from monoreg.analysis.intervals import summarize
+        from monoreg.analysis.intervals import as_printed, summarize
 
         settings = self.settings_of(question, subject)
-        level = settings.pop("level", 0.95)
+        level = settings.pop("level", None)
         draws = getattr(self.fit, question)(*arguments, **settings)
         table = summarize(draws, level)
-        caption = draws.attrs["long_name"]
+        caption, level = table.attrs["long_name"], table.attrs["level"]
         if question == "standardize":
             caption = f"standardised {caption}"
-        title = f"{caption[0].upper()}{caption[1:]} ({100 * level:g}% interval)"
-        about = {name: draws.attrs.get(name) for name in ("scale", "reference")}
-        return Answer(question, title, table, table.map(_text), about, subject, draws)
+        interval = "" if question == "benchmark_dose" else f" ({100 * level:g}% interval)"
+        title = f"{caption[0].upper()}{caption[1:]}{interval}"
+        about = {name: table.attrs.get(name) for name in ("scale", "reference", "level")}
+        return Answer(question, title, table, as_printed(table).map(_text), about, subject, draws)
 
 
 def _text(cell: Any) -> str:

@@ -1,5 +1,7 @@
 """Posteriors written down by hand, from third-party components, so that answers are known."""
 
+from functools import partialmethod
+
 import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
@@ -70,6 +72,15 @@ class ThreeGrades(Likelihood):
         return evolve(response, y=1.0 * np.digitize(rng.logistic(eta), [0, 1]))
 
 
+class Handmade(Fit):
+    """Its draws are from no posterior, so no run can add to them."""
+
+    reruns = None
+    benchmark_dose = partialmethod(Fit.benchmark_dose, given_effect=False)
+    effective_dose = partialmethod(Fit.effective_dose, given_effect=False)
+    threshold = partialmethod(Fit.threshold, given_effect=False)
+
+
 def study(n=60, seed=0):
     rng = np.random.default_rng(seed)
     trials = rng.integers(5, 50, n)
@@ -114,7 +125,7 @@ def handmade(
         samples = evolve(
             samples, effects=(*samples.effects, effects), spreads=(*samples.spreads, spreads)
         )
-    return Fit(problem, samples, RunStatistics(0, 1, {}), 1, ())
+    return Handmade(problem, samples, RunStatistics(0, 1, {}), 1, ())
 
 
 def hinges(fit, term=0):

@@ -63,7 +63,7 @@ def test_from_its_top_a_decreasing_axis_is_searched_downwards():
     assert np.isneginf(expected).any()
     assert_allclose(fit.benchmark_dose(relative_rise=0.5, reference=10), expected, atol=1e-3)
     assert_allclose(fit.threshold(ratio=1.5, reference=10), expected, atol=1e-3)
-    assert_allclose(fit.threshold(reference=10), 10 - dose_for(fit, 1e-12), atol=3e-3)
+    assert_allclose(fit.threshold(ratio=1, reference=10), 10 - dose_for(fit, 1e-12), atol=3e-3)
 
 
 def test_a_negative_benchmark_is_a_fall_from_the_high_risk_end():
@@ -78,8 +78,8 @@ def test_threshold_in_raw_units_and_by_level():
     fit = handmade("ill ~ mono(log(age), by=sex)")
     expected = 40 * 2 ** (dose_for(fit, 1e-12, term=1) / 10)
     assert fit.threshold("age").dims == ("chain", "draw", "sex")
-    assert_allclose(fit.threshold("age").sel(sex="M"), expected, atol=0.02)
-    assert_allclose(fit.threshold("age", given={"sex": "M"}), expected, atol=0.02)
+    assert_allclose(fit.threshold("age", ratio=1).sel(sex="M"), expected, atol=0.02)
+    assert_allclose(fit.threshold("age", ratio=1, given={"sex": "M"}), expected, atol=0.02)
 
 
 def test_threshold_for_a_difference_and_on_a_surface():
@@ -87,13 +87,15 @@ def test_threshold_for_a_difference_and_on_a_surface():
     lowest = {"age": 40}
     expected = dose_for(fit, 0.5 / fit.problem.unit)
     assert_allclose(fit.threshold("dose", difference=0.5, given=lowest), expected, atol=1e-3)
-    assert_allclose(fit.threshold("dose", given=lowest), dose_for(fit, 1e-9), atol=0.03)
+    assert_allclose(
+        fit.threshold("dose", difference=0, given=lowest), dose_for(fit, 1e-9), atol=0.03
+    )
 
 
 def test_categories_give_the_first_level_that_is_reached():
     fit = handmade("stage ~ mono(grade)", likelihood=ThreeGrades())
     ratios, ones = fit.contrast("grade"), np.ones(fit.samples.shape)
-    assert_allclose(fit.threshold(), first_past(ratios, np.arange(4), ones + 1e-12))
+    assert_allclose(fit.threshold(ratio=1), first_past(ratios, np.arange(4), ones + 1e-12))
     assert_allclose(fit.threshold(ratio=1.3), first_past(ratios, np.arange(4), 1.3 * ones))
     assert summarize(fit.threshold()).loc["threshold", "lower"] == "B"
 
@@ -107,14 +109,14 @@ def test_an_ordered_outcome_has_a_benchmark_dose_for_each_grade():
 
 
 def test_a_limit_beyond_the_data_is_reported_so():
-    doses = handmade("ill ~ mono(dose)").threshold()
+    doses = handmade("ill ~ mono(dose)").threshold(ratio=1)
     row = summarize(doses, 0.9).loc["threshold"]
     assert row["lower"] < row["median"] < row["upper"] == np.inf
     assert row["beyond_data"] == "upper"
     assert row["prob_beyond"] == np.isinf(doses).mean()
 
     wide = handmade("ill ~ mono(dose, range=(0, 100))", prior=Hinges(on=1.0))
-    row = summarize(wide.threshold()).iloc[0]
+    row = summarize(wide.threshold(ratio=1)).iloc[0]
     assert 10 < row["upper"] < 100
     assert row["beyond_data"] == "median, upper"
 
@@ -133,7 +135,8 @@ def test_the_unit_of_a_dose_changes_nothing():
         ("gaussian", lambda fit: fit.benchmark_dose("dose", relative_rise=1), "positive mean"),
         (ThreeGrades(), lambda fit: fit.benchmark_dose("dose"), "each category"),
         (None, lambda fit: fit.threshold("dose", difference=2), "give ratio="),
-        (None, lambda fit: fit.threshold("dose", ratio=1), "other than 1"),
+        (None, lambda fit: fit.threshold("dose", ratio=0), "positive number"),
+        (None, lambda fit: fit.threshold("dose", precision=0), "precision= must"),
         (None, lambda fit: fit.threshold("dose", reference=-1), "fitted from 0 to 10"),
         (None, lambda fit: fit.threshold("z"), "free axis"),
         (None, lambda fit: fit.benchmark_dose(), "Name the axis"),

@@ -88,7 +88,7 @@ def test_threshold_and_trend_of_a_clock_agree():
     fit = clocked()
     axis = fit.model.terms[0].axes[0]
     flat = fit.trend("age", between=(axis.low, 70)).prob_flat
-    assert float((fit.threshold("age") >= 70).mean()) == pytest.approx(flat, abs=0.011)
+    assert float((fit.threshold("age", ratio=1) >= 70).mean()) == pytest.approx(flat, abs=0.011)
 
 
 def test_replicates_end_within_follow_up():

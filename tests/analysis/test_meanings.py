@@ -56,7 +56,7 @@ def test_the_living_and_the_dead_give_one_dose():
     falls = -alive.contrast("dose", grid, reference=0)
     for ratio in (2, 0.5):
         assert_allclose(alive.threshold(ratio=ratio), first_past(falls, grid, -0.5), atol=0.011)
-    assert_allclose(alive.threshold(), first_past(falls, grid, -1 + 1e-9), atol=0.011)
+    assert_allclose(alive.threshold(ratio=1), first_past(falls, grid, -1 + 1e-9), atol=0.011)
     with pytest.raises(InputError, match="is a fall"):
         alive.benchmark_dose(relative_rise=2)
 
@@ -98,7 +98,7 @@ def test_every_answer_names_its_scale_and_reference():
         ),
         (fit.standardize({"dose": 1}), "mean of log(age), over the study's rows"),
         (fit.predict(), "mean of log(age)"),
-        (fit.threshold(), "threshold for any fall, up from dose = 0"),
+        (fit.threshold(difference=0), "threshold for any fall, up from dose = 0"),
         (rates.standardize({"dose": 1}), "rate per unit of years, over the study's rows"),
         (rates.threshold(ratio=2, reference=1), "threshold for rate ratio 2, up from dose = 1"),
     ]:

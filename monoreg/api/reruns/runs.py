@@ -1,0 +1,56 @@
+"""Runs like a fit's own, on its problem or a variant. Nothing that a saved fit lacks goes in."""
+
+from __future__ import annotations
+
+import math
+import zlib
+
+import numpy as np
+from attrs import frozen
+
+from monoreg.kernel.sampler import Sampler
+from monoreg.model.problem import Problem
+from monoreg.results.result import Result
+
+from ..fit import Fit
+from ..fitting import blas_limit
+from ..running import run
+from ..targets import target_of
+
+# In rough nanoseconds per sweep of one function.
+_SWEEP_COST, _ROW_COST, _COLUMN_COST, _EFFECT_COST = 10_000, 4, 0.5, 100
+_FEWEST_PER_CHAIN = 250
+
+
+@frozen
+class Runner:
+    seed: int
+    chains: int
+    """For each imputed table."""
+    fitted_draws: int
+    draw_cost: float
+    """In rough nanoseconds, from sizes alone."""
+
+    @classmethod
+    def of(cls, result: Result) -> Runner:
+        model, (chains, draws) = result.model, result.samples.shape
+        tables = max(len(model.imputed), 1)
+        rows = len(model.data) / tables * (_ROW_COST + _COLUMN_COST * model.design_width)
+        effects = _EFFECT_COST * sum(term.size for term in model.gaussian_terms)
+        sweep = max(len(model.terms), 1) * (_SWEEP_COST + rows + effects)
+        fitted = chains * max(draws, _FEWEST_PER_CHAIN)
+        return cls(result.seed, chains // tables, fitted, sweep * result.statistics.thinning)
+
+    def seed_for(self, purpose: object) -> int:
+        key = zlib.crc32(repr(purpose).encode())
+        return int(np.random.default_rng([self.seed, 3, key]).integers(2**63))
+
+    def fit(self, problem: Problem, purpose: object, draws: int) -> Fit:
+        """With about so many draws in all."""
+
+        def new_sampler(problem: Problem, seed: int) -> Sampler:
+            return Sampler(problem, target_of(problem), chains=self.chains, seed=seed)
+
+        each = math.ceil(draws / self.chains / max(len(problem.model.imputed), 1))
+        with blas_limit(problem):
+            return run(problem, new_sampler, self.seed_for(purpose), each, None)
