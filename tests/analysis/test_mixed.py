@@ -178,7 +178,7 @@ def test_a_function_times_a_column():
     assert (
         fit.trend("dose").prob_flat
         == (flat[0] & flat[1]).mean()
-        == np.isinf(fit.threshold()).mean()
+        == np.isinf(fit.threshold(ratio=1)).mean()
     )
     assert "z at dose = 0" in str(fit)
     assert "Effect of z" in str(fit)
