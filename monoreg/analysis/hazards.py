@@ -406,13 +406,13 @@ def completed_exits(result: Result, which: Which) -> Array:
     return exits
 
 
-def expected_counts(result: Result, which: Which) -> Array:
+def expected_counts(result: Result, design: Design, which: Which) -> Array:
     """Each fitted row's cumulative hazard over its time at risk."""
     if result.model.response.in_risk_sets:
         sets, events = RiskSets.of(result.model.response), result.model.response.y
         return events + sets.by_row(sets.expected(result, which) - sets.events, len(events))
     start, stop = follow_up(result.model.response)[0], completed_exits(result, which)
-    return cumulative_hazard(result, result.model.design, start, stop, which)
+    return cumulative_hazard(result, design, start, stop, which)
 
 
 def simulate(result: Result, which: Which, rng: Rng) -> tuple[Array, Array]:

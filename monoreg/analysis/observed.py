@@ -17,7 +17,7 @@ from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array, Indices
 from monoreg.protocols.link import link_of
 from monoreg.results.result import Result
-from monoreg.survival.times import follow_up
+from monoreg.survival.times import follow_up, middle_exit
 
 from . import hazards
 from .arrays import n_draws, parameters, slices, spread
@@ -44,8 +44,7 @@ def denominators(model: Model) -> Array:
     """Each row's trials, time at risk or measurements, before any weights."""
     response = model.response
     if is_survival(model):
-        start, stop = follow_up(response)
-        return stop - start
+        return middle_exit(response) - follow_up(response)[0]
     if family_of(model) == "rate":
         return np.exp(model.design.offset)
     sizes = (each for each in (response.trials, response.n) if each is not None)
@@ -199,7 +198,7 @@ def _expectations(result: Result, on_link_scale: bool) -> tuple[Array, Array | N
     design = model.design_for(groups="none") if model.encoder.random_effects else model.design
     for draws in (which[part] for part in slices(len(which), 2**18 // rows)):
         if is_survival(model):
-            means = hazards.cumulative_hazard(result, design, *follow_up(model.response), draws)
+            means = hazards.expected_counts(result, design, draws)
         else:
             means = eta = linear_predictor(result.problem, result.samples, design, draws)
             between = unseen_sd(result, design, draws) if design.unseen else None

@@ -38,7 +38,7 @@ def distribution(model: Model, column: str) -> tuple[Array, Array]:
 def row_sizes(model: Model) -> Array:
     """Rows of `Surv` count as persons, unless they are parts of a person's follow-up."""
     response = model.response
-    return response.repeats if is_survival(model) and response.entry is None else model.weights
+    return response.repeats if is_survival(model) and not np.any(response.entry) else model.weights
 
 
 def quantiles(values: Array, shares: Array, levels: Any) -> Any:

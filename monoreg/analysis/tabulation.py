@@ -12,7 +12,7 @@ from monoreg.errors import InputError, listing
 from monoreg.model import Model
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
-from monoreg.survival.times import follow_up
+from monoreg.survival.times import follow_up, middle_exit
 from monoreg.threads import single_threaded_blas
 
 from .bands import Bands, bands_of, group_numbers
@@ -181,7 +181,8 @@ def _pieces(model: Model, column: str, bands: Bands) -> tuple[Indices, Indices, 
         return rows, bands.of(raw_values(model, column)), outcomes, denominators(model)
     term, number, _ = places(model, column)[0]
     origins = model.design.placements[term].origins[number]
-    start, stop = (origins + time / clock.per for time in follow_up(model.response))
+    times = follow_up(model.response)[0], middle_exit(model.response)
+    start, stop = (origins + time / clock.per for time in times)
     first = bands.of(start)
     last = np.maximum(np.searchsorted(bands.cuts, stop), first)
     rows = np.repeat(rows, last - first + 1)

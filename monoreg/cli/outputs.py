@@ -12,7 +12,7 @@ import click
 
 from monoreg.errors import InputError, suggestion
 
-from .options import Options, chosen, together
+from .options import Options, chosen, scenario, together
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,6 +121,8 @@ def write_pictures(
         if references and is_free:
             wishes["reference"] = references
         known = options_of(fit, columns, kind)
+        if "competing" in known:
+            wishes |= scenario(options)
         figure = fit.plot(columns, kind, **{name: wishes[name] for name in wishes.keys() & known})
         write_figure(figure, path)
 

@@ -15,6 +15,7 @@ from .curves import curves
 from .displays import changepoints, displays
 from .draws import coefficients, effects, traces
 from .rises import rises
+from .risks import risks
 from .surfaces import surfaces
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ KINDS: dict[str, Callable[..., list[Panel]]] = {
     "curve": curves,
     "surface": surfaces,
     "rise": rises,
+    "risk": risks,
     "trace": traces,
     "coefficients": coefficients,
     "effects": effects,
@@ -46,9 +48,9 @@ def plot(
 
     Args:
         axis: A column, or several. By default, every axis and smooth of the model.
-        kind: "curve", "surface", "rise", "trace", "coefficients", "effects", "displays" or
-            "changepoints". By default: the surface, for a pair of axes; the coefficients, for a
-            model with no axis or smooth; or else the curves, and the surface of each term that
+        kind: "curve", "surface", "rise", "risk", "trace", "coefficients", "effects", "displays"
+            or "changepoints". By default: the surface, for a pair of axes; the coefficients, for
+            a model with no axis or smooth; or else the curves, and the surface of each term that
             has two axes, unless that makes over 12 surfaces.
         ax: matplotlib axes to draw on, one per panel. By default a new figure is made.
         checks: Whether the figure states the findings of `check()`.

@@ -49,7 +49,7 @@ def traces(result: Result, columns: Sequence[str], *, most: int = 9) -> list[Pan
 def _traces(result: Result, columns: Sequence[str]) -> Iterator[tuple[str, Array]]:
     model, samples = result.model, result.samples
     intercept, beta = estimates.coefficients(result)
-    if not model.response.in_sets:
+    if not model.response.is_conditional:
         yield "intercept", intercept
     for number, term in enumerate(model.terms):
         if not columns or any(axis.column in columns for axis in term.axes):
@@ -80,7 +80,7 @@ def coefficients(
     if scale not in ("effect", "link"):
         raise InputError(f"scale= must be 'effect' or 'link' here, not {scale!r}.")
     intercept, beta = estimates.coefficients(result)
-    if not beta.size and model.response.in_sets:
+    if not beta.size and model.response.is_conditional:
         raise InputError("This model has no covariate, and matched sets have no intercept.")
     if not beta.size:
         table = describe(intercept.reshape(-1, 1), level)

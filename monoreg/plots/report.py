@@ -99,7 +99,7 @@ def notebook_html(result: Result) -> str:
 
 def _fitted_tables(result: Result) -> Iterator[Section]:
     model = result.model
-    if result.problem.prior_only or model.response.in_sets:
+    if result.problem.prior_only or model.response.is_conditional:
         return
     for column in axis_columns(model):
         if has_groups(model, column) and len(canvas.groups(model, [column])) <= canvas.MOST_NAMED:

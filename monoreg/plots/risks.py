@@ -65,7 +65,7 @@ def risks(
         ax.set_xlabel("Time at risk" if start is None else f"Time since {start:g}")
         name = canvas.mean_name(model, answer.name, list(values), None)
         ax.set_ylabel(canvas.literal(canvas.sentence_case(name)))
-        ax.set_title(f"Median and {100 * level:g}% interval", loc="left", size="small", color="0.4")
+        canvas.set_note(ax, f"Median and {100 * level:g}% interval")
         canvas.add_legend(ax, legend)
 
     def shown(column: str) -> Any:

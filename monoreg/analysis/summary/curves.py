@@ -12,6 +12,7 @@ import numpy as np
 from monoreg.model import Model
 from monoreg.protocols import Array
 from monoreg.results.result import Result
+from monoreg.survival.people import common_start
 
 from ..columns import all_places, places, term_columns
 from ..effects import contrast, standardize
@@ -77,9 +78,10 @@ def _own_tables(result: Result, column: str, at: list[Any], reference: Any) -> l
     effect = contrast(result, column, at, reference, tolerance=TOLERANCE)
     horizon = _usual_horizon(model)
     mean = None
-    has_mean = not (model.likelihood.categories or model.response.in_sets)
+    has_mean = not (model.likelihood.categories or model.response.is_conditional)
     if has_mean and (horizon or not is_survival(model)):
-        mean = standardize(result, {column: at}, horizon=horizon, tolerance=TOLERANCE)
+        start = common_start(model.response) if horizon else None
+        mean = standardize(result, {column: at}, horizon=horizon, start=start, tolerance=TOLERANCE)
     terms = [model.terms[place.term] for place in places(model, column)]
     others = [
         name for term in terms for name in term_columns(term) if name not in (column, term.by)
@@ -140,9 +142,13 @@ def _rounded(values: Array) -> Array:
 
 
 def _usual_horizon(model: Model) -> float | None:
-    """About the median follow-up, where all rows start at 0 and no clock runs."""
+    """About the median follow-up, where everyone starts at 0 and no clock is the baseline."""
     response = model.response
-    if response.exit is None or response.clocked or np.any(response.entry):
+    if response.exit is None or response.entry is None or response.clock_is_baseline:
         return None
-    median = float(np.median(response.exit[response.exit > 0]))
-    return min(float(f"{median:.2g}"), float(response.exit.max()))
+    usual = np.median(response.exit[response.exit > 0])
+    if response.entry.any():
+        if common_start(response) != 0:
+            return None
+        usual = np.sum(response.exit - response.entry) / np.sum(response.entry == 0)
+    return min(float(f"{usual:.2g}"), float(response.exit.max()))
