@@ -30,7 +30,7 @@ def require_kind(likelihood: Likelihood, response: Response) -> None:
 
 def require_parts_read(likelihood: Likelihood, response: Response, offset: Array) -> None:
     """Whatever it declares, a density must change with each part of the outcome."""
-    if response.kind == "value":
+    if response.kind == "value" or response.in_risk_sets:
         return
     parameters = likelihood.starting_parameters(np.random.default_rng(0))
     location, unit = likelihood.link_scale(response, offset)
