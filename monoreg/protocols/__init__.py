@@ -5,6 +5,7 @@ are their settings, and must be JSON values or arrays once resolved, so that a f
 Methods with a body are optional. Mutable state belongs to the chain.
 """
 
+from . import stored
 from .arrays import Array, Indices, Mask, Ranges, Rng
 from .likelihood import Effect, FastPath, Likelihood, LinkScale
 from .link import Link, link_of
@@ -45,4 +46,5 @@ __all__ = [
     "RoughFit",
     "Slots",
     "link_of",
+    "stored",
 ]

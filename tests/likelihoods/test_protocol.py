@@ -164,7 +164,7 @@ def test_parameters_match_quadrature_on_many_rows(likelihood):
     ("outcome", "likelihood", "message"),
     [
         ("Surv(t, died)", StudentT(), "would ignore its times.*'hazard'"),
-        ("Interval(error, t)", Exponential(), "would ignore its intervals"),
+        ("Interval(error, t)", Exponential(), "does not say that it takes Interval"),
         ("Surv(error, t, died)", Exponential(), "would ignore its entry times"),
         ("prop(died, n)", StudentT(), "would ignore its trials.*'binomial'"),
         ("prop(died, t)", StudentT(), "fractional number of trials"),
