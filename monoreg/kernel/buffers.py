@@ -53,7 +53,7 @@ def blank_function(block: Block, sites: Points, values: Array, coordinates: int)
         push=np.zeros(coordinates),
         saved_draw=np.empty(capacity),
         saved_values=np.empty_like(values),
-        saved_push=np.empty(coordinates),
+        saved_counts=np.zeros(2, np.int64),
         kept_values=np.empty(_KEPT_VALUES + capacity),
         kept_offsets=np.zeros(_DRAWS_PER_CALL + 1, np.int64),
     )
@@ -152,7 +152,8 @@ def linear(problem: Problem, coordinates: Coordinates, values: Array, moves: Rec
         gram=_NO_MATRIX,
         block=block(size - coordinates.intercept),
         moves=moves,
-        saved=np.zeros(size),
+        start=np.zeros(size),
+        spare=np.zeros(size),
         gradient=np.zeros(size),
         whitened=np.zeros(size),
         work=np.zeros(size),

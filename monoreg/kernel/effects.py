@@ -122,7 +122,7 @@ def _update_spread(
     new, log_ratio = _propose_spread(law, levels, old, status.corrected > 0, rng)
     if log_ratio == -math.inf:
         return False
-    before, after = linear.saved[:size], linear.whitened[:size]
+    before, after = linear.spare[:size], linear.whitened[:size]
     find_gradient(functions, chain, NO_FUNCTION)
     whiten_gradient(choleskys, chain, update.elimination, before)
     log_determinant, varying = (
@@ -139,10 +139,10 @@ def _update_spread(
     working_change = 0.5 * (dot(after, after) - dot(before, before))
 
     add_multiple(after, -1.0, before)
-    copy_into(linear.saved, linear.values)
+    copy_into(linear.start, linear.values)
     add_coloured(choleskys, update.elimination, after, linear.values)
     proposed = log_likelihood(chain, ANEW)
-    change = proposed - status.log_likelihood + log_prior_change(chain, linear.saved, linear.values)
+    change = proposed - status.log_likelihood + log_prior_change(chain, linear.start, linear.values)
     if status.corrected or is_wild(chain, change - working_change, working_change):
         log_ratio += change
     else:
@@ -158,21 +158,21 @@ def _update_spread(
     gaussian.spreads[update.number], cholesky.log_determinant[0] = old, log_determinant
     set_precision(chain, law.term)
     copy_into(cholesky.root.values[varying:], cholesky.saved[: len(cholesky.saved) - varying])
-    copy_into(linear.values, linear.saved)
+    copy_into(linear.values, linear.start)
     return False
 
 
 @jit
 def _propose_levels(functions: Functions, chain: States, number: int, rng: Rng) -> None:
     """Put a change of each of a slot's coordinates in `whitened`, and the log of its proposal ratio
-    in `saved`. No proposal depends on the slot's other coordinates."""
+    in `spare`. No proposal depends on the slot's other coordinates."""
     linear, levels = chain[0].linear, chain[0].gaussian.levels
     entries = range(levels.starts[number], levels.starts[number + 1])
     is_fresh = rng.random() < _FRESH_LEVELS
     if is_fresh:
         for entry in entries:
             at = levels.columns[entry]
-            linear.saved[at], linear.values[at] = linear.values[at], linear.centre[at]
+            linear.spare[at], linear.values[at] = linear.values[at], linear.centre[at]
         find_gradient(functions, chain, NO_FUNCTION)
     stride = 2.0 * math.exp(0.7 * rng.standard_normal())
     for entry in entries:
@@ -185,11 +185,11 @@ def _propose_levels(functions: Functions, chain: States, number: int, rng: Rng) 
                 linear.centre[at] + variance * linear.gradient[at],
                 _WIDER * math.sqrt(variance),
             )
-            old = linear.values[at] = linear.saved[at]
+            old = linear.values[at] = linear.spare[at]
             linear.whitened[at] = mean + deviation * drawn - old
-            linear.saved[at] = 0.5 * (drawn**2 - ((old - mean) / deviation) ** 2)
+            linear.spare[at] = 0.5 * (drawn**2 - ((old - mean) / deviation) ** 2)
         else:
-            linear.whitened[at], linear.saved[at] = stride * math.sqrt(variance) * drawn, 0.0
+            linear.whitened[at], linear.spare[at] = stride * math.sqrt(variance) * drawn, 0.0
 
 
 @jit
@@ -198,7 +198,7 @@ def _update_levels(functions: Functions, chain: States, number: int, rng: Rng) -
     pass gives all their likelihood ratios. The result is that of the slot's first coordinate."""
     data, linear, gaussian = chain[0].data, chain[0].linear, chain[0].gaussian
     status, levels, place = chain[0].status[0], gaussian.levels, data.places[number]
-    changes, log_ratios = linear.whitened, linear.saved
+    changes, log_ratios = linear.whitened, linear.spare
     if not status.eta_is_current:
         log_likelihood(chain, ANEW)
     _propose_levels(functions, chain, number, rng)

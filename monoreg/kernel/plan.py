@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from attrs import define
@@ -23,6 +25,23 @@ def _short_rate(refused: float) -> float:
     return tuning.RARELY + 6 * refused**2.5
 
 
+class _Update(NamedTuple):
+    """A record of `state.UPDATE`."""
+
+    temper: float
+    step: float
+    rate: float
+    kind: int
+    number: int
+    elimination: int = 0
+    first: int = 0
+    last: int = 0
+    functions: int = 0
+    length: int = 0
+    tried: int = 0
+    accepted: int = 0
+
+
 @define
 class _Tuned:
     """A stretch that warm-up tunes: a function's length, or the step of some residuals."""
@@ -31,10 +50,15 @@ class _Tuned:
     number: int
     elimination: int = 0
     span: tuple[int, int] = (0, 0)
+    functions: int = 0
     length: int = 0
     step: float = 1.0
     refused: float = 0.2
     draw_length: float = 0.0
+
+    def update(self, temper: float, step: float, rate: float) -> _Update:
+        where = self.kind, self.number, self.elimination, *self.span
+        return _Update(temper, step, rate, *where, self.functions, self.length)
 
 
 class Plan:
@@ -50,8 +74,8 @@ class Plan:
         coordinates = target.rows.coordinates
         fixed = range(coordinates.intercept, coordinates.size)
         self._functions = [
-            _Tuned(FUNCTION, number, length=tuning.FIRST_LENGTH)
-            for number in np.flatnonzero(functions).tolist()
+            _Tuned(FUNCTION, run[0], functions=len(run), length=tuning.FIRST_LENGTH)
+            for run in _runs(np.flatnonzero(functions).tolist(), target.guide.slot_numbers)
         ]
         self._coefficients = [
             _Tuned(COEFFICIENTS, number, number, elimination.places(fixed))
@@ -95,36 +119,36 @@ class Plan:
         """Uncorrected, only what follows the working likelihood makes sense. `probing` runs the
         coefficients' own stretch often enough to measure it."""
         rows = [
-            (temper, step, rate, each.kind, each.number, each.elimination, *each.span, length, 0, 0)
-            for each, length, temper, step, rate in self._stretches(working, corrected, probing)
-            if corrected or temper == 1.0
+            row
+            for row in self._stretches(working, corrected, probing)
+            if corrected or row.temper == 1
         ]
         rate = 1.0 if corrected else tuning.CLIMB_SPREAD_RATE
-        rows += [(1, 0, rate, SPREAD, *pair, 0, 0, 0, 0, 0) for pair in enumerate(self._spreads)]
-        rows += [(1, 0, corrected, LEVELS, number, 0, 0, 0, 0, 0, 0) for number in self._slots]
-        return np.array(rows, UPDATE)
+        rows += [_Update(1, 0, rate, SPREAD, *pair) for pair in enumerate(self._spreads)]
+        rows += [_Update(1, 0, corrected, LEVELS, number) for number in self._slots]
+        return np.array(list(map(tuple, rows)), UPDATE)
 
-    def _stretches(
-        self, working: Working, corrected: bool, probing: bool
-    ) -> Iterator[tuple[_Tuned, int, float, float, float]]:
-        """Each with its length, temper, step and rate."""
+    def _stretches(self, working: Working, corrected: bool, probing: bool) -> Iterator[_Update]:
         # Coefficients that the working likelihood describes well share the functions' pass.
-        shared = len(self._coefficients) == 1 and bool(self._functions)
+        shared = len(self._coefficients) == 1 and any(f.functions == 1 for f in self._functions)
         shared = shared and self._coefficients[0].step == 1 and self._coefficients[0].refused < 0.15
         for each in self._functions:
             each.elimination = working.functions[each.number].elimination
             each.span = self._coefficients[0].span if shared else (0, 0)
-            yield each, each.length, 1.0, float(shared), 1.0
-            yield each, tuning.TEMPERED_LENGTH, tuning.TEMPERED, 0.0, _short_rate(each.refused)
-            yield each, 1, 0.0, 0.0, _short_rate(each.refused)
+            yield each.update(1.0, shared and each.functions == 1, 1.0)
+            short = each.update(0.0, 0.0, _short_rate(each.refused / each.functions**0.5))
+            for number in range(each.number, each.number + each.functions):
+                flat = short._replace(number=number, functions=1, length=1)
+                yield flat._replace(temper=tuning.TEMPERED, length=tuning.TEMPERED_LENGTH)
+                yield flat
         for each in self._coefficients:
             rate = 0.5 * probing if shared else min(1 / each.step, tuning.MOST_REDRAWS)
-            yield each, 0, 1.0, each.step, rate
-            yield each, 0, 0.0, 1.0, tuning.RARELY + 4 * each.refused**2 * max(rate, 1.0)
+            yield each.update(1.0, each.step, rate)
+            yield each.update(0.0, 1.0, tuning.RARELY + 4 * each.refused**2 * max(rate, 1.0))
         for each in self._effects:
             if not (corrected and self._is_spared(each)):
                 most = 1.0 if self._by_level[each.number] else tuning.MOST_REDRAWS
-                yield each, 0, 1.0, each.step, min(1 / each.step, most)
+                yield each.update(1.0, each.step, min(1 / each.step, most))
 
     def tune(
         self, ran: Sequence[Records], memory: Sequence[float], pilot: Samples, working: Working
@@ -141,7 +165,9 @@ class Plan:
             each.refused = 1 - share
             if each.kind == FUNCTION:
                 each.draw_length = float(pilot.functions[each.number].lengths.mean())
-                length = self._best_length(each, memory[each.number], working)
+                length = self._best_length(
+                    each, max(memory[each.number :][: each.functions]), working
+                )
                 settled &= 0.45 < length / each.length < 2.2
                 each.length = length
             else:
@@ -165,7 +191,8 @@ class Plan:
         costs, updates = self._costs(working)
         others = costs[updates["kind"] > COEFFICIENTS].sum() / len(self._functions)
         cost = (1 + 2 * _short_rate(1 - share)) * self._stretch_cost(function.elimination, working)
-        cost += others + self._update_cost + lengths * self._move_cost(function, working)
+        cost += others + self._update_cost
+        cost += function.functions * lengths * self._move_cost(function, working)
         return int(lengths[np.argmax(gain / cost)])
 
     # Costs
@@ -204,12 +231,25 @@ class Plan:
         costs = (stretch + factor * (updates["kind"] == SPREAD)[:, None])[
             range(len(updates)), updates["elimination"]
         ]
-        moves = {each.number: self._move_cost(each, working) for each in self._functions}
-        costs += [row.length and row.length * moves[row.number] for row in updates]
+        moves = np.zeros(len(working.functions) + 1)
+        for each in self._functions:
+            moves[each.number :][: each.functions] = self._move_cost(each, working)
+        costs += (
+            updates["functions"] * updates["length"] * moves.take(updates["number"], mode="clip")
+        )
+        costs += (updates["functions"] - 1).clip(min=0) * (stretch.mean() - self._pass_cost)
         return updates["rate"] * costs, updates
 
     def sweep_cost(self, working: Working) -> float:
         return float(self._pass_cost + self._update_cost + self._costs(working)[0].sum())
+
+
+def _runs(functions: list[int], slot_numbers: Sequence[int]) -> Iterator[list[int]]:
+    """Consecutive functions that may share a correction. A few gain nothing by that."""
+    for _, pairs in groupby(enumerate(functions), lambda at: (at[1] - at[0], slot_numbers[at[1]])):
+        numbers = [number for _, number in pairs]
+        size = min(math.isqrt(len(numbers)), tuning.MOST_JOINED)
+        yield from (numbers[first : first + size] for first in range(0, len(numbers), size))
 
 
 def _separate_slots(target: Target) -> list[int]:

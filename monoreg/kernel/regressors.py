@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,23 +89,29 @@ class Regressors:
         return np.cumsum([self.coordinates.size, *(each.values.shape[1] for each in self.sites)])
 
     @cached_property
-    def slots(self) -> list[Slot]:
-        """Into the values. Functions that act on separate rows, as under `by=`, share one."""
-        shared: list[Slot] = []
-        origin = 0
-        for own, start in zip(self.functions, self.edges.tolist(), strict=False):
-            place, rows = own.place + np.uint32(start), np.flatnonzero(own.place)
-            last = shared[-1] if shared else None
-            if (
-                last
-                and _same(last.multiplier, own.multiplier)
-                and (last.place[rows] == origin).all()
-            ):
-                last.place[rows] = place[rows]
+    def slot_numbers(self) -> list[int]:
+        """Per function. Neighbours that act on separate rows, as under `by=`, share a slot."""
+        numbers: list[int] = []
+        taken = np.zeros(len(self), bool)
+        for last, own in pairwise([None, *self.functions]):
+            acts = own.place > 0
+            if last and _same(last.multiplier, own.multiplier) and not (taken & acts).any():
+                numbers.append(numbers[-1])
+                taken |= acts
             else:
-                shared.append(own._replace(place=place))
-                origin = start
-        return [*self.linear, *shared]
+                numbers.append(numbers[-1] + 1 if numbers else 0)
+                taken = acts
+        return numbers
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        """Into the values."""
+        shared: dict[int, Slot] = {}
+        for own, number, start in zip(self.functions, self.slot_numbers, self.edges, strict=False):
+            place = own.place + np.uint32(start)
+            slot = shared.setdefault(number, own._replace(place=place))
+            np.copyto(slot.place, place, where=own.place > 0)
+        return [*self.linear, *shared.values()]
 
     @cached_property
     def members(self) -> Csr:

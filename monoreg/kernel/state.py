@@ -35,7 +35,8 @@ UPDATE = record(
         "elimination",  # whose coordinates are carried along
         "first",  # the residuals that are redrawn, in the order of elimination
         "last",
-        "length",  # the number of a function's moves
+        "functions",  # how many, from `number` on
+        "length",  # the number of each one's moves
         "tried",
         "accepted",
     ),
@@ -94,7 +95,8 @@ class Function(NamedTuple):
     """`crossed` times `deviation`."""
     saved_draw: Array
     saved_values: Array
-    saved_push: Array
+    saved_counts: Indices
+    """The draw's length and revision."""
     kept_values: Array
     kept_offsets: Indices
 
@@ -154,7 +156,9 @@ class Linear(NamedTuple):
     block: Block
     """For the moves of the intercept and the dense coefficients."""
     moves: Records
-    saved: Array
+    start: Array
+    """The values before a proposal."""
+    spare: Array
     gradient: Array
     whitened: Array
     work: Array

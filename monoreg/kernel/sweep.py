@@ -35,6 +35,7 @@ from .posterior import (
     log_likelihood,
     log_prior_change,
 )
+from .sparse import add_multiple
 from .state import EFFECTS, FUNCTION, SPREAD, Choleskys, Functions, Records, States
 
 
@@ -65,21 +66,40 @@ def _working_value(functions: Functions, number: int) -> float:
 
 
 @jit
-def _propose_function(functions: Functions, chain: States, stretch: Any, rng: Rng) -> float:
-    """Run a stretch's moves on a function. Returns the change in the working log-likelihood."""
-    function, trampoline = functions[stretch.number], chain[0].trampoline
-    block, control = function.block, function.block.control[0]
+def _propose_function(
+    functions: Functions, choleskys: Choleskys, chain: States, stretch: Any, number: int, rng: Rng
+) -> float:
+    """Run a stretch's moves on a function, and leave in `whitened` what carries the coordinates
+    along. Returns the change in the working log-likelihood."""
+    function, status, linear = functions[number], chain[0].status[0], chain[0].linear
+    block, control, trampoline = function.block, function.block.control[0], chain[0].trampoline
+    if status.conditioned != number:
+        condition_score(functions, choleskys, chain, number, stretch.elimination)
+        status.conditioned = number
+    function.saved_counts[0], function.saved_counts[1] = control.length, function.revision[0]
     copy_into(function.saved_draw, block.draw[: control.length])
     copy_into(function.saved_values, function.values)
-    copy_into(function.saved_push, function.push)
+    copy_into(linear.gradient, function.push)
     control.temper = stretch.temper
-    before = _working_value(functions, stretch.number)
+    before = _working_value(functions, number)
     _call(function.begin, block, trampoline, rng)
     control.revised = 0
     _run_moves(function.moves, stretch.length, block, trampoline, rng)
-    evaluate_function(functions, chain, stretch.number)
-    project(functions, stretch.number)
-    return _working_value(functions, stretch.number) - before
+    evaluate_function(functions, chain, number)
+    project(functions, number)
+    add_multiple(linear.gradient, -1.0, function.push)
+    whiten_gradient(choleskys, chain, stretch.elimination, linear.whitened)
+    return _working_value(functions, number) - before
+
+
+@jit
+def _restore_function(functions: Functions, number: int) -> None:
+    function = functions[number]
+    length = function.block.control[0].length = function.saved_counts[0]
+    function.revision[0] = function.saved_counts[1]
+    copy_into(function.block.draw, function.saved_draw[:length])
+    copy_into(function.values, function.saved_values)
+    project(functions, number)
 
 
 @jit
@@ -89,10 +109,10 @@ def _redraw_residuals(
     """Add a change of some residuals to `whitened`. Returns that of their working log density."""
     linear = chain[0].linear
     find_gradient(functions, chain, NO_FUNCTION)
-    whiten_gradient(choleskys, chain, stretch.elimination, linear.saved)
+    whiten_gradient(choleskys, chain, stretch.elimination, linear.spare)
     change, old = (
         linear.whitened[stretch.first : stretch.last],
-        linear.saved[stretch.first : stretch.last],
+        linear.spare[stretch.first : stretch.last],
     )
     new = linear.work[: len(old)] if stretch.kind == EFFECTS else linear.block.draw
     for at in range(len(old)):  # the functions have moved already, and `change` makes up for it
@@ -114,30 +134,25 @@ def _redraw_residuals(
 def _run_stretch(
     functions: Functions, choleskys: Choleskys, chain: States, stretch: Any, rng: Rng
 ) -> bool:
-    """Move a function, some residuals or both, and carry an elimination's coordinates along."""
-    status, linear, number = chain[0].status[0], chain[0].linear, stretch.number
-    length, revision, working_change = 0, 0, 0.0
-    if stretch.kind == FUNCTION:
-        function = functions[number]
-        if status.conditioned != number:
-            condition_score(functions, choleskys, chain, number, stretch.elimination)
-            status.conditioned = number
-        length, revision = function.block.control[0].length, function.revision[0]
-        working_change = _propose_function(functions, chain, stretch, rng)
-        for at in range(len(linear.gradient)):
-            linear.gradient[at] = function.saved_push[at] - function.push[at]
-        whiten_gradient(choleskys, chain, stretch.elimination, linear.whitened)
-    else:
-        for at in range(len(linear.whitened)):
-            linear.whitened[at] = 0.0
-    if stretch.step > 0.0:
-        working_change += _redraw_residuals(functions, choleskys, chain, stretch, rng)
-    copy_into(linear.saved, linear.values)
-    add_coloured(choleskys, stretch.elimination, linear.whitened, linear.values)
+    """Move some functions, some residuals or both, and carry an elimination's coordinates along.
+    Several functions go forwards or backwards at random, which keeps the whole reversible."""
+    status, linear, working_change = chain[0].status[0], chain[0].linear, 0.0
+    copy_into(linear.start, linear.values)
+    backwards = stretch.functions > 1 and rng.random() < 0.5
+    for turn in range(max(stretch.functions, 1)):
+        if stretch.functions:
+            number = stretch.number + (stretch.functions - 1 - turn if backwards else turn)
+            working_change += _propose_function(functions, choleskys, chain, stretch, number, rng)
+        else:
+            for at in range(len(linear.whitened)):
+                linear.whitened[at] = 0.0
+        if stretch.step > 0.0:
+            working_change += _redraw_residuals(functions, choleskys, chain, stretch, rng)
+        add_coloured(choleskys, stretch.elimination, linear.whitened, linear.values)
 
     proposed = log_likelihood(chain, ANEW)
     log_ratio = proposed - status.log_likelihood - working_change
-    log_ratio += log_prior_change(chain, linear.saved, linear.values)
+    log_ratio += log_prior_change(chain, linear.start, linear.values)
     accepted = math.isfinite(proposed) and (
         accept(rng, log_ratio)
         if status.corrected
@@ -147,13 +162,10 @@ def _run_stretch(
     if accepted:
         status.log_likelihood = proposed
         return True
-    copy_into(linear.values, linear.saved)
-    if stretch.kind == FUNCTION:
-        function = functions[number]
-        function.block.control[0].length, function.revision[0] = length, revision
-        copy_into(function.block.draw, function.saved_draw[:length])
-        copy_into(function.values, function.saved_values)
-        project(functions, number)
+    copy_into(linear.values, linear.start)
+    for number in range(stretch.number, stretch.number + stretch.functions):
+        _restore_function(functions, number)
+    status.conditioned = -1 if stretch.functions > 1 else status.conditioned
     return False
 
 

@@ -31,6 +31,7 @@ MIXED = [
     "mono(x) + s(z, k=5)",
     "mono(x) + mono(level, times=z)",
     "mono(x) + C(b) + (1 | c)",
+    "mono(x, by=b)",
 ]
 
 

@@ -109,7 +109,7 @@ def _vary(block: Block, basis: Basis, count: int, slot: int, rng: Rng) -> float:
     shape, law = basis.shapes[count], law_of(block.settings)
     copy_into(shape, basis.shapes[slot])
     size = math.exp(-basis.tuning[0].log_sharpness * rng.random() ** 2)
-    if law.any_log and rng.random() < 0.3:
+    if law.any_log and rng.random() < 0.4 * law.any_log:
         axis = used_axis(shape, rng)
         return _vary_knee(shape[axis + 1], law, log_scale_of(block.settings, axis), size, rng)
     if law.turn_share and rng.random() < 0.2:
