@@ -11,11 +11,12 @@ from monoreg.compiled.block import CONTROL
 from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Indices, Points, Program
 
+from .alignment import aligned_zeros
 from .coordinates import Coordinates
 from .sparse import compressed, diagonal_entries
 from .state import BATCH, MOVE, SLOT, SPREAD_LAW, TERM, Data, Function, Gaussian, Linear, Records
 from .target import Target
-from .working import Working, aligned_zeros
+from .working import Working
 
 _DRAWS_PER_CALL, _KEPT_VALUES, _KEPT_COORDINATES = 4096, 2**17, 2**20
 _NONE, _NO_TABLE = np.empty(0), np.empty((0, 0))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,7 +92,7 @@ class Regressors:
         """Per function. Neighbours that act on separate rows, as under `by=`, share a slot."""
         numbers: list[int] = []
         taken = np.zeros(len(self), bool)
-        for last, own in pairwise([None, *self.functions]):
+        for last, own in zip([None, *self.functions], self.functions, strict=False):
             acts = own.place > 0
             if last and _same(last.multiplier, own.multiplier) and not (taken & acts).any():
                 numbers.append(numbers[-1])
@@ -156,3 +155,21 @@ def equal_rows(columns: Iterable[NDArray[Any]], give_up_at: float = 1.0) -> tupl
             return np.arange(len(group)), np.arange(len(group))
     highest = np.maximum.accumulate(group)
     return group, np.flatnonzero(np.r_[True, highest[1:] > highest[:-1]])
+
+
+def sparse_design(slots: Sequence[Slot], width: int) -> Any:
+    """Slots as a scipy.sparse matrix of shape (rows, width)."""
+    from scipy import sparse
+
+    ones = np.ones(len(slots[0].place))
+    entries = np.column_stack([slot.weighted(slot.factor * ones) for slot in slots])
+    places = np.column_stack([slot.place for slot in slots]).astype(np.int64)
+    starts = len(slots) * np.arange(len(ones) + 1)
+    return sparse.csr_array((entries.ravel(), places.ravel(), starts), (len(ones), width))
+
+
+def scaled_rows(matrix: Any, weight: Array) -> Any:
+    """Each row of a CSR matrix times its weight."""
+    scaled = matrix.copy()
+    scaled.data *= np.repeat(weight, np.diff(matrix.indptr))
+    return scaled
