@@ -15,18 +15,19 @@ from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 from monoreg.threads import single_threaded_blas
 
-from .arrays import TILE_ROWS, allocate, design_rows, labelled, pick_draws, row_labels, slices
+from .arrays import TILE_ROWS, allocate, design_rows, labelled, pick_draws, row_labels, slices, spread
 from .captions import conditions, described
 from .columns import with_columns
 from .groups import Unseen, terms_in
-from .intervals import captioned, describe
+from .intervals import captioned, describe, require_level
 from .quantities import EncodedRows, Prediction, Scale, in_tiles
 from .times import PerRow, with_times
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_TABLE_VALUES = 2**21
+_TABLE_VALUES = 2**19
+_LONG_TABLE, _STAND_INS, _PILOT_ROWS = 250_000, 400, 128
 
 
 def predict(
@@ -81,7 +82,11 @@ def predict_table(
     unseen: Unseen = "error",
     draws: int | None = None,
 ) -> pd.DataFrame:
-    """The mean, median and interval of `predict` for each row, for a table of any length."""
+    """The mean, median and interval of `predict` for each row, for a table of any length.
+
+    Unless `draws` is given, a table of over 250,000 rows is summarised from 400 draws that stand
+    in for all. Its caption then says so.
+    """
     table = table_or_study(result.model, new, competing)
     own = terms_in(result.model, table, unseen)
     quantity = Prediction(
@@ -90,6 +95,11 @@ def predict_table(
     which = pick_draws(result, draws).ravel()
     times = {"at_time": at_time, "start": start, "horizon": horizon}
     timed, parts = with_times(result.model, table, **times), []
+    remarks = []
+    if draws is None and len(table) > _LONG_TABLE and len(which) > 2 * _STAND_INS:
+        remarks = [f"from {_STAND_INS} representative draws of {len(which):,}"]
+        pilot = quantity.rows(timed.iloc[spread(len(table), _PILOT_ROWS)])
+        which = which[_representative(quantity.values(pilot, which), level)]
     for block in slices(len(table), design_rows(result.model)):
         rows = quantity.rows(timed.iloc[block])
         for part in slices(len(rows), _TABLE_VALUES // len(which)):
@@ -103,14 +113,33 @@ def predict_table(
         )
     summary = pd.concat(parts).set_axis(index)
     summary.columns.name = quantity.name
-    return captioned(summary, _about(quantity, times))
+    return captioned(summary, _about(quantity, times, *remarks))
 
 
-def _about(quantity: Prediction, times: Mapping[str, PerRow]) -> dict[str, Any]:
+def _representative(values: Array, level: float) -> Indices:
+    """Draws, from the first axis, that reproduce the mean and the quantiles of each value.
+
+    Each next one best makes up for what those before it miss (Chen, Welling and Smola,
+    "Super-samples from kernel herding").
+    """
+    require_level(level)
+    ranks = values.reshape(len(values), -1).argsort(axis=0).argsort(axis=0) / len(values)
+    cuts = (1 - level) / 2, 0.5, (1 + level) / 2
+    features = np.hstack([np.nan_to_num(values).reshape(ranks.shape), *(ranks < cut for cut in cuts)])
+    features = ((features - features.mean(axis=0)) / (features.std(axis=0) + 1e-300)).astype("f4")
+    costs, chosen = (features**2).sum(axis=1) / 2, []
+    for _ in range(_STAND_INS):
+        chosen.append(best := costs.argmin())
+        costs += features @ features[best]
+        costs[best] = np.inf
+    return np.sort(chosen)
+
+
+def _about(quantity: Prediction, times: Mapping[str, PerRow], *remarks: str) -> dict[str, Any]:
     details = conditions(quantity, {}, times)
     if quantity.own and quantity.unseen != "error":
         details.append(f"{'drawn' if quantity.unseen == 'draw' else 'averaged'} for unseen groups")
-    return described(quantity.long_name, *details)
+    return described(quantity.long_name, *details, *remarks)
 
 
 def table_or_study(model: Model, table: object, competing: Result | None) -> pd.DataFrame:
