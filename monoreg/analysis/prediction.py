@@ -15,7 +15,16 @@ from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 from monoreg.threads import single_threaded_blas
 
-from .arrays import TILE_ROWS, allocate, design_rows, labelled, pick_draws, row_labels, slices, spread
+from .arrays import (
+    TILE_ROWS,
+    allocate,
+    design_rows,
+    labelled,
+    pick_draws,
+    row_labels,
+    slices,
+    spread,
+)
 from .captions import conditions, described
 from .columns import with_columns
 from .groups import Unseen, terms_in
@@ -125,7 +134,9 @@ def _representative(values: Array, level: float) -> Indices:
     require_level(level)
     ranks = values.reshape(len(values), -1).argsort(axis=0).argsort(axis=0) / len(values)
     cuts = (1 - level) / 2, 0.5, (1 + level) / 2
-    features = np.hstack([np.nan_to_num(values).reshape(ranks.shape), *(ranks < cut for cut in cuts)])
+    features = np.hstack(
+        [np.nan_to_num(values).reshape(ranks.shape), *(ranks < cut for cut in cuts)]
+    )
     features = ((features - features.mean(axis=0)) / (features.std(axis=0) + 1e-300)).astype("f4")
     costs, chosen = (features**2).sum(axis=1) / 2, []
     for _ in range(_STAND_INS):

@@ -15,10 +15,13 @@ import numpy as np
 import pandas as pd
 
 from monoreg import workers
+from monoreg.analysis.columns import all_places
 from monoreg.analysis.discoveries import false_discovery_rates
 from monoreg.analysis.evidence import Evidence
 from monoreg.analysis.exports import PaperTable
 from monoreg.analysis.intervals import summarize
+from monoreg.analysis.spans import axis_columns
+from monoreg.analysis.turning import prob_rising
 from monoreg.errors import ConvergenceWarning, InputError, listing, suggestion
 from monoreg.formula.rows import column_keys
 from monoreg.model import as_frame, parse_formula
@@ -171,8 +174,11 @@ _OWN = (*_LEADING, *_TRAILING)
 
 
 def _trend(result: Fit) -> Record:
-    trend = result.trend(pooled=True)
-    return {"prob_flat": trend.prob_flat, "log10_bayes_factor": np.log10(trend.bayes_factor)}
+    first, *others = axis_columns(result.model)
+    trend = result.trend(None if others else first, pooled=True)
+    record = {"prob_flat": trend.prob_flat, "log10_bayes_factor": np.log10(trend.bayes_factor)}
+    either = [place for place in all_places(result.model) if place.axis.shape == "either"]
+    return record | ({"prob_rising": prob_rising(result, either[0])} if len(either) == 1 else {})
 
 
 def _cells(name: str, answer: Any) -> Iterator[tuple[str, Any]]:
@@ -185,8 +191,13 @@ def _cells(name: str, answer: Any) -> Iterator[tuple[str, Any]]:
         answer = answer.table()
     elif {"chain", "draw"} <= set(getattr(answer, "dims", ())):
         name = name or str(answer.name).replace(" ", "_")
-        answer = summarize(answer).drop(columns="mean", errors="ignore")
+        answer = summarize(answer)
     if isinstance(answer, pd.DataFrame):
+        answer = (
+            answer.drop(columns=["mean", *answer.filter(like="mcse_")], errors="ignore")
+            if "median" in answer
+            else answer
+        )
         name = name or str(answer.columns.name or "").replace(" ", "_")
         is_labelled = any(answer.index.names) or len(answer) > 1
         for label, row in zip(answer.index, answer.to_dict("records"), strict=True):

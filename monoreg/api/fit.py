@@ -16,6 +16,7 @@ from monoreg.analysis.hazards_baseline import baseline_cumulative_hazard
 from monoreg.analysis.interaction import interaction
 from monoreg.analysis.pointwise import log_likelihood, posterior_predictive
 from monoreg.analysis.prediction import predict, predict_table
+from monoreg.analysis.tabulation import fitted_table, table
 from monoreg.analysis.trend import trend
 from monoreg.analysis.turning import turn, turning_point
 from monoreg.results.result import Result
@@ -37,6 +38,8 @@ class Fit(Result):
     trend = trend
     interaction = interaction
     contrast = contrast
+    table = table
+    fitted_table = fitted_table
     standardize = standardize
     risk_curve = risk_curve
     benchmark_dose = benchmark_dose
@@ -103,11 +106,18 @@ class Fit(Result):
 
         return plot(self, axis, kind, **options)
 
-    def report(self, path: str | PathLike[str]) -> None:
-        """Write a self-contained HTML page with the summary and the pictures."""
+    def report(
+        self, path: str | PathLike[str], *, reference: Any = None, answers: Any = ()
+    ) -> None:
+        """Write a self-contained HTML page with the summary and the pictures.
+
+        Args:
+            reference: What the curves are compared with: a value, or a dict of them by column.
+            answers: What questions returned, to be shown too. Doses are marked on their curves.
+        """
         from monoreg.plots.report import report
 
-        report(self, path)
+        report(self, path, reference, answers)
 
     def __repr__(self) -> str:
         from monoreg.analysis.summary import summary_text

@@ -166,11 +166,11 @@ def sample(
     progress: bool | None = None,
 ) -> Fit:
     """Sample a prepared problem. The arguments are those of `fit`."""
-    chains = _whole("chains", chains, 1, MOST_CHAINS)
-    draws = None if draws is None else _whole("draws", draws, 1, MOST_DRAWS // chains)
-    seed = secrets.randbits(32) if seed is None else _whole("seed", seed, 0)
-    n_jobs = None if n_jobs in (None, -1) else _whole("n_jobs", n_jobs, 1)
-    max_sweeps = None if max_sweeps is None else _whole("max_sweeps", max_sweeps, 1)
+    chains = whole_number("chains", chains, 1, MOST_CHAINS)
+    draws = None if draws is None else whole_number("draws", draws, 1, MOST_DRAWS // chains)
+    seed = secrets.randbits(32) if seed is None else whole_number("seed", seed, 0)
+    n_jobs = None if n_jobs in (None, -1) else whole_number("n_jobs", n_jobs, 1)
+    max_sweeps = None if max_sweeps is None else whole_number("max_sweeps", max_sweeps, 1)
     with progress_bar(progress) as report, blas_limit(problem):
 
         def new_sampler(problem: Problem, seed: int) -> Sampler:
@@ -194,7 +194,7 @@ def blas_limit(problem: Problem) -> AbstractContextManager[Any]:
     return single_threaded_blas() if len(problem.model.data) > _MANY_ROWS else nullcontext()
 
 
-def _whole(name: str, value: Any, least: int, most: int | None = None) -> int:
+def whole_number(name: str, value: Any, least: int, most: int | None = None) -> int:
     is_whole = isinstance(value, Integral) and not isinstance(value, bool)
     if not is_whole or value < least or (most is not None and value > most):
         allowed = f"of at least {least}" if most is None else f"from {least} to {most:,}"

@@ -9,15 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from monoreg.analysis.doses import benchmark_dose
-from monoreg.analysis.intervals import summarize
+from monoreg.analysis.intervals import BENCHMARK_LEVEL, summarize
 from monoreg.analysis.numerals import number
 from monoreg.analysis.spans import axis_of
 from monoreg.errors import InputError
 from monoreg.protocols import Array
 from monoreg.results.result import Result
-
-_LEVEL = 0.9
-"""Each limit is one-sided at 95%."""
 
 
 class Doses(NamedTuple):
@@ -39,7 +36,7 @@ class Doses(NamedTuple):
                 "or True for the default benchmark dose."
             )
         column = answer.attrs["column"]
-        axis, cells = axis_of(result.model, column), summarize(answer, _LEVEL).iloc[:, :3]
+        axis, cells = axis_of(result.model, column), summarize(answer, BENCHMARK_LEVEL).iloc[:, :3]
         values = cells.map(lambda dose: axis.levels.index(dose) if dose in axis.levels else dose)
         texts = cells.map(lambda dose: dose if dose in axis.levels else _text(dose))
         names = ("BMD", "BMDL", "BMDU")

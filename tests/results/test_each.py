@@ -68,7 +68,18 @@ def test_a_shared_mistake_is_refused_once(genes, options, words):
 
 def test_the_command_line(genes, tmp_path):
     genes[:80].to_csv(path := tmp_path / "genes.csv", index=False)
-    options = "--each gene --likelihood gaussian --seed 1 --jobs 1 --contrast dose=4".split()
+    options = [
+        "--each",
+        "gene",
+        "--likelihood",
+        "gaussian",
+        "--seed",
+        "1",
+        "--jobs",
+        "1",
+        "--contrast",
+        "dose=4",
+    ]
     ran = CliRunner().invoke(main, ["fit", str(path), FORMULA, *options], catch_exceptions=False)
     found = pd.read_csv(io.StringIO(ran.stdout), index_col="gene")
     assert (ran.exit_code, len(found)) == (4, 4)

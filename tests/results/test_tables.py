@@ -18,14 +18,14 @@ def cohort(quick):
 
 
 def test_a_cohorts_table_has_its_counts_and_contrasts(cohort, table):
-    found = cohort.table("dose", breaks=[2, 5.5], reference=1)
-    bands = table.groupby(pd.cut(table["dose"], [0, 2, 5.5, 11], right=False))
+    found = cohort.table("dose", breaks=[2, 5.5], reference=0.5)
+    bands = table.groupby(pd.cut(table["dose"], [0, 2, 5.5, 11], right=False), observed=True)
     assert list(found.index) == ["under 2", "2 to under 5.5", "5.5 and over"]
     assert list(found["n"]) == list(bands.size())
     assert list(found["events"]) == list(bands["died"].sum())
     np.testing.assert_allclose(found["time at risk"], bands["time"].sum())
     np.testing.assert_allclose(found["at"], bands["dose"].median(), atol=0.1)
-    ratios = monoreg.summarize(cohort.contrast("dose", found["at"], 1))
+    ratios = monoreg.summarize(cohort.contrast("dose", found["at"], 0.5))
     np.testing.assert_allclose(found.iloc[:, -3:], ratios[["median", "lower", "upper"]])
 
 

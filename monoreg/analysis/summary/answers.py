@@ -10,7 +10,7 @@ from monoreg.errors import InputError
 
 from ..evidence import Evidence
 from ..exports import PaperTable
-from ..intervals import summarize
+from ..intervals import as_printed, summarize
 from .sections import Section
 
 
@@ -23,15 +23,16 @@ def answer_section(answer: Any) -> Section:
             f"Evidence for {answer.alternative}: {answer.subject}", answer.text_table()
         )
     if hasattr(answer, "dims"):
-        caption = f"{answer.attrs.get('long_name', answer.name)} (95% interval)"
-        answer = summarize(answer).drop(columns="mean", errors="ignore")
-        answer.attrs["long_name"] = caption
+        answer = summarize(answer)
     if not isinstance(answer, pd.DataFrame):
         raise InputError(
             "answers= takes a list of what questions return, such as [fit.table(), "
             f"fit.benchmark_dose()], not {type(answer).__name__}."
         )
-    return table_section(answer.attrs.get("long_name", "Table"), PaperTable(answer).formatted())
+    title, cells = answer.attrs.get("long_name", "Table"), as_printed(answer)
+    if "level" in answer.attrs and "BMD" not in cells:
+        title += f" ({100 * answer.attrs['level']:g}% interval)"
+    return table_section(title, PaperTable(cells).formatted())
 
 
 def table_section(title: str, table: pd.DataFrame) -> Section:
