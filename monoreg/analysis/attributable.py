@@ -19,9 +19,10 @@ from .captions import conditions, described, equations
 from .columns import check_values, with_columns
 from .contribution import Contribution
 from .effects import compared_value, mean_draws, require_column, require_within_strata, standardized
+from .hazards import expected_counts
 from .outcome import is_measured
 from .population import TOLERANCE
-from .times import PerRow
+from .times import PerRow, with_times
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -64,7 +65,7 @@ def attributable(
     reference = compared_value(model, column, reference)
     against = f"against {equations({column: reference})}"
     times = {"at_time": at_time, "start": start, "horizon": horizon}
-    if case_control or model.response.in_sets:
+    if case_control or model.response.is_conditional:
         given = times | {"population": population, "weights": weights, "competing": competing}
         for name in (name for name, value in given.items() if value is not None):
             raise InputError(f"In this design the mean is over the cases, so leave out {name}=.")
@@ -87,7 +88,7 @@ def _over_cases(
     result: Result, column: str, reference: Any, extrapolate: Extrapolate
 ) -> tuple[Indices, Array]:
     model = result.model
-    if not model.response.in_sets and link_of(model.likelihood) != "logit":
+    if not model.response.is_conditional and link_of(model.likelihood) != "logit":
         raise InputError("case_control=True takes a yes/no or prop() outcome with the logit link.")
     check_values(model, column, [reference], extrapolate)
     picked = pick_draws(
@@ -104,16 +105,17 @@ def _fractions(
 ) -> Array:
     """The cases are those that each draw expects, so that their exposure is uncertain too."""
     model, response = result.model, result.model.response
+    table = with_times(model, model.data, at_time=response.exit, start=None, horizon=None)
     effect = Contribution(result, column, extrapolate)
-    observed, removed = map(
-        effect.rows, [model.data, with_columns(model.data, {column: reference})]
-    )
+    observed, removed = map(effect.rows, [table, with_columns(table, {column: reference})])
     sets = Sets.of(model.likelihood, response) if response.in_sets else None
     fractions = np.empty(len(which))
     for part in slices(len(which), TILE_VALUES // len(model.data)):
         eta = linear_predictor(result.problem, result.samples, model.design, which[part])
         spared = np.exp(effect.values(removed, which[part]) - effect.values(observed, which[part]))
-        if sets is None:
+        if response.in_risk_sets:
+            cases = response.repeats * expected_counts(result, model.design, which[part])
+        elif sets is None:
             cases = model.weights * model.likelihood.mean(eta, parameters(result, which[part]))
         else:
             cases = sets.weights * [sets.expected(each)[0] for each in eta[:, sets.order]]

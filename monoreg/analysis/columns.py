@@ -13,6 +13,7 @@ from monoreg.errors import InputError, listing, suggestion
 from monoreg.formula.expressions import Expression
 from monoreg.formula.labels import label_of
 from monoreg.formula.rows import NO_ROWS, Rows, given_column, new_rows
+from monoreg.formula.tree import Formula, StrataSpec, columns_of
 from monoreg.model import Axis, Model, Term
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Mask
@@ -95,16 +96,20 @@ def is_numeric(column: pd.Series) -> bool:
 
 
 def numeric_columns(model: Model) -> dict[str, Array]:
-    """The used columns whose numbers are amounts, not the names of groups."""
-    encoder = model.encoder
-    groups = {name for term in encoder.random_effects for name in term.spec.grouping_columns}
+    """The used columns whose numbers are amounts, not weights or the names of groups."""
+    formula = model.encoder.formula
+    amounts = [term for term in formula.terms if not isinstance(term, StrataSpec)]
+    groups = set(formula.design_columns.values()) | set(formula.predictors())
+    groups |= set(columns_of(formula.strata.expressions if formula.strata else ()))
+    groups -= set(Formula(formula.outcome, tuple(amounts)).predictors(groupings=False))
+    groups -= set(columns_of(formula.outcome.parts.values()))
     return {
         str(name): column.to_numpy(float)
         for name, column in model.data.items()
         if column.dtype.kind in "iuf"
-        and (name not in groups or name in model.predictors(groupings=False))
+        and name not in groups
         and not model.covariate_levels(str(name))
-        and name not in encoder.formula.open_columns
+        and name not in formula.open_columns
     }
 
 

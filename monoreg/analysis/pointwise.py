@@ -84,10 +84,7 @@ def _tables(result: Result, draws: int | None) -> list[Result]:
         return tables
     remedy = f"{_REMEDY} Rows are repeated as frequency= says."
     allocate((pick_draws(result, draws).size, round(result.model.response.copies.sum())), remedy)
-    return [
-        each.on(each.model.take(each.model.response.repeated()[1], frequency=None))
-        for each in tables
-    ]
+    return [each.on(each.model.repeated) for each in tables]
 
 
 def _require_equally_many(observations: Sequence[Sized]) -> None:

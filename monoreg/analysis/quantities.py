@@ -105,9 +105,9 @@ class Prediction:
 
     def __attrs_post_init__(self) -> None:
         model = self.result.model
-        if (strata := model.encoder.formula.strata) and model.response.in_sets:
+        if model.response.is_conditional:
             raise InputError(
-                f"{strata.label} conditions on the events in each set, so this fit has no absolute "
+                "This fit is conditional on the events in each stratum, so it has no absolute "
                 f"{model.likelihood.effect.mean}. Ask for {model.likelihood.effect.name}s with "
                 "contrast() or threshold(), or for attributable()."
             )

@@ -85,7 +85,7 @@ def fitted_table(
     require_level(level)
     if axis_of(model, column).clock:
         raise InputError(f"{column!r} is a clock, which makes no groups of rows. Use table().")
-    if model.response.in_sets:
+    if model.response.is_conditional:
         raise InputError(
             "Matched sets have no fitted risks or rates, since each set's own level is unknown. "
             "Use table() for the cases and ratios in each group."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import asdict, frozen
 
+from monoreg.analysis.attributable import attributable
 from monoreg.analysis.checks import check
 from monoreg.analysis.displays import changepoint_counts, changepoint_positions, displays
 from monoreg.analysis.doses import benchmark_dose, effective_dose, threshold
@@ -41,6 +42,7 @@ class Fit(Result):
     table = table
     fitted_table = fitted_table
     standardize = standardize
+    attributable = attributable
     risk_curve = risk_curve
     benchmark_dose = benchmark_dose
     effective_dose = effective_dose

@@ -136,7 +136,7 @@ def prepare(
     if likelihood is None:
         model = allowing_overdispersion(model)
     location, unit = model.link_scale
-    if model.response.in_sets:
+    if model.response.is_conditional:
         if intercept is not None:
             raise InputError("Each set of strata() has its own level, so leave out intercept=.")
         intercept = Normal(0.0, _IDLE_INTERCEPT_SD)

@@ -39,6 +39,7 @@ from .weighting import (
     dropped_copies,
     refuse_unweighted,
     with_design_columns,
+    with_whole_risk_sets,
 )
 
 
@@ -67,6 +68,7 @@ def build_model(
             response, strata = _response(parsed, rows, further)
             resolved, offset = _resolved(chosen, parsed, rows, response)
             strata = strata and evolve(strata, dropped_sets=sets, dropped_rows=lost)
+    response = with_whole_risk_sets(parsed, rows, response)
     weights = response.repeats * resolved.weights(response, offset)
     encoder, design = _learn(parsed, rows, response, resolved, _shares(weights, response), strata)
     refuse_unweighted(resolved, response, encoder.formula)

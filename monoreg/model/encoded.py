@@ -103,6 +103,13 @@ class Model:
         tables = (np.flatnonzero(numbers == table) for table in np.unique(numbers))
         return tuple(self.take(rows, imputation=None) for rows in tables)
 
+    @property
+    def repeated(self) -> Model:
+        """With each row as often as its frequency says."""
+        if self.response.frequency is None:
+            return self
+        return self.take(self.response.repeated()[1], frequency=None)
+
     def take(self, rows: Indices, **changes: Any) -> Model:
         """Some of the rows, with changes to the response that say how much they count."""
         response = evolve(self.response.take(rows), **changes)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 GRID_SIZES = {1: 21, 2: 7, 3: 4}
 """Values per axis, by the number of axes. More axes get a few observed points instead."""
+_DATA_GROUPS = ("observed_data", "constant_data", "posterior_predictive")
 MOST_GROUPS = 1_000
 """The effects of a grouping with more levels are left out, unless `effects` is asked for them."""
 
@@ -110,7 +111,10 @@ def tree(
     """ArviZ's groups. The optional ones have the dimensions (chain, draw, obs)."""
     import xarray as xr
 
-    response, index = result.model.response, result.model.data.index
+    model = (result.model.imputed or [result.model])[0]
+    if log_likelihood is not None or posterior_predictive is not None:
+        model = model.repeated
+    response, index = model.response, model.data.index
     observed: dict[str, Array | None] = {"y": response.y}
     if response.exit is not None:
         observed = {"exit": response.exit, "event": response.y, "earliest": response.earliest}
@@ -130,8 +134,24 @@ def tree(
                 if isinstance(given, xr.DataArray)
                 else given
             )
-            groups[group] = named.drop_vars("obs", errors="ignore").assign_coords(obs)
+            by_row = named.sizes["obs"] == len(index)  # and not by matched set
+            own = obs if by_row else {"obs": np.arange(named.sizes["obs"])}
+            groups[group] = named.drop_vars("obs", errors="ignore").assign_coords(own)
+    counts = {"event", "trials", "n"}
+    if result.model.likelihood.measurements(response) is None:
+        counts.add("y")
+    _count_in_integers(groups, counts)
     return xr.DataTree.from_dict(groups)
+
+
+def _count_in_integers(groups: dict[str, xr.Dataset], names: set[str]) -> None:
+    """ArviZ chooses its plots by dtype. A name's data and replicates must all be whole."""
+    for name in names:
+        holders = [groups[key] for key in _DATA_GROUPS if name in groups.get(key, ())]
+        arrays = (holder[name].to_numpy() for holder in holders)
+        if all(((abs(each) < 2**53) & (each == each.round())).all() for each in arrays):
+            for holder in holders:
+                holder[name] = holder[name].astype(np.int64)
 
 
 def to_arviz(
@@ -165,7 +185,10 @@ def labels(axis: Axis, values: Array) -> NDArray[Any]:
 
 def _add_coefficients(collected: _Posterior, result: Result) -> None:
     intercept, beta = coefficients(result)
-    collected.add("intercept", intercept, [], "linear predictor at covariates 0 and lowest risk")
+    if not result.model.response.is_conditional:
+        collected.add(
+            "intercept", intercept, [], "linear predictor at covariates 0 and lowest risk"
+        )
     if beta.size:
         coef = collected.dimension("coef", result.model.listed_coefficients)
         collected.add("beta", beta, [coef], "coefficient")

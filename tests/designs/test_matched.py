@@ -130,6 +130,7 @@ def test_absolute_risks_are_refused(fitted):
 
 def test_a_set_is_one_observation(fitted, infert):
     assert fitted.log_likelihood(draws=5).shape == (4, 5, 83)
+    assert fitted.to_arviz(log_likelihood=True).log_likelihood.sizes["obs"] == 83
     replicates = fitted.posterior_predictive(draws=5)["y"].to_numpy().reshape(20, -1)
     assert (pd.DataFrame(replicates.T).groupby(infert.stratum).sum() == 1).all(axis=None)
 

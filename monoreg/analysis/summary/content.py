@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -32,6 +33,7 @@ from ..times import is_survival
 from ..trend import trend
 from ..turning import prob_rising, turn, turning_columns, turning_point
 from .curves import LEVEL, curve_tables
+from .design import design_record
 
 Record = dict[str, Any]
 
@@ -57,7 +59,11 @@ def _gather(result: Result) -> Record:
         "effect": {"name": effect.name, "is_ratio": effect.is_ratio, "scale": effect_scale(model)},
         "link": link_of(model.likelihood),
         "prior_only": result.problem.prior_only,
-        "rows": {"used": len(model.data), "dropped": int(model.dropped)},
+        "rows": {
+            "used": round(model.response.copies.sum()),
+            "dropped": math.ceil(model.dropped / max(len(model.imputed), 1)),
+        },
+        "design": design_record(model),
         "outcome": _outcome(model),
         "columns": [
             {"name": name, "range": [float(values.min()), float(values.max())]}
@@ -72,7 +78,9 @@ def _gather(result: Result) -> Record:
         "interactions": list(_interactions(result)),
         "turns": list(_turns(result)),
         "directions": list(_directions(result)),
-        "intercept": _estimates(["intercept"], intercept)[0],
+        "intercept": None
+        if model.response.is_conditional
+        else _estimates(["intercept"], intercept)[0],
         "coefficients": [
             estimate | {"at": origin}
             for estimate, origin in zip(
@@ -107,25 +115,26 @@ def _name(component: object) -> str:
 def _outcome(model: Model) -> Record:
     response, likelihood = model.response, model.likelihood
     outcome: Record = {"label": response.label}
+    copies = response.copies
     if likelihood.categories:
         return outcome | {"categories": list(likelihood.categories)}
     if response.n is not None:
-        return outcome | {"measurements": round(response.n @ response.copies)}
+        return outcome | {"measurements": round(response.n @ copies)}
     if response.trials is not None:
-        trials = float(response.trials @ response.copies)
+        trials = float(response.trials @ copies)
         trials = round(trials, 1) if (response.trials % 1).any() else round(trials)
-        return outcome | {"events": int(response.y.sum()), "trials": trials}
+        return outcome | {"events": round(copies @ response.y), "trials": trials}
     if is_survival(model):
         start, stop = follow_up(response)[0], middle_exit(response)
-        outcome["time_at_risk"] = float((stop - start).sum())
-        outcome["events_at_time_zero"] = int(response.y[response.exit == 0].sum())
+        outcome["time_at_risk"] = float(copies @ (stop - start))
+        outcome["events_at_time_zero"] = round(copies @ (response.y * (response.exit == 0)))
     if is_survival(model) or likelihood.effect.is_probability or len(response.levels) == 2:
         value = response.levels[-1] if response.levels else "1"
         is_condition = value == "True" and model.event not in model.data
         outcome["event"] = model.event if is_condition else f"{model.event} = {value}"
         if model.encoder.formula.open_columns:
             outcome["event"] = f"a finite {model.event}"
-        outcome["events"] = int(response.y.sum())
+        outcome["events"] = round(copies @ response.y)
     return outcome
 
 
@@ -165,10 +174,13 @@ def _trends(result: Result) -> Iterator[Record]:
 
 
 def _interactions(result: Result) -> Iterator[Record]:
-    with contextlib.suppress(InputError):  # no term has two axes, or the prior cannot say
-        for group, figures in _findings(interaction(result)):
+    with contextlib.suppress(InputError):  # nothing can interact, or the prior cannot say
+        found = interaction(result)
+        sides = zip(found.shares_more, found.shares_less, found.directions, strict=True)
+        for (group, figures), (more, less, words) in zip(_findings(found), sides, strict=True):
             pair = group.pop(next(iter(group)))
-            yield {"pair": pair, "group": group, **figures}
+            figures |= {"prob_more": more, "prob_less": less, "direction": words}
+            yield {"pair": pair, "group": group, "scale": found.scale, **figures}
 
 
 def _turns(result: Result) -> Iterator[Record]:

@@ -14,7 +14,9 @@ from monoreg.results.diagnostics import NOT_CONVERGED, REMEDY
 
 from ..captions import equations, shown
 from ..evidence import Finding
+from ..interaction import in_words
 from .content import Record
+from .design import design_facts
 
 _MOST_INTERACTIONS, _LONGEST_ARRAY = 6, 6
 _DIRECTIONS = {"increasing": "non-decreasing", "decreasing": "non-increasing"}
@@ -69,6 +71,7 @@ def _facts(summary: Record) -> Iterator[tuple[str, str]]:
     used, dropped = summary["rows"]["used"], summary["rows"]["dropped"]
     gaps = f"{dropped:,} dropped for a missing value" if dropped else "none dropped"
     yield "Rows", f"{used:,} used, {gaps}"
+    yield from design_facts(summary["design"])
     if outcome := _outcome(summary["outcome"]):
         yield "Outcome", outcome
     axes = {axis["column"]: axis for term in summary["terms"] for axis in term["axes"]}
@@ -195,14 +198,16 @@ def _turns(turns: list[Record], interval: str) -> Section:
 def _interactions(pairs: list[Record]) -> Section:
     likeliest = sorted(pairs, key=lambda pair: pair["prob_additive"])[:_MOST_INTERACTIONS]
     rows = [
-        [_subject(pair["pair"], pair["group"]), *_evidence(pair, "additive")] for pair in likeliest
+        [_subject(pair["pair"], pair["group"]), *_evidence(pair, "additive"), pair["direction"]]
+        for pair in likeliest
     ]
     notes = _bounds(likeliest, "additive")
     if likeliest:
-        notes.append("The Bayes factor is against two effects that add up.")
+        notes.append(in_words(likeliest[0]["scale"]))
     if len(likeliest) < len(pairs):
         notes.append(f"These are the likeliest of {len(pairs)} pairs. interaction() gives all.")
     header = ["", "Pr(additive)", "prior", "Bayes factor for an interaction", "Monte Carlo error"]
+    header.append("joint effect")
     return Section("Evidence for an interaction, on the link scale", header, rows, notes)
 
 
@@ -239,13 +244,13 @@ def _coefficients(summary: Record, interval: str) -> Section:
         return cells + [""] * (len(header) - len(cells))
 
     rows = [
-        row(summary["intercept"]),
+        *map(row, filter(None, [summary["intercept"]])),
         *(row(estimate, has_ratios) for estimate in summary["coefficients"]),
     ]
     notes = []
-    if summary["coefficients"]:
+    if summary["coefficients"] and summary["intercept"]:
         notes.append("The intercept is for covariates of 0, at the low-risk end of any axis.")
-    if summary["smooths"]:
+    if summary["smooths"] and summary["intercept"]:
         notes.append("The intercept and coefficients take each smooth at its mean.")
     if any(estimate["at"] for estimate in summary["coefficients"]):
         notes.append(

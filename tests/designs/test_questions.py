@@ -1,0 +1,78 @@
+"""Attributable fractions, and the direction of an interaction."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import monoreg
+from monoreg import InputError
+
+from . import studies
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    """A rare outcome, with its risk in each row and its risk at no dose."""
+    rng = np.random.default_rng(1)
+    x, z = studies.doses(rng, 200_000), rng.integers(0, 2, 200_000)
+    risk, unexposed = expit(1.5 * x + z - 6), expit(z - 6.0)
+    data = pd.DataFrame({"x": x, "z": z, "y": rng.random(200_000) < risk})
+    return data, 1 - unexposed.mean() / risk.mean()
+
+
+def is_near(draws, truth, widest):
+    return abs(draws.mean() - truth) < 2.5 * draws.std() < 2.5 * widest
+
+
+def test_attributable_in_a_cohort(cohort):
+    data, truth = cohort
+    fit = monoreg.fit("y ~ mono(x) + z", data, seed=1)
+    fraction = fit.attributable("x")
+    assert is_near(fraction, truth, 0.05)
+    by_hand = 1 - fit.standardize({"x": 0}).squeeze("x") / fit.standardize()
+    assert fraction.to_numpy() == pytest.approx(by_hand.to_numpy())
+    assert fit.attributable("x", reference=1).mean() < 0
+
+
+def test_attributable_from_cases_and_controls(cohort):
+    data, truth = cohort
+    cases = data[data.y].sort_values("z")
+    controls = [data[~data.y & (data.z == z)].head(n) for z, n in cases.groupby("z").size().items()]
+    pairs = pd.concat([cases, *controls]).assign(pair=np.tile(np.arange(len(cases)), 2))
+    unmatched = monoreg.fit("y ~ x + z", pairs, seed=1, draws=250)
+    assert is_near(unmatched.attributable("x", case_control=True), truth, 0.04)
+    matched = monoreg.fit("y ~ x + strata(pair)", pairs, seed=1, draws=250)
+    assert is_near(matched.attributable("x"), truth, 0.04)
+    with pytest.raises(InputError, match="leave out population="):
+        matched.attributable("x", population=data)
+
+
+def test_a_measurement_has_no_attributable_fraction(cohort):
+    fit = monoreg.fit("x ~ z", cohort[0].head(50), likelihood="gaussian", seed=1, draws=50)
+    with pytest.raises(InputError, match="share of events"):
+        fit.attributable("z")
+
+
+@pytest.mark.parametrize(("slope", "words"), [(2, "more"), (1, "no clear"), (0.2, "less")])
+def test_an_axis_and_its_by_column(rng, slope, words):
+    x, male = studies.doses(rng, 1500), rng.integers(0, 2, 1500)
+    y = rng.poisson(np.exp(x * np.where(male, slope, 1) + male))
+    data = {"x": x, "sex": np.array(["f", "m"])[male], "y": y}
+    found = monoreg.fit("y ~ mono(x, by=sex)", data, likelihood="poisson", seed=1).interaction(
+        "sex", "x"
+    )
+    assert found.scale == "log rate ratio"
+    assert found.directions[0].startswith(words)
+    assert (float(found.bayes_factor.item()) < 1 / 3) == (slope == 1)
+    assert float(found.excess.mean()) == pytest.approx(0.55 * (slope - 1), abs=0.12)
+
+
+@pytest.mark.parametrize(("join", "words"), [(np.minimum, "more"), (np.maximum, "less")])
+def test_two_axes(rng, join, words):
+    a, b = rng.integers(0, 3, (2, 400))
+    data = {"a": a, "b": b, "y": join(a, b) + rng.normal(0, 0.5, 400)}
+    fit = monoreg.fit("y ~ mono(a, b)", data, likelihood="gaussian", seed=1, draws=300)
+    assert f"{words} than additive" in repr(fit.interaction("a", "b"))
+    assert "difference in y" in repr(fit.interaction("a", "b"))
+    assert f"{words} than additive" in repr(fit)
