@@ -16,6 +16,7 @@ from monoreg.protocols import Draws, Rng
 
 from . import tuning
 from .ensemble import Ensemble, Report
+from .outliers import LENGTHENING, SWEEPS, OutlierApproximator
 from .pilot import Pilot
 from .plan import Plan
 from .schedule import schedule_moves
@@ -38,7 +39,7 @@ class Sampler:
         n_jobs: int | None = None,
         report: Report = lambda phase, done: None,
     ) -> None:
-        self.problem = problem
+        self.problem, self._target = problem, target
         self.schedule = schedule_moves(problem, target, moves)
         rngs = np.random.default_rng(seed).spawn(chains)
         self._ensemble = Ensemble(problem, target, self.schedule, rngs, n_jobs, report)
@@ -76,7 +77,7 @@ class Sampler:
 
     def warm_up(self, most_sweeps: Callable[[], int]) -> None:
         self._start()
-        self._climb()
+        self._try_outliers(self._climb())
         self.tune(most_sweeps)
 
     def _start(self) -> None:
@@ -115,7 +116,7 @@ class Sampler:
             functions.append(draws)
         return tuple(functions)
 
-    def _climb(self) -> None:
+    def _climb(self) -> Snapshots:
         """Damped Newton steps towards the posterior: the chains follow the working likelihood
         alone, and it is refitted where they arrive, until that stops moving."""
         unit, terms = self.problem.unit, self.problem.model.gaussian_terms
@@ -136,6 +137,21 @@ class Sampler:
             is_steady = self._working.curvature.sum() < unit**-2 + 1.5 * before.curvature.sum()
             if arrived and is_steady and round_ >= bool(terms) * tuning.LEAST_GAUSSIAN_CLIMBS:
                 break
+        return snapshots
+
+    def _try_outliers(self, snapshots: Snapshots) -> None:
+        """Where the climb has left rows in a heavy tail, each chain gets the chance to fit them.
+        Only exact steps follow, so chains that choose differently stay apart, and R-hat tells."""
+        reference = self._approximator.reference(snapshots)
+        pulling = OutlierApproximator.at(self.problem, self._target, snapshots, reference)
+        if pulling is None:
+            return
+        self._working = pulling.fit(snapshots)
+        self._adopt(corrected=False)
+        for chain in self.chains:
+            chain.plan["length"] *= LENGTHENING
+        snapshots = self._snapshots(self._trial(SWEEPS, 1))
+        self._working = self._approximator.fit(snapshots)
 
     def tune(self, most_sweeps: Callable[[], int]) -> None:
         """Pilot runs that refit the working likelihood, the plan and the thinning."""

@@ -63,7 +63,7 @@ def test_runs_from_python_and_the_command_line(requirements, tmp_path):
     )
 
     listed = run(monoreg, "plugins", cwd=tmp_path)
-    for name in ("ordinal", "pointprocess", "slice"):
+    for name in ("isplines", "ordinal", "pointprocess", "slice"):
         assert f"{name} (monoreg-{name})" in listed
     assert "Failed to load" not in listed
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from monoreg_isplines import ISplines
 from monoreg_ordinal import Ordinal
 from monoreg_pointprocess import PointProcess
 from scipy.special import expit
@@ -26,6 +27,7 @@ PRIORS = {
     "increments": Increments(prob_null=0.4, precision=(2, 1)),
     "ramps": Ramps(prob_null=0.4, step_share=0.3),
     "changepoints": ChangePoints(prob_null=0.4, spacing="even"),
+    "isplines": ISplines(pieces=4, prob_null=0.4),
     "pointprocess": PointProcess(prob_null=0.4, mean_mark=1.5),
 }
 RIGHT_SIDE = "mono(dose, by=group) + mono(dec(fitness)) + z"
