@@ -44,7 +44,7 @@ def read_outcome(tree: ast.expr) -> Outcome:
     parts = {name: Expression.of(node) for name, node in trees.items()}
     if "y" not in parts:  # an interval's right end says whether there was an event
         parts["y"] = parts["exit"]
-    label = parts["y"].text if kind == "value" else ast.unparse(tree)
+    label = parts["y"].text if kind in ("value", "means", "estimate") else ast.unparse(tree)
     if not any(part.columns for part in parts.values()):
         raise InputError(f"The outcome {label!r} names no column.")
     return Outcome(kind, label, parts, unfill.fills)

@@ -20,6 +20,7 @@ from .coordinates import Coordinates
 from .regressors import Regressors, equal_rows
 
 _MOSTLY_DISTINCT = 0.9  # past this share of distinct rows, pooling is not worth its time
+_WORTH_POOLING = 200  # rows, for a likelihood in plain Python
 
 
 class Current(NamedTuple):
@@ -120,17 +121,42 @@ class Target:
         return out
 
 
+def _plain_target(rows: Regressors, likelihood: Likelihood, response: Response) -> Target:
+    """Rows that are equal in their outcomes too become one, which counts as often."""
+    has_own_update = type(likelihood).update_parameters is not Likelihood.update_parameters
+    if len(rows) >= _WORTH_POOLING and (likelihood.reads_repeats or not has_own_update):
+        group, first = equal_rows([*rows.keys, *response.parts], give_up_at=_MOSTLY_DISTINCT)
+        pooled = response.unweighted().take(first)
+        if len(first) < len(group) and _is_row_wise(likelihood, response, pooled, group):
+            pooled = evolve(pooled, frequency=np.bincount(group, response.repeats))
+            return Target(rows.take(first), likelihood, pooled, None)
+    return Target(rows.take(slice(None)), likelihood, response, None)
+
+
+def _is_row_wise(likelihood: Likelihood, whole: Response, pooled: Response, group: Indices) -> bool:
+    """It is not if it keeps a value for each row among its settings."""
+    parameters = likelihood.starting_parameters(np.random.default_rng(0))
+    eta = np.full(len(group), likelihood.link_scale(whole, np.zeros(len(group))).location)
+    try:
+        few = likelihood.log_density(pooled, eta[: len(pooled.y)], parameters)
+    except (ValueError, IndexError):
+        return False
+    return np.allclose(
+        few[group], likelihood.log_density(whole, eta, parameters), rtol=1e-12, atol=0
+    )
+
+
 def pooled_target(
     problem: Problem, design: Design | None = None, response: Response | None = None
 ) -> Target:
-    """Of the model's own rows, or of others. On a fast path, equal rows become one."""
+    """Of the model's own rows, or of others. Equal rows become one."""
     model = problem.model
     design, response = design or model.design, response or model.response
     rows = Regressors.of(problem, design, Coordinates(problem))
     if problem.prior_only:
         return Target(rows.take(slice(0)), model.likelihood, response, None)
     if (fast := fast_path_of(model.likelihood, response, design.offset)) is None:
-        return Target(rows.take(slice(None)), model.likelihood, response, None)
+        return _plain_target(rows, model.likelihood, response)
     rows = evolve(rows, offset=np.zeros(len(rows)) if fast.offset is None else fast.offset)
     labels = np.empty((0, len(rows))) if fast.labels is None else fast.labels
     group, first = equal_rows([*rows.keys, *labels], give_up_at=_MOSTLY_DISTINCT)

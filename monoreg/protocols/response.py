@@ -105,6 +105,12 @@ class Response:
         parts: Any = {name: a[rows] for name, a in every.items() if isinstance(a, np.ndarray)}
         return evolve(self, **parts, columns={name: a[rows] for name, a in self.columns.items()})
 
+    @property
+    def parts(self) -> list[Array]:
+        """What a row's density may depend on."""
+        every = self.y, self.trials, self.entry, self.exit, self.earliest, self.sd, self.n, self.se
+        return [part for part in (*every, self.strata, *self.columns.values()) if part is not None]
+
     def refuse(self, bad: Mask, problem: str, remedy: str) -> None:
         """Raise an `InputError` that names the rows where `bad` holds, if there are any."""
         if bad.any():

@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 from scipy import stats
 
 import monoreg
+from monoreg.api.targets import target_of
 from monoreg.compiled import jit
 from monoreg.errors import PluginError
 from monoreg.likelihoods import Gaussian
@@ -182,6 +183,28 @@ def test_no_part_of_an_outcome_is_ignored(table, outcome, likelihood, message):
 
 def test_a_density_that_reads_the_times_needs_no_declaration(table):
     assert monoreg.prepare("Surv(n + died, died) ~ x", table, likelihood=Exponential())
+
+
+@frozen(eq=False)
+class ErrorsAsSetting(KnownError):
+    errors: np.ndarray | None = None
+    further_columns = ()
+
+    def log_density(self, response, eta, parameters):
+        return stats.norm.logpdf(response.y, eta, self.errors)
+
+
+def test_equal_rows_are_pooled_on_the_plain_path():
+    rng = np.random.default_rng(3)
+    data = {"z": rng.integers(0, 2, 900), "y": rng.integers(0, 3, 900)}
+    data["error"] = rng.choice([1.0, 2.0], 900)
+    totals = []
+    for likelihood, count in ((KnownError(), 12), (ErrorsAsSetting(errors=data["error"]), 900)):
+        target = target_of(monoreg.prepare("y ~ z", data, likelihood=likelihood))
+        assert len(target.rows) == count
+        eta = target.rows.predictor(np.array([0.3, 0.5]))
+        totals.append(target.pointwise(eta, np.empty(0), ()).sum())
+    assert totals[0] == pytest.approx(totals[1])
 
 
 def test_further_columns_follow_dropped_rows_into_a_file(table, tmp_path, monkeypatch):
