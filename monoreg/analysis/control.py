@@ -20,7 +20,7 @@ _ROWS = 64
 
 
 def shifted_by_sds(
-    result: Result, axis: Axis, dose: Any, group: Mapping[str, Any], mean: Array, sds: float
+    result: Result, axis: Axis, dose: Any, group: Mapping[str, Any], mean: Array, sds: Array
 ) -> Array:
     """Each draw's `mean` at a dose, moved on the link scale by so many of the SDs there.
 

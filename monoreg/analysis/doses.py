@@ -72,7 +72,8 @@ def benchmark_dose(
     With R0 at `reference`, by default the lowest dose, the benchmark is one of `extra_risk` =
     (R - R0) / (1 - R0), by default 0.1, `added_risk` = R - R0 and `relative_rise` = (R - R0) / R0.
     `sd` counts SDs of the measurements at the reference, and `risk` is R itself, as for an LD50.
-    Along a `dec` axis it is a fall. The relative rise of a transformed outcome, such
+    Along a `dec` axis it is a fall, and along `either` a change in each draw's own direction.
+    The relative rise of a transformed outcome, such
     as log(w), is that of w. A draw that never reaches the benchmark is infinite. For an ordered
     outcome, R is the risk of `at_least` some category. The rest is as in `standardize`.
 
@@ -91,7 +92,7 @@ def benchmark_dose(
     }
     kind, size = _benchmark(quantity, benchmarks)
     axis, outcome = found[0].axis, measurement(result.model)
-    grows = (axis.direction == "increasing") == (outcome.sign > 0)
+    grows = (axis.direction != "decreasing") == (outcome.sign > 0)
     upward = _is_upward(axis, grows, size, reference, is_signed=kind == "relative_rise")
     size = abs(size) if grows == upward else -abs(size)
     if size <= -1 and kind != "sd":
@@ -103,20 +104,20 @@ def benchmark_dose(
     search = Search(result, found, given, reference, upward, given_effect, precision)
 
     def target(ends: Ends) -> Array:
-        base = ends.first
+        base, change = ends.first, size * ends.turned
         if kind == "sd":
             return shifted_by_sds(
-                ends.result, axis, search.origin, ends.group, base, size * outcome.sign
+                ends.result, axis, search.origin, ends.group, base, change * outcome.sign
             )
         if kind == "risk":
-            return _risk_ahead(base, size, search)
+            return np.where(ends.turned > 0, _risk_ahead(base, size, search), -np.inf)
         if kind == "added_risk":
-            return base + size
+            return base + change
         if kind == "extra_risk":
-            return base + size * (1 - base if size > 0 else base)
+            return base + change * np.where(change > 0, 1 - base, base)
         with np.errstate(all="ignore"):
             if (measured := outcome.measured(base)).min() >= 0:
-                return outcome.modelled((1 + size) * measured)
+                return outcome.modelled((1 + change) * measured)
         raise InputError(
             "relative_rise= needs a positive mean at the reference, and it can be negative "
             "here. Use sd=, or threshold(difference=)."
@@ -125,15 +126,19 @@ def benchmark_dose(
     times = {"at_time": at_time, "start": start, "horizon": horizon}
     find = methodcaller("crossings", quantity, target, population, weights, times)
     scale = _scale(quantity, at_least)
+    either = "rise or fall" if search.is_two_sided else None
     if kind == "sd":
         logged = "" if is_measured(result.model) else " on the log scale"
-        mark = f"a {'fall' if size < 0 else 'rise'} of {abs(size):g} SD{logged}"
+        mark = f"a {either or ('fall' if size < 0 else 'rise')} of {abs(size):g} SD{logged}"
         mark += f" in {quantity.long_name}"
     elif kind == "risk":
         size = abs(size)
         mark = f"a {scale} of {size:g}"
-    elif size < 0:
-        mark = f"a {'' if kind == 'added_risk' else 'relative '}fall of {-size:g} in {scale}"
+    elif size < 0 or either:
+        relative = "" if kind == "added_risk" else "relative "
+        mark = f"a {relative}{either or 'fall'} of {abs(size):g} in {scale}"
+        if either and kind == "extra_risk":
+            mark = f"an extra risk of {size:g}, or a relative fall of as much"
     else:
         mark = f"{'a' if kind == 'relative_rise' else 'an'} {kind.replace('_', ' ')} of {size:g}"
         mark += "" if scale == "risk" and kind != "relative_rise" else f" in {scale}"
@@ -180,7 +185,7 @@ def effective_dose(
     times = {"at_time": at_time, "start": start, "horizon": horizon}
     find = methodcaller("crossings", quantity, target, population, weights, times)
     scale = _scale(quantity, at_least)
-    change = "rise" if sign * outcome.sign > 0 else "fall"
+    change = "change" if search.is_two_sided else "rise" if sign * outcome.sign > 0 else "fall"
     mark = f"{100 * fraction:g}% of the {change} in {scale} by the highest dose"
     details = conditions(quantity, fixed, times)
     return search.answer(find, "effective dose", mark, scale, details, fraction=float(fraction))
@@ -219,13 +224,14 @@ def threshold(
         upward = _is_upward(axis, False, 1.0, reference, is_signed=False)
     search = Search(result, found, given, reference, upward, given_effect, precision)
     sign, change = (1, "rise") if search.rising else (-1, "fall")
+    change = "change" if search.is_two_sided else change
     step = sign * abs(rise or _ROUNDING * result.problem.unit)
     quantity: Contribution | Prediction
     quantity = Contribution(result, axis.column, extrapolate, held=tuple(search.fixed))
     mark, sizes = f"any {change}", {}
     if rise:
         sizes = {"difference": step} if ratio is None else {"ratio": math.exp(step)}
-        mark = f"{scale} {shown(*sizes.values())}"
+        mark = f"{scale} {shown(*sizes.values())}" + " in either direction" * search.is_two_sided
     elif rise is None:
         if _gives_one_risk(model):  # a risk near 0 or 1 leaves the rise in its log odds open
             quantity = standardized(result, None, None, extrapolate, search.fixed)
@@ -236,7 +242,7 @@ def threshold(
 
     def target(ends: Ends) -> Array:
         if rise is not None:
-            return ends.first + step
+            return ends.first + step * ends.turned
         return _unless_level(ends.first + _ONSET * (ends.last - ends.first), ends, sign)
 
     narrowed = population is not None or at_time is not None or weights is not None
@@ -259,8 +265,8 @@ def _gives_one_risk(model: Model) -> bool:
 
 def _unless_level(goal: Array, ends: Ends, sign: int) -> Array:
     """No share of no change is ever reached."""
-    changes = sign * (ends.last - ends.first) > _ROUNDING * abs(ends.first)
-    return np.where(changes, goal, sign * np.inf)
+    changes = sign * ends.turned * (ends.last - ends.first) > _ROUNDING * abs(ends.first)
+    return np.where(changes, goal, sign * ends.turned * np.inf)
 
 
 def _is_upward(axis: Axis, grows: bool, size: float, reference: Any, is_signed: bool) -> bool:
@@ -269,6 +275,8 @@ def _is_upward(axis: Axis, grows: bool, size: float, reference: Any, is_signed: 
     Doses count up from the control. They count down only where the question asks for that: by a
     fall in what grows, or by a rise in what falls from a reference that has doses below it.
     """
+    if axis.shape == "either":
+        return True
     if grows or size < 0:
         return grows == (size > 0)
     if reference is None:
@@ -306,7 +314,7 @@ def _dose_axis(model: Model, column: str | None) -> list[Place]:
 
 def _monotone_axis(model: Model, column: str | None) -> list[Place]:
     found = require_axis(model, column)
-    if found[0].axis.direction == "free":
+    if found[0].axis.direction == "free" and found[0].axis.shape != "either":
         raise InputError(
             f"{found[0].axis.column!r} is a free axis, so it has no direction in which to count. "
             "Use contrast() or standardize()."

@@ -51,6 +51,8 @@ class Ends(NamedTuple):
     last: Array
     group: Mapping[str, Any]
     result: Result
+    turned: Array
+    """-1 in the draws of an `either` axis that fall, where a change counts the other way."""
 
 
 @frozen(eq=False)
@@ -92,8 +94,12 @@ class Search:
 
     @property
     def rising(self) -> bool:
-        """Whether the function rises on the way."""
-        return (self.axis.direction == "increasing") == self.upward
+        """Whether the function rises on the way. That of an `either` axis counts as rising."""
+        return (self.axis.direction != "decreasing") == self.upward
+
+    @property
+    def is_two_sided(self) -> bool:
+        return self.axis.shape == "either"
 
     @property
     def origin(self) -> Any:
@@ -149,13 +155,18 @@ class Search:
             rows = population_for(quantity, population, weights, times, settings)
             rows = rows.reduced(settings, len(groups) * (len(scan) + len(grid).bit_length()))
             coarse = rows.means(settings.iloc[scan], which)
-            goal = target(Ends(coarse[:, 0], coarse[:, -1], group, self.result))
+            falls = self.is_two_sided & (sign * (coarse[:, -1] - coarse[:, 0]) < 0)
+            turned = np.where(falls, -1.0, 1.0)
+            goal = target(Ends(coarse[:, 0], coarse[:, -1], group, self.result, turned))
 
             def excess(points: Indices, draws: list[Indices]) -> Array:
                 means = rows.mean_at(settings.iloc[points], draws)
-                return sign * (means - goal[np.concatenate(draws)])
+                own = np.concatenate(draws)
+                return sign * turned[own] * (means - goal[own])
 
-            reached, low, share = _bisect(excess, scan, sign * (coarse - goal[:, None]))
+            reached, low, share = _bisect(
+                excess, scan, sign * turned[:, None] * (coarse - goal[:, None])
+            )
             return self._doses(grid, reached, low, share)
 
         return [in_group(group) for group in groups]

@@ -98,3 +98,19 @@ def test_the_false_discovery_rate_holds_whatever_the_share_of_nulls(share):
         found += (~is_null & (rates < 0.1)).sum()
     assert np.mean(proportions) < 0.1
     assert found >= 0.25 * 200 * 500 * (1 - share)
+
+
+@pytest.mark.parametrize("gene", ["up", "=down"])
+def test_doses_along_either_follow_the_direction_of_the_data(genes, gene):
+    rows, stated = genes[genes["gene"] == gene], "dose" if gene == "up" else "dec(dose)"
+    either, known = (
+        monoreg.fit(formula, rows, **OPTIONS) for formula in (FORMULA, f"y ~ mono({stated})")
+    )
+    for ask in (
+        lambda fit: fit.benchmark_dose(sd=2),
+        lambda fit: fit.effective_dose(),
+        lambda fit: fit.threshold(difference=3 if gene == "up" else -3),
+    ):
+        np.testing.assert_allclose(
+            *(ask(fit).quantile([0.1, 0.5]) for fit in (either, known)), rtol=0.15
+        )
