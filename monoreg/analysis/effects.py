@@ -178,15 +178,13 @@ def _standardize(
     quantity = standardized(result, asked["horizon"], competing, extrapolate, chosen)
     varied = chosen | ({HORIZON: curve} if curve else {})
     means = mean_draws(quantity, varied, {}, population, weights, asked, tolerance)
-    labels = [
-        *chosen.items(),
-        *([("horizon", curve)] if curve else category_labels(quantity).items()),
-    ]
-    times = {**times, "horizon": None} if curve else times
+    last = {"horizon": curve} if curve else category_labels(quantity)
+    labels = [*chosen.items(), *last.items()]
     is_split = asked["horizon"] is not None and has_split_rows(model.response)
     own = "the study's people" if is_split else "the study's rows"
     rows = own if population is None else "the population"
-    about = described(quantity.long_name, f"over {rows}", *conditions(quantity, {}, times))
+    told = {**times, "horizon": "each horizon"} if curve else times
+    about = described(quantity.long_name, f"over {rows}", *conditions(quantity, {}, told))
     return labelled(means, pick_draws(result), labels, quantity.name, **about)
 
 

@@ -249,7 +249,10 @@ def risk(
         )
     # The causes' posteriors are independent, so any pairing of their draws will do.
     other = _Cause.of(*competing, own.draws % np.prod(competing[0].samples.shape), draw)
-    strata = [np.zeros(len(start), int) if c.strata() is None else c.strata() for c in (own, other)]
+    each = (cause.strata() for cause in (own, other))
+    strata = np.array(
+        [np.zeros(len(start), np.int64) if codes is None else codes for codes in each]
+    )
     pairs, which_pair = np.unique(strata, axis=1, return_inverse=True)
     out = np.empty_like(own.eta)
     for number, pair in enumerate(pairs.T):

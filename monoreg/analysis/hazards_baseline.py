@@ -53,7 +53,7 @@ def baseline_cumulative_hazard(result: Result, times: ArrayLike | None = None) -
         labels["stratum"] = np.array(response.stratum_labels)
         at, strata = np.indices(shape := (len(stop), len(labels["stratum"]))).reshape(2, -1)
         values = allocate((len(eta), *shape), "Ask for fewer times.")
-        values.flat = Pieces(cuts).integral(np.exp(eta + logs), start[at], stop[at], strata)
+        values.flat[:] = Pieces(cuts).integral(np.exp(eta + logs), start[at], stop[at], strata)
     name = "baseline cumulative hazard"
     typical = in_words(result.model, (), "in a typical {}")
     about = described(name, "at the low-risk end of each axis and at mean covariates", *typical)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.formula.frames import widened
+from monoreg.formula.rows import read_rows
 from monoreg.model import Design, Model
 from monoreg.protocols import Array
 from monoreg.results.result import Result
@@ -90,7 +92,7 @@ def curve_times(
         start = common_start(model.response)
     if horizons is not None:
         return start, horizons
-    if isinstance(start, str) or np.ndim(start) or (start is None and np.any(model.response.entry)):
+    if np.any(model.response.entry) if start is None else not isinstance(start, Real):
         raise InputError(
             "Follow-up starts at different times, so give the curve one start=, or else horizons= "
             "that every row's follow-up could reach."
@@ -182,7 +184,7 @@ def require_competing(model: Model, other: Model) -> None:
     theirs = other.data.index.get_indexer(model.data.index)
     mine, theirs = np.flatnonzero(theirs >= 0), theirs[theirs >= 0]
     first, second = model.response, other.response
-    times, others = np.asarray(first.exit)[mine], np.asarray(second.exit)[theirs]
+    times, others = _recorded_exits(model)[mine], _recorded_exits(other)[theirs]
     if len(np.unique(times)) < 3 or not others.any():  # too few to tell that they are the same rows
         return
     ratio = others.sum() / times.sum()
@@ -198,3 +200,12 @@ def require_competing(model: Model, other: Model) -> None:
             f"{first.label!r} and {second.label!r} both have an event in {shared:,} rows, so they "
             "do not compete. Give competing= a fit to the other causes alone, not to all causes."
         )
+
+
+def _recorded_exits(model: Model) -> Array:
+    """Before any rounding was read into them."""
+    formula = model.encoder.formula
+    if formula.open_columns:
+        return np.asarray(model.response.exit)
+    written = formula.outcome.parts["exit"]
+    return written.numbers(read_rows(model.data, written.columns, model.encoder.memory))

@@ -23,7 +23,7 @@ from monoreg.protocols import Array, Indices, Mask, Points
 _ROUNDING = 1e-12
 
 
-class Hands(NamedTuple):
+class RunningClocks(NamedTuple):
     """Clock axes on some rows. The first index of each array is the axis."""
 
     origins: Array
@@ -42,9 +42,9 @@ class Steps(NamedTuple):
     """A lattice cell from the stretch before each edge, and one from after the last."""
 
 
-def blank_steps(hands: int, cells: int) -> Steps:
-    shape = hands, cells
-    return Steps(np.empty(hands, np.int64), np.empty(shape), np.empty(shape, np.int64))
+def blank_steps(clocks: int, cells: int) -> Steps:
+    shape = clocks, cells
+    return Steps(np.empty(clocks, np.int64), np.empty(shape), np.empty(shape, np.int64))
 
 
 class Spells(NamedTuple):
@@ -60,10 +60,10 @@ class Spells(NamedTuple):
 
 
 @jit
-def snap(breakpoints: Array, positions: Array, lattice: Array, steps: Steps, hand: int) -> None:
+def snap(breakpoints: Array, positions: Array, lattice: Array, steps: Steps, number: int) -> None:
     """Find the edges between cells whose positions lie on two sides of a breakpoint."""
     count, passed = 0, 0
-    steps.cells[hand, 0] = 0
+    steps.cells[number, 0] = 0
     for cell in range(len(positions)):
         before = passed
         while passed < len(breakpoints) and breakpoints[passed] <= positions[cell]:
@@ -71,15 +71,21 @@ def snap(breakpoints: Array, positions: Array, lattice: Array, steps: Steps, han
         while passed > 0 and breakpoints[passed - 1] > positions[cell]:
             passed -= 1
         if cell > 0 and passed != before:
-            steps.edges[hand, count] = lattice[cell]
+            steps.edges[number, count] = lattice[cell]
             count += 1
-            steps.cells[hand, count] = cell
-    steps.counts[hand] = count
+            steps.cells[number, count] = cell
+    steps.counts[number] = count
 
 
 @jit
 def _merge(
-    hands: Hands, steps: Steps, start: Array, stop: Array, at: Indices, last: Indices, out: Spells
+    running: RunningClocks,
+    steps: Steps,
+    start: Array,
+    stop: Array,
+    at: Indices,
+    last: Indices,
+    out: Spells,
 ) -> None:
     """Advance each row's clocks from the stretches `at` to `last`, the earliest edge first."""
     spell = 0
@@ -87,13 +93,15 @@ def _merge(
         out.bounds[row], now, turning = spell, start[row], 0
         while turning >= 0:
             turning, until = -1, np.inf
-            for hand in range(len(at)):
-                step = at[hand, row]
-                out.cells[hand, spell] = steps.cells[hand, step]
-                if step < last[hand, row]:
-                    time = (steps.edges[hand, step] - hands.origins[hand, row]) * hands.pers[hand]
+            for number in range(len(at)):
+                step = at[number, row]
+                out.cells[number, spell] = steps.cells[number, step]
+                if step < last[number, row]:
+                    time = (
+                        steps.edges[number, step] - running.origins[number, row]
+                    ) * running.pers[number]
                     if time < until:
-                        turning, until = hand, time
+                        turning, until = number, time
             if turning >= 0:
                 at[turning, row] += 1
             out.row[spell], out.start[spell], out.stop[spell] = row, now, min(until, stop[row])
@@ -102,16 +110,16 @@ def _merge(
 
 
 @jit(allocates=True)
-def _split(hands: Hands, steps: Steps, start: Array, stop: Array) -> Spells:
-    n_hands, n_rows = hands.origins.shape
+def _split(running: RunningClocks, steps: Steps, start: Array, stop: Array) -> Spells:
+    n_clocks, n_rows = running.origins.shape
     # The stretches in which each row begins and ends, counted without a branch.
-    first, last = np.zeros((n_hands, n_rows), np.int64), np.zeros((n_hands, n_rows), np.int64)
+    first, last = np.zeros((n_clocks, n_rows), np.int64), np.zeros((n_clocks, n_rows), np.int64)
     total = n_rows
-    for hand in range(n_hands):
-        origins, begins, ends = hands.origins[hand], first[hand], last[hand]
-        per, slack = hands.pers[hand], hands.slacks[hand]
-        for step in range(steps.counts[hand]):
-            edge = steps.edges[hand, step]
+    for number in range(n_clocks):
+        origins, begins, ends = running.origins[number], first[number], last[number]
+        per, slack = running.pers[number], running.slacks[number]
+        for step in range(steps.counts[number]):
+            edge = steps.edges[number, step]
             for row in range(n_rows):
                 time = (edge - origins[row]) * per
                 ends[row] += time < stop[row] - slack
@@ -121,26 +129,26 @@ def _split(hands: Hands, steps: Steps, start: Array, stop: Array) -> Spells:
 
     bounds, of_row = np.empty(n_rows + 1, np.int64), np.empty(total, np.int64)
     spells = Spells(
-        bounds, of_row, np.empty(total), np.empty(total), np.empty((n_hands, total), np.int64)
+        bounds, of_row, np.empty(total), np.empty(total), np.empty((n_clocks, total), np.int64)
     )
-    _merge(hands, steps, start, stop, first, last, spells)
+    _merge(running, steps, start, stop, first, last, spells)
     return spells
 
 
 @jit(allocates=True)
 def _spell_points(
-    rows: Points, lattice: Points, hand_of_axis: Indices, active: Mask, spells: Spells
+    rows: Points, lattice: Points, clock_of_axis: Indices, active: Mask, spells: Spells
 ) -> tuple[Points, Indices]:
     """The origin, then the point of each spell that the term covers; and those spells."""
     covered, count = np.empty(len(spells.row), np.int64), 0
     for spell in range(len(spells.row)):
         covered[count] = spell
         count += active[spells.row[spell]]
-    shape = (len(hand_of_axis), count + 1)
+    shape = (len(clock_of_axis), count + 1)
     points = Points(np.empty(shape), np.empty(shape))
-    for axis in range(len(hand_of_axis)):
-        hand = hand_of_axis[axis]
-        source, index = (rows, spells.row) if hand < 0 else (lattice, spells.cells[hand])
+    for axis in range(len(clock_of_axis)):
+        number = clock_of_axis[axis]
+        source, index = (rows, spells.row) if number < 0 else (lattice, spells.cells[number])
         from_values, from_ranks = source.values[axis], source.ranks[axis]
         values, ranks = points.values[axis], points.ranks[axis]
         values[0] = ranks[0] = 0.0
@@ -173,7 +181,9 @@ def expected_events(spells: Spells, eta: Array, exposure: Array) -> Array:
 class ClockedTerm:
     """A term with clock axes, placed on some rows."""
 
-    def __init__(self, problem: Problem, index: int, placement: Placement, first_hand: int) -> None:
+    def __init__(
+        self, problem: Problem, index: int, placement: Placement, first_clock: int
+    ) -> None:
         term = problem.model.terms[index]
         self.index, self.name, self.domain, self.unit = index, term.name, term.domain, problem.unit
         self.prior, self.program = problem.priors[index], problem.programs[index]
@@ -182,11 +192,11 @@ class ClockedTerm:
         self.active = self.multiplier != 0
         self.origins = [np.where(self.active, placement.origins[at], -np.inf) for at in self.clocks]
         self.rows = term.domain.points(placement.positions)
-        self.hand_of_axis = np.full(len(term.axes), -1)
+        self.clock_of_axis = np.full(len(term.axes), -1)
         self.n_cells = max(len(clock.positions) for clock in self.clocks.values())
         positions = np.zeros((len(term.axes), self.n_cells))
-        for hand, (axis, clock) in enumerate(self.clocks.items(), first_hand):
-            self.hand_of_axis[axis] = hand
+        for number, (axis, clock) in enumerate(self.clocks.items(), first_clock):
+            self.clock_of_axis[axis] = number
             positions[axis, : len(clock.positions)] = clock.positions
         self.lattice = term.domain.points(positions)
 
@@ -200,12 +210,12 @@ class ClockedTerm:
                     "prior='changepoints' for this term, or 'increments' if it has one axis."
                 )
             breakpoints = np.array(breakpoints, dtype=float)
-            snap(breakpoints, clock.positions, clock.edges, steps, self.hand_of_axis[axis])
+            snap(breakpoints, clock.positions, clock.edges, steps, self.clock_of_axis[axis])
 
     def add_to(self, out: Array, draw: Array, spells: Spells) -> None:
         """Add the term's value on each spell."""
         points, covered = _spell_points(
-            self.rows, self.lattice, self.hand_of_axis, self.active, spells
+            self.rows, self.lattice, self.clock_of_axis, self.active, spells
         )
         values = np.empty(len(covered) + 1)
         self.program.evaluate(draw, self.program.settings, points, values)
@@ -228,7 +238,7 @@ class Timeline:
                     self.terms.append((number, term))
                     clocks += term.clocks.values()
                     origins += term.origins
-        self.hands = Hands(
+        self.running = RunningClocks(
             np.reshape(origins, (len(clocks), len(models[0][1].offset))),
             np.array([clock.per for clock in clocks], dtype=float),
             np.array([_ROUNDING * np.abs(clock.edges).max() * clock.per for clock in clocks]),
@@ -249,7 +259,7 @@ class Timeline:
         steps = blank_steps(len(self.clocks), self._most_cells)
         for (_, term), draw in zip(self.terms, draws, strict=True):
             term.find_steps(draw, steps)
-        spells = _split(self.hands, steps, start, stop)
+        spells = _split(self.running, steps, start, stop)
         added = np.zeros((self.n_models, len(spells.row)))
         for (number, term), draw in zip(self.terms, draws, strict=True):
             term.add_to(added[number], draw, spells)
@@ -261,12 +271,12 @@ class Timeline:
         edges = [*(clock.edges[1:-1] for clock in self.clocks), cuts]
         steps = blank_steps(len(edges), max(map(len, edges)) + 1)
         steps.cells[:] = np.arange(steps.cells.shape[1])
-        for hand, inner in enumerate(edges):
-            steps.counts[hand], steps.edges[hand, : len(inner)] = len(inner), inner
-        origins, pers, slacks = self.hands
+        for number, inner in enumerate(edges):
+            steps.counts[number], steps.edges[number, : len(inner)] = len(inner), inner
+        origins, pers, slacks = self.running
         origins = np.ascontiguousarray(np.vstack([origins[:, rows], np.zeros(len(rows))]))
         return _split(
-            Hands(origins, np.append(pers, 1.0), np.append(slacks, 0.0)), steps, start, stop
+            RunningClocks(origins, np.append(pers, 1.0), np.append(slacks, 0.0)), steps, start, stop
         )
 
 

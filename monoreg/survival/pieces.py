@@ -100,8 +100,9 @@ class Pieces:
 
 def lexical(strata: Indices | None, values: Array) -> np.ndarray:
     """Keys that sort by stratum and then by value, as complex numbers do."""
-    pairs = np.empty(np.broadcast_shapes(np.shape(strata), values.shape), complex)
-    pairs.real, pairs.imag = 0 if strata is None else strata, values
+    first = np.asarray(0 if strata is None else strata)
+    pairs = np.empty(np.broadcast_shapes(first.shape, values.shape), np.complex128)
+    pairs.real, pairs.imag = first, values
     return pairs
 
 

@@ -80,7 +80,9 @@ def _suspects(model: Model) -> Iterator[_Suspect]:
     """The covariates and axes. Those that already change with time are only adjusted for."""
     clocked = [term for term in model.terms if any(term.domain.clocks)]
     timed = {name for term in clocked for name in term_columns(term)}
-    raw = np.linalg.solve(model.encoder.standardization.mapping, model.design.covariates)
+    raw = np.linalg.solve(model.encoder.standardization.mapping, model.design.covariates).astype(
+        float
+    )
     first = 0
     for product in model.encoder.covariates.products:
         values, first = raw[first : first + product.size], first + product.size

@@ -46,7 +46,7 @@ def periods_of(result: Result, count: int) -> Periods:
     strata = np.zeros(len(events), np.int64) if strata is None else strata
     edges = np.tile([0.0, *[np.inf] * count], (strata.max() + 1, 1))
     for stratum, times in pd.Series(exit[events > 0]).groupby(strata[events > 0]):
-        edges[stratum, 1:-1] = np.quantile(times, np.arange(1, count) / count)  # type: ignore[index]
+        edges[stratum, 1:-1] = np.quantile(times, np.arange(1, count) / count)
     parts = []
     for number in range(count):
         early, late = edges[strata, number], edges[strata, number + 1]

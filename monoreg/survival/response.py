@@ -65,10 +65,11 @@ def _open_ended(expression: Expression, rows: Rows) -> Array:
     """Times, or NaN or an infinity where a column has one."""
     values = np.zeros(len(rows))
     for column in (rows.columns[name] for name in expression.columns):
-        numbers = column
         if isinstance(column, Labels):
             infinities = [_INFINITIES.get(label.casefold(), 0.0) for label in column.levels]
             numbers = np.array([*infinities, 0.0])[column.codes]
+        else:
+            numbers = column
         values += np.where(gaps_in(column), np.nan, np.where(np.isinf(numbers), numbers, 0.0))
     if (is_closed := values == 0).any():
         closed = rows.take(is_closed)

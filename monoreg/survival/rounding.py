@@ -39,7 +39,7 @@ class Marks(NamedTuple):
     def of(cls, response: Response) -> Marks:
         cases, exit = response.y > 0, np.asarray(response.exit)
         distinct, which = np.unique(exit[cases], return_inverse=True)
-        counts = np.bincount(which, response.copies[cases]).round(6)
+        counts = np.bincount(which, response.copies[cases]).astype(float).round(6)
         ends = np.flatnonzero(np.append(_are_apart(distinct, counts), True))
         times, counts = distinct[ends], np.diff(np.cumsum(counts)[ends], prepend=0)
         ranked = np.sort(counts)[::-1]
@@ -99,14 +99,13 @@ def evident_rounding(response: Response, step: float | None) -> Rounding:
     marks = Marks.of(response)
     if step is None and not marks.are_coarse:
         return "none"
-    step, first = step or marks.step, marks.times[0]
-    if first > 0:
-        are_middles = abs(marks.times[:2] / step - (0.5, 1.5)[: len(marks.times)]) < 0.1
-        return "nearest" if are_middles.all() else "up"
-    return _rounding_with_zeros(response, step)
+    step = step or marks.step
+    if (abs(marks.times[:2] / step - (0.5, 1.5)[: len(marks.times)]) < 0.1).all():
+        return "nearest"
+    return _rounding_by_zeros(response, step)
 
 
-def _rounding_with_zeros(response: Response, step: float) -> Rounding:
+def _rounding_by_zeros(response: Response, step: float) -> Rounding:
     """Rounding to the nearest leaves time 0 half a step, for events and for dropouts."""
     exit = np.asarray(response.exit)
     steps = np.minimum(np.rint(exit / step), _FIRST_STEPS).astype(int)
@@ -115,16 +114,18 @@ def _rounding_with_zeros(response: Response, step: float) -> Rounding:
         np.bincount(steps, weights * each, _FIRST_STEPS + 1)
         for each in (response.y, (1 - response.y) * (abs(exit / step - steps) < 0.1), 1)
     )
-    if events[0] < _STRAY_ZEROS * events[1]:
+    # Where early events are too rare to tell, the dropouts may.
+    telling = events if events[0] or events[1] >= _FIRM_COUNT else dropouts
+    if telling[0] <= _STRAY_ZEROS * telling[1] or (
+        telling is dropouts and telling[0] < _FIRM_COUNT
+    ):
         return "up"
     lasting = leaving.sum() - leaving.cumsum()
     used = np.flatnonzero(lasting[:-1] > 0)
-    series = [events, dropouts] if dropouts[0] else [events]
-    lead = sum(
-        _support(counts[used], (lasting + (leaving + counts) / 2)[used], below) * sign
-        for counts in (series if len(used) > 1 else ())
-        for below, sign in ((0.5, 1), (0.0, -1))
-    )
+    lead = 0.0
+    for counts in (each for each in (events, dropouts) if each[0] and len(used) > 1):
+        seen, at_risk = counts[used].astype(float), (lasting + (leaving + counts) / 2)[used]
+        lead += _support(seen, at_risk, 0.5) - _support(seen, at_risk, 0.0)
     return "nearest" if lead > _LEAD_OF_DOWN else "down"
 
 

@@ -100,7 +100,7 @@ class Tables:
     def _crude_rates(self) -> Array:
         """Each row's hazard, by a ridge Poisson regression on its values at t = 0."""
         design, events = self._model.design, self._events
-        columns = [*design.covariates, *np.nan_to_num(self._timeline.hands.origins, neginf=0.0)]
+        columns = [*design.covariates, *np.nan_to_num(self._timeline.running.origins, neginf=0.0)]
         for term, placement in zip(self._model.terms, design.placements, strict=True):
             columns += [placement.active, *np.vstack(term.domain.points(placement.positions))]
         varying = [(each - each.mean()) / each.std() for each in columns if np.ptp(each * 1.0)]
@@ -119,7 +119,7 @@ class Tables:
         """Rescale the moments' `time`, so that each short run of a clock's cells expects as many
         events at these rates as it does in all of follow-up."""
         for clock, origins, cells in zip(
-            self._timeline.clocks, self._timeline.hands.origins, spells.cells, strict=False
+            self._timeline.clocks, self._timeline.running.origins, spells.cells, strict=False
         ):
             covered = np.isfinite(origins)
             entered, left = (
@@ -140,7 +140,7 @@ class Tables:
         wanted = _FEWEST_MOMENTS + _MOMENTS_PER_EVENT * len(cases)
         wanted = min(wanted, _MANY_MOMENTS + 4 * len(cases))
         fixed = [axis for _, term in self._timeline.terms for axis in term.rows.values]
-        order = np.lexsort([self._kind, *self._timeline.hands.origins, *fixed])
+        order = np.lexsort([self._kind, *self._timeline.running.origins, *fixed])
         rates = self._crude_rates()
         expected = (rates * duration)[order]
         due = wanted * ((1 - _EVEN_SHARE) * expected / expected.sum() + _EVEN_SHARE / len(order))
@@ -191,7 +191,7 @@ class Tables:
         """Without clocks. The model's own rows may follow, with their clocked terms at 0."""
         kind, *cells, _ = map(table.index.get_level_values, range(table.index.nlevels))
         people = np.arange(len(self._kind) * then_people)
-        design, hand_cells = (
+        design, clock_cells = (
             self._model.design.take(np.r_[self._example[kind], people]),
             iter(cells),
         )
@@ -200,7 +200,7 @@ class Tables:
             placement = placements[term.index]
             positions, active = placement.positions.copy(), placement.active[: len(table)]
             for axis, clock in term.clocks.items():
-                positions[axis, : len(table)] = active * clock.positions[next(hand_cells)]
+                positions[axis, : len(table)] = active * clock.positions[next(clock_cells)]
             positions[:, len(table) :] = 0.0
             placements[term.index] = evolve(placement, positions=positions, origins={})
         exposure, width = table["exposure"].to_numpy(), self._spans(table)[1]

@@ -21,7 +21,7 @@ from monoreg.kernel.target import Current, Target, pooled_target
 from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Response, Rng
 
-from .cumulative import CumulativeHazard, cumulative_hazards
+from .cumulative import Undivided
 from .followup import Spells, Timeline, expected_events
 from .pieces import Pieces
 from .risk_sets import RiskSets
@@ -58,7 +58,7 @@ class _Stretch(NamedTuple):
 
     start: Array
     stop: Array
-    cumulative: list[CumulativeHazard]
+    undivided: Undivided | None
 
 
 class FollowUpTarget(Target):
@@ -79,11 +79,11 @@ class FollowUpTarget(Target):
         cuts, _ = model.likelihood.baseline(np.ones(len(model.likelihood.parameter_names)))
         self._pieces = Pieces(cuts)
         (start, stop), seen = map(np.array, follow_up(people)), np.array(last_seen(people))
-        self._stretches = [_Stretch(start, seen, cumulative_hazards(timeline, model, start, seen))]
-        if len(self._windows):
-            self._stretches += [
-                _Stretch(seen, stop, cumulative_hazards(timeline, model, seen, stop))
-            ]
+        stretches = [(start, seen), (seen, stop)][: 1 + bool(len(self._windows))]
+        self._stretches = [
+            _Stretch(*times, Undivided.of(timeline, self._pieces, *times)) for times in stretches
+        ]
+        self._by_piece = _piece_response(people, self._pieces) if not len(self._windows) else None
         self._known: dict[Any, list[tuple[Array, Array]]] = {}
 
     @property
@@ -92,7 +92,7 @@ class FollowUpTarget(Target):
 
     @property
     def cost(self) -> float:
-        per_row = _LOOK_UP_COST if self._stretches[0].cumulative else _DIVISION_COST
+        per_row = _LOOK_UP_COST if self._stretches[0].undivided else _DIVISION_COST
         return len(self._stretches) * (_CALL_COST + len(self.rows) * per_row)
 
     def for_chain(self) -> Self:
@@ -119,13 +119,9 @@ class FollowUpTarget(Target):
     ) -> tuple[Array, Array]:
         """What the clocked terms and the baseline add to each row's log hazard at the stretch's
         end, and the integral of their exponential."""
-        start, stop, cumulative = stretch
-        if cumulative:
-            at_exit, exposure = np.zeros(len(stop)), stop - start
-            pairs = zip(cumulative, draws, strict=True)
-            if all(term.integrate(draw, at_exit, exposure) for term, draw in pairs):
-                return at_exit, exposure
-        logs = self.likelihood.baseline(parameters)[1]
+        (start, stop, undivided), logs = stretch, self.likelihood.baseline(parameters)[1]
+        if undivided and (found := undivided.integrals(draws, logs)):
+            return found
         spells, (added,) = self._timeline.divide(draws, start, stop)
         at_exit = (
             added[spells.bounds[1:] - 1] + logs[self._pieces.holding(stop, self._people.strata)]
@@ -140,8 +136,19 @@ class FollowUpTarget(Target):
         draws = [functions[term.index].draw for _, term in self._timeline.terms]
         response = self._people
         if any(map(len, draws)):  # a chain starts without functions, which count as zero
-            response, eta = self._in_spells(draws, eta, parameters, rng)
+            response, eta = self._in_pieces(draws, eta) or self._in_spells(
+                draws, eta, parameters, rng
+            )
         parameters[:] = self.likelihood.update_parameters(response, eta, parameters.copy(), rng)
+
+    def _in_pieces(self, draws: Sequence[Array], eta: Array) -> tuple[Response, Array] | None:
+        """A row for each piece of the baseline, if that is all that its update needs."""
+        undivided, table = self._stretches[0].undivided, self._by_piece
+        if undivided is None or table is None:
+            return None
+        exposure = undivided.exposure_by_piece(draws, np.exp(eta) * self._people.repeats)
+        start, stop = follow_up(table)
+        return None if exposure is None else (table, np.log(exposure / (stop - start) + 1e-300))
 
     def _in_spells(
         self, draws: Sequence[Array], eta: Array, parameters: Array, rng: Rng
@@ -173,6 +180,16 @@ class FollowUpTarget(Target):
         return response, (np.r_[added, within, within] + eta[rows])[kept]
 
 
+def _piece_response(people: Response, pieces: Pieces) -> Response | None:
+    """Each piece's events, with a row that spans it. None unless that says all about a baseline."""
+    _, exits = follow_up(people)
+    if len(pieces) == 1 or len(pieces.spans) > 1:
+        return None
+    events = np.bincount(pieces.holding(exits, None), people.y * people.repeats, len(pieces))
+    rows, ends = np.zeros(len(pieces), np.int64), np.minimum(pieces.ends, exits.max())
+    return spell_response(people.unweighted(), rows, events.astype(float), pieces.starts, ends)
+
+
 def _spells_of_events(
     spells: Spells, expected: Array, events: Array, rng: Rng
 ) -> tuple[Array, Array]:
@@ -187,6 +204,6 @@ def _spells_of_events(
     total = (reached[last] - reached[first])[rows]
     drawn = reached[first[rows]] - np.log1p(rng.random(len(rows)) * np.expm1(-total))
     chosen = (reached.searchsorted(drawn) - 1).clip(first[rows], last[rows] - 1)
-    ending = np.bincount(chosen, events[rows] / copies[rows], len(expected))
+    ending = np.bincount(chosen, events[rows] / copies[rows], len(expected)).astype(float)
     ended = np.cumsum(ending)
     return ending, ended[last - 1][spells.row] - ended

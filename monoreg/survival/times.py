@@ -106,8 +106,8 @@ class Censoring:
         censored = np.bincount(which, weights[is_censored], len(times))
         # At a tie the event comes first, and is no longer at risk of censoring.
         entered, gone = (
-            np.bincount(times.searchsorted(at, side), weights, len(times) + 1).cumsum()[:-1]
-            for at, side in ((start, "right"), (stop, "left"))
+            np.bincount(after, weights, len(times) + 1).cumsum()[:-1]
+            for after in (times.searchsorted(start, "right"), times.searchsorted(stop))
         )
         self._cumulative = np.cumsum(np.log1p(censored / np.maximum(entered - gone, 1e-12)))
         self._survived = np.append(0.0, self._cumulative)[np.searchsorted(times, stop[self._event])]

@@ -66,10 +66,41 @@ def check_the_target(problem, samples):
     linear = rows.coordinates.vectors(samples.coefficients[0])
     etas = rows.offset + rows.predictor(np.hstack([linear, *(anchored_values(*t) for t in terms)]))
     found = [
-        target.pointwise(eta, np.empty(0), [Current(f[n], n) for f in samples.functions]).sum()
+        target.pointwise(
+            eta, samples.parameters[0, n], [Current(f[n], n) for f in samples.functions]
+        ).sum()
         for n, eta in enumerate(etas)
     ]
     np.testing.assert_allclose(found, log_likelihood_by_hand(problem, samples).sum(axis=1))
+
+
+BESIDE_TIME = [
+    ("mono(clock(age)) + mono(dec(clock())) + x", None, None),
+    ("mono(dec(clock(age)), x) + z", FREE, None),
+    ("mono(clock(age, per=2), by=g) + mono(free(clock()))", FREE, None),
+    ("mono(dec(clock()), times=z)", FREE, None),
+    ("mono(clock())", FREE, None),
+]
+
+
+@pytest.mark.parametrize("digits", [0, None])
+@pytest.mark.parametrize("model", BESIDE_TIME, ids=lambda model: model[0])
+def test_a_clock_beside_time_itself_needs_no_dividing(model, digits, monkeypatch):
+    monkeypatch.setattr(tables, "_LARGEST_TABLE", 0)
+    right, likelihood, prior = model
+    result = prior_result(right, evolve(likelihood or Hazard(), rounding="none"), prior, 1, digits)
+    check_the_target(result.problem, result.samples)
+
+    def updated():
+        target, parameters = target_of(result.problem), result.samples.parameters[0, 0].copy()
+        functions = [Current(draws[0], 0) for draws in result.samples.functions]
+        target.update(np.linspace(-3, -1, 25), parameters, functions, np.random.default_rng(1))
+        return parameters, target._stretches[0].undivided
+
+    parameters, undivided = updated()
+    assert undivided
+    monkeypatch.setattr(cumulative.Undivided, "of", lambda *_: None)
+    np.testing.assert_allclose(parameters, updated()[0], rtol=1e-6)
 
 
 @pytest.mark.parametrize("most_boxes", [0, 10**5])

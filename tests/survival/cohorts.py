@@ -10,7 +10,7 @@ def onsets(rng, n, slope=1.0, strata=1):
     shape, level = np.full(n, 1.3), np.zeros(n)
     if strata > 1:
         shape, level = rng.uniform(0.6, 2.5, strata)[g], rng.normal(0, 0.7, strata)[g]
-        x = (x + (level > 0)) / 2
+        x = 0.85 * x + 0.15 * (level > 0)
     amounts = rng.standard_exponential(n) / np.exp(level + slope * (x - 0.5) + 0.7 * z)
     return pd.DataFrame({"x": x, "z": z, "g": g, "onset": 4 * amounts ** (1 / shape)})
 

@@ -163,3 +163,12 @@ def test_competing_curves_within_strata_agree_with_aalen_and_johansen():
     assert_allclose(curve.mean(DRAWS), estimate.predict([1, 3, 6]), atol=0.015)
     assert_allclose(first.standardize(horizon=[1, 3, 6], competing=second), curve)
     assert_allclose(first.standardize(horizon=3, competing=second), curve.sel(horizon=3))
+
+
+def test_coarse_causes_must_still_compete():
+    people = cohorts.followed(np.random.default_rng(1), 300, rounding=np.floor)
+    some, every = (
+        monoreg.fit(f"Surv(time, {event}) ~ x", people, seed=1) for event in ("event * z", "event")
+    )
+    with pytest.raises(monoreg.InputError, match="do not compete"):
+        some.standardize(horizon=2, competing=every)

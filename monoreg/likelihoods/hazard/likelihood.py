@@ -203,7 +203,7 @@ class Hazard(Likelihood):
         return Pieces(joined([np.array(cuts, float) for cuts in _by_stratum(self.cuts or ())]))
 
     @cached_property
-    def parameter_names(self) -> tuple[str, ...]:  # type: ignore[override]
+    def parameter_names(self) -> tuple[str, ...]:
         if not self.cuts:
             return ()
         strata = [f"{label}: " for label in self.strata] or [""]
