@@ -24,6 +24,8 @@ _POWER_CHANCE, _GROUPS_CHANCE = 0.1, 0.001
 """A needless power costs one parameter. Needless groups cost each its share of the residuals."""
 _LEAST_POWER_RATIO, _LEAST_GROUPS_RATIO = 1.25, 2.0
 """Of the largest SD to the least. A smaller one does no harm, however certain."""
+_MOST_TIED_RATIO = 200.0
+"""Rows that do not vary would draw their SD to 0, under a law that lets them."""
 _MEANS_CHANCE = 0.001
 _MOST_GROUPS, _MOST_CHOSEN_GROUPS = 100, 24
 _GAPS, _OTHER_ORIGIN = (0.002, 0.02, 0.15, 1.0), 2.0
@@ -62,6 +64,7 @@ class PowerLaw(NamedTuple):
 
 
 class _Fitted(NamedTuple):
+    is_sound: bool
     gain: float
     """The deviance of a constant variance, less this law's."""
     power: float
@@ -84,16 +87,16 @@ class Scatter:
         self._variance = self._squares.sum() / max(self._degrees.sum(), 1.0)
 
     def called_for(self) -> Literal["constant", "power", "groups"]:
-        if self._degrees.sum() < 6 or self._has_ties():
+        if self._degrees.sum() < 6 or self._is_nothing(self._squares.sum()):
             return "constant"
         choice: Literal["constant", "power"] = "constant"
         gain = 0.0
         if self._means_differ():
             best = self._best_law()
             is_large = abs(best.power) * best.law.span > math.log(_LEAST_POWER_RATIO)
-            if is_large and chi_squared_tail(best.gain, 1) < _POWER_CHANCE:
+            if best.is_sound and is_large and chi_squared_tail(best.gain, 1) < _POWER_CHANCE:
                 choice, gain = "power", best.gain
-        if (groups := self._rough.groups(_MOST_CHOSEN_GROUPS)) is None:
+        if self._has_ties or (groups := self._rough.groups(_MOST_CHOSEN_GROUPS)) is None:
             return choice
         degrees, squares = self._by(groups[0][self._rough.rows], len(groups[1]))
         if (extra := len(degrees) - 1 - (choice == "power")) < 1 or degrees.min() < 1.5:
@@ -123,7 +126,7 @@ class Scatter:
     def law(self) -> PowerLaw:
         """The fit is made again under a first law, so that it is exact where the data are."""
         if self._variance > 0:
-            _, power, law = self._best_law()
+            *_, power, law = self._best_law()
             self._smooth(self._sample.count * np.exp(-2 * power * law.log_sizes(self._means)))
         return self._best_law().law
 
@@ -139,8 +142,9 @@ class Scatter:
     def _is_nothing(self, squares: Array) -> Array:
         return squares <= 1e-20 * self._sample.about(self._sample.grand_mean).sum()
 
+    @cached_property
     def _has_ties(self) -> bool:
-        """Whether like rows have no spread at all, as at a floor. No law can say how little."""
+        """Whether like rows have no spread at all, as at a floor."""
         steps = (self._means - self._means.min()) / (np.ptp(self._means) or 1.0)
         degrees, squares = self._by(np.unique(steps.round(9), return_inverse=True)[1])
         is_tied = self._is_nothing(squares)
@@ -170,7 +174,7 @@ class Scatter:
     def _fit(self, law: PowerLaw) -> _Fitted:
         """Newton's method on the deviance with sigma profiled out, which is convex."""
         if not self._variance > 0:
-            return _Fitted(-bool(law.origin), 0.0, law)
+            return _Fitted(True, -bool(law.origin), 0.0, law)
         total, sizes = max(self._degrees.sum(), 1.0), law.log_sizes(self._means)
         sizes -= self._degrees @ sizes / total
         power, shares, precision = 0.0, self._squares / self._squares.sum(), law.power_sd**-2
@@ -182,4 +186,5 @@ class Scatter:
             if abs(step * law.span) < 1e-6:
                 break
         gain = -total * math.log(shares @ np.exp(-2 * power * sizes))
-        return _Fitted(gain - _OTHER_ORIGIN * bool(law.origin), power, law)
+        is_sound = abs(power) * law.span < math.log(_MOST_TIED_RATIO) or not self._has_ties
+        return _Fitted(is_sound, gain - _OTHER_ORIGIN * bool(law.origin), power, law)

@@ -84,7 +84,8 @@ def test_the_control_keeps_its_own_spread(sign, shift):
         ([40, 46, 62, 130, 380], [9, 11, 10, 8, 12], "constant"),
         ([40, 40, 40, 40, 40], [2, 2, 2, 2, 20], "groups"),
         ([40, 46, 62, 130, 380], [2, 2, 30, 2, 2], "groups"),
-        ([0, 0, 62, 130, 380], [0, 0, 11, 30, 110], "constant"),
+        ([0, 46, 62, 130, 380], [0, 7, 11, 30, 110], "power"),
+        ([0, 0, 0, 0, 380], [0, 0, 0, 0, 110], "constant"),
     ],
 )
 def test_the_data_choose_the_variance(means, sds, expected):
