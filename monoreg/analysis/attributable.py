@@ -13,13 +13,13 @@ from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices
 from monoreg.protocols.link import link_of
 from monoreg.results.result import Result
+from monoreg.survival.fitted import expected_counts
 
 from .arrays import TILE_VALUES, labelled, parameters, pick_draws, slices
 from .captions import conditions, described, equations
 from .columns import check_values, with_columns
 from .contribution import Contribution
 from .effects import compared_value, mean_draws, require_column, require_within_strata, standardized
-from .hazards import expected_counts
 from .outcome import is_measured
 from .population import TOLERANCE
 from .times import PerRow, with_times

@@ -17,9 +17,9 @@ from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array, Indices
 from monoreg.protocols.link import link_of
 from monoreg.results.result import Result
+from monoreg.survival.fitted import expected_counts
 from monoreg.survival.times import follow_up, middle_exit
 
-from . import hazards
 from .arrays import n_draws, parameters, slices, spread
 from .exposures import has_exposure
 from .groups import unseen_sd
@@ -198,7 +198,7 @@ def _expectations(result: Result, on_link_scale: bool) -> tuple[Array, Array | N
     design = model.design_for(groups="none") if model.encoder.random_effects else model.design
     for draws in (which[part] for part in slices(len(which), 2**18 // rows)):
         if is_survival(model):
-            means = hazards.expected_counts(result, design, draws)
+            means = expected_counts(result, design, draws)
         else:
             means = eta = linear_predictor(result.problem, result.samples, design, draws)
             between = unseen_sd(result, design, draws) if design.unseen else None

@@ -14,8 +14,8 @@ from monoreg.model import Model
 from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
+from monoreg.survival.fitted import pointwise_log_likelihood, simulate
 
-from . import hazards
 from .arrays import allocate, labelled, parameters, pick_draws, row_labels, slices
 from .captions import described
 from .groups import in_words
@@ -118,7 +118,7 @@ def unit_density(model: Model) -> Callable[[Array, Array], Array]:
 def log_densities(result: Result, which: Indices) -> Array:
     """Shape (draws, units), without any weights."""
     if is_survival(result.model):
-        return hazards.pointwise_log_likelihood(result, which)
+        return pointwise_log_likelihood(result, which)
     eta = linear_predictor(result.problem, result.samples, result.model.design, which)
     return unit_density(result.model)(eta, parameters(result, which))
 
@@ -130,7 +130,7 @@ def _about(model: Model, scale: str) -> dict[str, Any]:
 def replicates(result: Result, which: Indices, rng: np.random.Generator) -> Array:
     model = result.model
     if is_survival(model):
-        return np.array(hazards.simulate(result, which, rng))
+        return np.array(simulate(result, which, rng))
     eta = linear_predictor(result.problem, result.samples, model.design, which)
     if model.response.in_sets:
         sets, out = Sets.of(model.likelihood, model.response), np.zeros((1, *eta.shape))

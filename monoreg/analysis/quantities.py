@@ -16,8 +16,9 @@ from monoreg.protocols import Array, Indices
 from monoreg.protocols.link import link_of
 from monoreg.results.diagnostics import REMEDY
 from monoreg.results.result import Result
+from monoreg.survival import hazards
+from monoreg.survival.risks import risk
 
-from . import hazards
 from .arrays import TILE_VALUES, parameters, slices
 from .exposures import exposure_name, has_exposure
 from .groups import Unseen, averaged, drawn_effects, in_words, unseen_sd, with_own_effects
@@ -204,7 +205,7 @@ class Prediction:
         result, design, draw = self.result, rows.design, self.unseen == "draw"
         if rows.time is not None and rows.horizon is not None:
             other = (self.competing, rows.competing) if self.competing and rows.competing else None
-            return hazards.risk(result, design, rows.time, rows.horizon, which, other, draw)
+            return risk(result, design, rows.time, rows.horizon, which, other, draw)
         if rows.time is not None:
             hazard = hazards.log_hazard if self.scale == "link" else hazards.hazard
             return hazard(result, design, rows.time, which, draw)

@@ -13,7 +13,6 @@ from monoreg.analysis.checks import check
 from monoreg.analysis.displays import changepoint_counts, changepoint_positions, displays
 from monoreg.analysis.doses import benchmark_dose, effective_dose, threshold
 from monoreg.analysis.effects import contrast, risk_curve, standardize
-from monoreg.analysis.hazards_baseline import baseline_cumulative_hazard
 from monoreg.analysis.interaction import interaction
 from monoreg.analysis.pointwise import log_likelihood, posterior_predictive
 from monoreg.analysis.prediction import predict, predict_table
@@ -21,6 +20,7 @@ from monoreg.analysis.tabulation import fitted_table, table
 from monoreg.analysis.trend import trend
 from monoreg.analysis.turning import turn, turning_point
 from monoreg.results.result import Result
+from monoreg.survival.baselines import baseline_cumulative_hazard
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
-from monoreg.analysis import hazards
 from monoreg.analysis.arrays import n_draws, slices, spread
 from monoreg.api.fitting import fit
 from monoreg.errors import ConvergenceWarning, InputError, suggestion
@@ -21,6 +20,7 @@ from monoreg.protocols import Array, Indices
 from monoreg.registry import Kind, registry
 from monoreg.results.diagnostics import flat_axes
 from monoreg.results.result import Result
+from monoreg.survival import hazards
 
 from .design import Estimate, Task
 from .timing import stopwatch

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from monoreg.analysis.arrays import n_draws, slices, spread
-from monoreg.analysis.hazards import completed_exits, cumulative_hazard
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 
+from .fitted import completed_exits
+from .hazards import cumulative_hazard
 from .risk_sets import RiskSets
 from .times import follow_up
 

@@ -13,10 +13,10 @@ from scipy.stats import norm
 
 import monoreg
 from monoreg import InputError, summarize
-from monoreg.analysis.hazards import cumulative_hazard
 from monoreg.analysis.summary import summary_dict
 from monoreg.cli import main
 from monoreg.likelihoods import Hazard
+from monoreg.survival.hazards import cumulative_hazard
 from tests.analysis.handmade import ThreeGrades, handmade, study
 from tests.analysis.test_doses import first_past
 from tests.analysis.test_plugin_questions import Probit, Weibull

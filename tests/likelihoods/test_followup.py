@@ -5,7 +5,6 @@ import pytest
 from attrs import evolve
 
 import monoreg
-from monoreg.analysis import hazards
 from monoreg.api.targets import target_of
 from monoreg.intercepts import Normal
 from monoreg.kernel.target import Current
@@ -13,7 +12,9 @@ from monoreg.likelihoods import Hazard
 from monoreg.model.predictor import anchored_values
 from monoreg.model.samples import Samples
 from monoreg.results.result import Result
-from monoreg.survival import cumulative, tables
+from monoreg.survival import cumulative, hazards, tables
+from monoreg.survival.fitted import pointwise_log_likelihood, simulate
+from monoreg.survival.risks import risk
 
 from .helpers import log_hazard_by_hand, log_likelihood_by_hand, people, split_by_hand
 
@@ -48,7 +49,7 @@ def prior_result(right, likelihood, prior, seed=0, digits=1):
 def test_pointwise_log_likelihood(model, digits):
     result = prior_result(*model, digits=digits)
     expected = log_likelihood_by_hand(result.problem, result.samples)
-    np.testing.assert_allclose(hazards.pointwise_log_likelihood(result), expected, rtol=1e-7)
+    np.testing.assert_allclose(pointwise_log_likelihood(result), expected, rtol=1e-7)
 
 
 @pytest.mark.parametrize("largest_table", [0, 10**6])
@@ -131,7 +132,7 @@ def test_the_guide_expects_the_events_of_all_follow_up_at_each_age(monkeypatch):
 def test_cumulative_incidence(pair):
     causes = [prior_result(*MODELS[index], seed=seed) for seed, index in enumerate(pair)]
     own, other = ((cause, cause.model.design) for cause in causes)
-    found = hazards.risk(*own, 0.55, 6, competing=other)
+    found = risk(*own, 0.55, 6, competing=other)
     for row in range(0, 25, 6):
         ends = np.union1d(*(split_by_hand(cause.problem, row, 0.55, 6.55) for cause in causes))
         middles = (ends[1:] + ends[:-1]) / 2
@@ -148,7 +149,7 @@ def test_cumulative_incidence(pair):
 def test_simulated_events_are_as_many_as_their_follow_up_leads_to_expect(model):
     result, which = prior_result(*model), np.full(600, 3)
     design, entry = result.model.design, result.model.response.entry
-    exits, events = hazards.simulate(result, which, np.random.default_rng(1))
+    exits, events = simulate(result, which, np.random.default_rng(1))
     assert (exits > entry).all()
     assert exits.max() == 8
     for until in (2, 8):

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from monoreg.analysis.arrays import allocate, labelled, parameters, pick_draws
+from monoreg.analysis.captions import described
+from monoreg.analysis.groups import in_words
 from monoreg.errors import InputError
 from monoreg.formula.frames import widened
 from monoreg.protocols import Array
 from monoreg.results.result import Result
-from monoreg.survival.pieces import Pieces
-from monoreg.survival.times import follow_up
 
-from .arrays import allocate, labelled, parameters, pick_draws
-from .captions import described
-from .groups import in_words
-from .hazards import integrated, require_followed
+from .hazards import integrated
+from .pieces import Pieces
+from .risks import require_followed
+from .times import follow_up
 
 if TYPE_CHECKING:
     import xarray as xr
