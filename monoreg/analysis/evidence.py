@@ -47,6 +47,11 @@ def share(holds: Mask) -> float:
     return float(holds.mean()) if 0 < holds.sum() < holds.size else abs(bool(holds.any()) - bound)
 
 
+def prior_error(probability: float) -> float:
+    """The Monte Carlo standard error of a share of `prior_draws`."""
+    return math.sqrt(probability * (1 - probability) / PRIOR_DRAWS)
+
+
 class Finding(NamedTuple):
     probability: float
     prior: float
@@ -57,6 +62,10 @@ class Finding(NamedTuple):
     """"<" or ">" if the probability is only known to lie on that side of its value."""
     factor_bound: str = ""
     """The same for the factor, where that does not follow from `bound`."""
+    prior_mcse: float = 0.0
+    """Of a prior probability that was estimated from draws."""
+    log10_factor: float = math.nan
+    log10_mcse: float = math.nan
 
     @classmethod
     def of(cls, holds: Mask, prior: float) -> Finding:
@@ -75,10 +84,13 @@ class Finding(NamedTuple):
 
     def words(self) -> list[str]:
         side = self.factor_bound or OPPOSITE[self.bound]
+        factor = f"{side} {_factor(self.factor)}".strip()
+        if side and not math.isnan(self.log10_factor):
+            factor = f"10^({self.log10_factor:.2f} +- {self.log10_mcse:.2f})"
         return [
             f"{self.bound} {_probability(self.probability)}".strip(),
-            _probability(self.prior),
-            "undefined" if math.isnan(self.factor) else f"{side} {_factor(self.factor)}".strip(),
+            "about " * bool(self.prior_mcse) + _probability(self.prior),
+            "undefined" if math.isnan(self.factor) else factor,
             "" if self.bound else f"{self.mcse:.2g}",
         ]
 
@@ -114,7 +126,9 @@ class Evidence:
         return cls(subject, labels, tuple(find(dict(zip(labels, c, strict=True))) for c in cells))
 
     def _figure(self, name: str, read: Callable[[Finding], Any]) -> Any:
-        values = [read(finding) for finding in self.findings]
+        return self._labelled(name, [read(finding) for finding in self.findings])
+
+    def _labelled(self, name: str, values: list[Any]) -> Any:
         if not self.labels:
             return values[0]
         import xarray as xr
@@ -137,72 +151,33 @@ class Evidence:
         """Whether all draws agree, so that the figures are only bounds."""
         return self._figure("is_bound", lambda finding: finding.is_bound)
 
+    @property
+    def shown(self) -> Sequence[Finding]:
+        """The findings as tables give them."""
+        return self.findings
+
     def _table(self, rows: list[Any], columns: list[str]) -> pd.DataFrame:
         index = product_index(self.labels) if self.labels else [self.subject]
         return pd.DataFrame(rows, index=index, columns=columns)
 
     def table(self) -> pd.DataFrame:
         """The figures as numbers."""
+        names = ["bayes_factor", "mcse", "is_bound", "prior_mcse"]
         return self._table(
-            [(*finding[:4], finding.is_bound) for finding in self.findings],
-            [f"prob_{self.null}", f"prior_prob_{self.null}", "bayes_factor", "mcse", "is_bound"],
+            [(*finding[:4], finding.is_bound, finding.prior_mcse) for finding in self.shown],
+            [f"prob_{self.null}", f"prior_prob_{self.null}", *names],
         )
 
     def text_table(self) -> pd.DataFrame:
         """The figures as text, with each bound marked."""
         return self._table(
-            [finding.words() for finding in self.findings],
+            [finding.words() for finding in self.shown],
             [f"Pr({self.null})", "prior", f"Bayes factor for {self.alternative}", "MCSE"],
         )
 
     def __repr__(self) -> str:
         table = self.text_table().to_string()
         lines = (f"{self.subject}\n{table}" if self.labels else table).split("\n")
+        if error := max(finding.prior_mcse for finding in self.findings):
+            lines.append(f"The prior is estimated from {PRIOR_DRAWS:,} draws (MCSE {error:.1g}).")
         return "\n".join(map(printable, lines))
-
-
-@frozen(eq=False, repr=False)
-class Trend(Evidence):
-    """The evidence that the function is not flat."""
-
-    null: ClassVar[str] = "flat"
-    alternative: ClassVar[str] = "a trend"
-
-    @property
-    def prob_flat(self) -> Number:
-        return self._figure("prob_flat", lambda finding: finding.probability)
-
-    @property
-    def prior_prob_flat(self) -> Number:
-        return self._figure("prior_prob_flat", lambda finding: finding.prior)
-
-
-@frozen(eq=False, repr=False)
-class Interaction(Evidence):
-    """The evidence that the effects of two axes do not add up on the link scale.
-
-    The Bayes factor is against both axes having effects that add up. Otherwise, evidence that both
-    matter would pass for evidence that they interact.
-    """
-
-    null: ClassVar[str] = "additive"
-    alternative: ClassVar[str] = "an interaction"
-
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}\nThe Bayes factor is against two effects that add up."
-
-    @property
-    def prob_additive(self) -> Number:
-        return self._figure("prob_additive", lambda finding: finding.probability)
-
-    @property
-    def prior_prob_additive(self) -> Number:
-        return self._figure("prior_prob_additive", lambda finding: finding.prior)
-
-    @property
-    def prob_interaction(self) -> Number:
-        return self._figure("prob_interaction", lambda finding: 1 - finding.probability)
-
-    @property
-    def prior_prob_interaction(self) -> Number:
-        return self._figure("prior_prob_interaction", lambda finding: 1 - finding.prior)

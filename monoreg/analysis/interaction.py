@@ -21,7 +21,7 @@ from monoreg.results.result import Result
 from .arrays import labelled
 from .captions import described, effect_scale
 from .columns import all_places, applies, by_levels, require_axis
-from .evidence import OPPOSITE, Evidence, Finding, prior_draws, share
+from .evidence import OPPOSITE, Evidence, Finding, prior_draws, prior_error, share
 from .joint_effects import between_levels, contrast_draws, contrast_points
 
 if TYPE_CHECKING:
@@ -213,6 +213,8 @@ def _finding(result: Result, term: int, pair: tuple[int, int]) -> Finding:
     interacts, both_act = _hypotheses(result, term, result.samples.functions[term], pair)
     before, before_if_both = _prior_probabilities(result, term, pair)
     found = Finding.of(~interacts.reshape(result.samples.shape), 1 - before)
+    if result.problem.priors[term].prob_interaction(result.model.terms[term].domain, pair) is None:
+        found = found._replace(prior_mcse=prior_error(before))
     if not both_act.any() or before_if_both > 1 - 1e-9:
         return found._replace(factor=math.nan)
     if_both = Finding.of(~interacts[None, both_act], 1 - before_if_both)

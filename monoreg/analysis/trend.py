@@ -2,23 +2,155 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
-from typing import Any
+import itertools
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import pandas as pd
+from attrs import frozen
 
 from monoreg.errors import InputError
 from monoreg.model import Axis
-from monoreg.protocols import Ranges
 from monoreg.results.result import Result
 
 from .arrays import as_typed
-from .columns import Place, all_places, applies, by_levels, require_axis, times_columns
-from .evidence import Finding, Trend, prior_draws, share
+from .columns import (
+    Place,
+    applies,
+    by_levels,
+    constrained_places,
+    require_axis,
+    times_columns,
+)
+from .evidence import OPPOSITE, Evidence, Finding
+from .flatness import Hypothesis
+from .significance import LEAST_P_VALUE
+from .turning import prob_rising
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from .evidence import Number
 
 _MOST_BREAKS = 2000
+_AFFORDABLE = 40_000
+"""In rough nanoseconds a draw, over all findings: what a table may spend on its Bayes factors."""
 Stretch = tuple[float, float]
+
+
+@frozen(eq=False, repr=False)
+class Trend(Evidence):
+    """The evidence that the function is not flat."""
+
+    null: ClassVar[str] = "flat"
+    alternative: ClassVar[str] = "a trend"
+    hypotheses: tuple[Hypothesis, ...] = ()
+
+    @property
+    def prob_flat(self) -> Number:
+        return self._figure("prob_flat", lambda finding: finding.probability)
+
+    @property
+    def prior_prob_flat(self) -> Number:
+        return self._figure("prior_prob_flat", lambda finding: finding.prior)
+
+    @property
+    def bayes_factor(self) -> Number:
+        """For a trend, from the draws in hand. It is a bound where they all agree."""
+        return self._labelled("bayes_factor", [each.local.factor for each in self.hypotheses])
+
+    @property
+    def is_bound(self) -> bool | xr.DataArray:
+        """Whether all draws agree, so that the probability or the Bayes factor is only a bound."""
+        return self._labelled("is_bound", [finding.is_bound for finding in self._with_factors])
+
+    @property
+    def log10_bayes_factor(self) -> Number:
+        """An estimate, however strong the evidence. It may take a further run."""
+        values = [each.log10_factor.value for each in self.hypotheses]
+        return self._labelled("log10_bayes_factor", values)
+
+    @property
+    def log10_mcse(self) -> Number:
+        """The Monte Carlo standard error of `log10_bayes_factor`."""
+        return self._labelled("log10_mcse", [each.log10_factor.error for each in self.hypotheses])
+
+    @property
+    def p_value(self) -> Number:
+        """How often a flat function would give as much evidence. It takes a further run."""
+        return self._labelled("p_value", [each.p_value for each in self.hypotheses])
+
+    @property
+    def prob_rising(self) -> Number:
+        """That the curve is higher at the top of the stretch than at its bottom. Where the finding
+        covers several functions, the mean of theirs."""
+        values = [
+            np.mean([prob_rising(each.result, *pair) for pair in _spans(each)])
+            for each in self.hypotheses
+        ]
+        return self._labelled("prob_rising", list(map(float, values)))
+
+    @property
+    def _with_factors(self) -> list[Finding]:
+        """Where a prior defines the probabilities, the Bayes factor is still the local one."""
+        return [
+            finding._replace(factor=each.local.factor, factor_bound=OPPOSITE[each.local.bound])
+            for finding, each in zip(self.findings, self.hypotheses, strict=True)
+        ]
+
+    @cached_property
+    def shown(self) -> Sequence[Finding]:
+        """With an estimate beside each bound, if those are quick to make."""
+        bounded = [each for each in self.hypotheses if each.local.bound]
+        is_quick = sum(each.cost for each in bounded) <= _AFFORDABLE
+        estimates = (
+            each.log10_factor if is_quick and each.local.bound else each.counted
+            for each in self.hypotheses
+        )
+        return [
+            finding._replace(log10_factor=value, log10_mcse=error)
+            for finding, (value, error) in zip(self._with_factors, estimates, strict=True)
+        ]
+
+    def _extras(self, p_value: bool) -> dict[str, Any]:
+        places = (place for each in self.hypotheses for place, _ in _spans(each))
+        asked = {"prob_rising": any(p.axis.shape == "either" for p in places), "p_value": p_value}
+        return {name: np.ravel(getattr(self, name)) for name, is_on in asked.items() if is_on}
+
+    def table(self, *, p_value: bool = False) -> pd.DataFrame:
+        """The figures as numbers. `log10_bayes_factor` is NaN where it would take long."""
+        logs = {
+            "log10_bayes_factor": [finding.log10_factor for finding in self.shown],
+            "log10_mcse": [finding.log10_mcse for finding in self.shown],
+        }
+        return super().table().assign(**logs, **self._extras(p_value))
+
+    def text_table(self, *, p_value: bool = False) -> pd.DataFrame:
+        """The figures as text, with each bound marked."""
+        table, extras = super().text_table(), self._extras(p_value)
+        if "prob_rising" in extras:
+            table["Pr(rising)"] = [f"{value:.3f}" for value in extras["prob_rising"]]
+        if p_value:
+            table["p-value"] = [_p_in_words(value) for value in extras["p_value"]]
+        return table
+
+
+def _spans(hypothesis: Hypothesis) -> list[tuple[Place, Stretch]]:
+    terms = hypothesis.result.model.terms
+    return [
+        (Place(term, number, terms[term].axes[number]), span)
+        for term, own in hypothesis.ranges.items()
+        for number, span in own.items()
+    ]
+
+
+def _p_in_words(value: float) -> str:
+    if math.isnan(value):
+        return "undefined"
+    return f"< {10 * LEAST_P_VALUE:g}" if value < 10 * LEAST_P_VALUE else f"{value:.2g}"
 
 
 def trend(
@@ -29,20 +161,24 @@ def trend(
     *,
     pooled: bool = False,
     times: str | None = None,
+    local: bool = True,
 ) -> Trend:
     """The probability that the function is flat, its prior, and the Bayes factor for a trend.
 
     It concerns one axis, or with none named all monotone axes: the whole of it, the stretch
     `between` two values, or each stretch from one of `breaks` to the next. Each level of `by` has
-    its own answer, unless `pooled` asks whether all are flat. If no draw is flat, or all are, the
-    figures are bounds. `times="z"` asks only whether the effect of z changes along the axis.
+    its own answer, unless `pooled` asks whether all are flat. `times="z"` asks only whether the
+    effect of z changes along the axis.
+
+    A stretch is judged in a further fit, where it has a function of its own, so that a rise
+    elsewhere is no evidence for it. `local=False` counts the fit's own flat draws instead.
     """
     model = result.model
     if between is not None and breaks is not None:
         raise InputError("Give between= for one stretch or breaks= for several, not both.")
     whole = between is None and breaks is None
     if axis is None and whole and model.terms:
-        found = [place for place in all_places(model) if place.axis.direction != "free"]
+        found = constrained_places(model)
         if not found:
             raise InputError("No axis is monotone. Name a free one to ask whether it matters.")
     else:
@@ -70,29 +206,20 @@ def trend(
         stretches = _stretches(found, breaks, "breaks")
         labels = {dimension: list(stretches), **labels}
 
-    def find(cell: dict[str, Any]) -> Finding:
-        raw = stretches[cell.pop(dimension)] if stretches else stretch
-        ranges: dict[int, dict[int, Stretch]] = {}
+    cuts: dict[Stretch | None, dict[int, dict[int, Stretch]]] = {}
+    for raw in stretches.values() or [stretch]:
         for place in found:
-            if applies(model, place.term, cell):
-                ranges.setdefault(place.term, {})[place.number] = _positions(place.axis, raw)
-        return flatness(result, ranges)
+            own = cuts.setdefault(raw, {}).setdefault(place.term, {})
+            own[place.number] = _positions(place.axis, raw)
 
-    return Trend.over(subject, labels, find)
+    def hypothesis(cell: dict[str, Any]) -> Hypothesis:
+        every = cuts[stretches[cell.pop(dimension)] if stretches else stretch]
+        ranges = {term: own for term, own in every.items() if applies(model, term, cell)}
+        return Hypothesis(result, ranges, every if local else {})
 
-
-def flatness(result: Result, ranges: Mapping[int, Ranges]) -> Finding:
-    """Whether each of some terms, whose priors are independent, is flat on its ranges."""
-    problem = result.problem
-    flat, before = np.ones(result.samples.shape, dtype=bool), 1.0
-    for term, stretches in ranges.items():
-        prior, domain = problem.priors[term], result.model.terms[term].domain
-        flat &= prior.is_flat(domain, result.samples.functions[term], stretches).reshape(flat.shape)
-        known = prior.prob_flat(domain, stretches)
-        if known is None:
-            known = share(prior.is_flat(domain, prior_draws(problem, term), stretches))
-        before *= float(known)
-    return Finding.of(flat, before)
+    cells = itertools.product(*labels.values())
+    hypotheses = tuple(hypothesis(dict(zip(labels, cell, strict=True))) for cell in cells)
+    return Trend(subject, labels, tuple(each.reported for each in hypotheses), hypotheses)
 
 
 def _stretches(found: list[Place], values: Sequence[Any], name: str) -> dict[str, Stretch]:
@@ -108,7 +235,7 @@ def _stretches(found: list[Place], values: Sequence[Any], name: str) -> dict[str
     def words(*ends: float) -> str:
         return " to ".join(axis.levels[int(end)] if axis.levels else f"{end:.10g}" for end in ends)
 
-    stretches = {words(*pair): pair for pair in pairwise(raw)}
+    stretches = {words(*pair): pair for pair in itertools.pairwise(raw)}
     for description, (low, high) in stretches.items():
         if all(high <= place.axis.low or low >= place.axis.high for place in found):
             raise InputError(

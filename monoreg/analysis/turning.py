@@ -19,7 +19,7 @@ from monoreg.results.result import Result
 from .arrays import labelled, pick_draws
 from .captions import described
 from .columns import Place, all_places, applies, by_levels, require_axis
-from .evidence import OPPOSITE, Evidence, Finding, prior_draws
+from .evidence import OPPOSITE, Evidence, Finding, prior_draws, prior_error
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -138,12 +138,15 @@ def _finding(result: Result, place: Place) -> Finding:
     prior, domain = result.problem.priors[place.term], result.model.terms[place.term].domain
     before = prior.prob_turn(domain, place.number)
     flat_before = prior.prob_flat(domain, {place.number: (0.0, 1.0)})
+    error = 0.0
     if before is None or flat_before is None:
         drawn = _positions(result, place, prior_draws(result.problem, place.term))
         before, flat_before = float(_turns(drawn).mean()), float(np.isnan(drawn).mean())
+        error = prior_error(before)
     positions = _positions(result, place, result.samples.functions[place.term])
     one_way, acts = ~_turns(positions), ~np.isnan(positions)
     found = Finding.of(one_way.reshape(result.samples.shape), 1 - before)
+    found = found._replace(prior_mcse=error)
     if not acts.any():
         return found._replace(factor=math.nan)
     if_any = Finding.of(one_way[None, acts], 1 - before / (1 - flat_before))

@@ -29,6 +29,7 @@ question_options = together(
         metavar=_VALUES,
         help="The evidence for a trend, from each value to the next.",
     ),
+    click.option("--p-value", is_flag=True, default=None, help="Add a p-value to each trend."),
     click.option(
         "--interaction",
         is_flag=True,
@@ -116,6 +117,7 @@ _DOSES = ("benchmark_dose", "effective_dose", "threshold")
 _RISK = ("horizon", "start", "competing")
 TABLES = ("table", "fitted_table")
 _TAKES = {
+    "trend": ("p_value",),
     "table": ("reference", "given", "at_time", "level"),
     "fitted_table": ("level",),
     "contrast": ("along", *_COMPARING),
@@ -159,7 +161,7 @@ def check_questions(options: Options, columns: Collection[str]) -> None:
         check_table_file("--table-out", options["table_out"])
         if sum(len(options[name]) for name in TABLES) != 1:
             raise InputError("--table-out takes one --table or --fitted-table.")
-    for name in ("trend", "given", "along", *_TAKES):
+    for name in ("given", "along", *_TAKES):
         for text in options[name]:
             column, values = _split(text, columns)
             if name in ("standardize", "given", "along") and not values:
@@ -285,9 +287,9 @@ def answers(fit: Fit, options: Options) -> Iterator[Answer]:
     asker = _Asker(fit, options)
     for column, breaks in asker.asked("trend"):
         trend = fit.trend(column, breaks=breaks or None)
-        yield Answer(
-            "trend", f"Trend in {column}", trend.table(), trend.text_table(), subject=column
-        )
+        p_value = bool(options["p_value"])
+        table, shown = trend.table(p_value=p_value), trend.text_table(p_value=p_value)
+        yield Answer("trend", f"Trend in {column}", table, shown, subject=column)
     if options["interaction"]:
         found = fit.interaction()
         yield Answer("interaction", "Interaction", found.table(), found.text_table())

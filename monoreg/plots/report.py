@@ -146,9 +146,7 @@ def _curves(
 def _diagnostics(result: Result) -> Iterator[_Picture]:
     model = result.model
     if model.terms:
-        caption = (
-            "A change of any size counts, so a clear one elsewhere makes a small one likelier."
-        )
+        caption = "A line above the prior's is evidence of a change there, and below it of none."
         yield "Where the curve changes", caption, KINDS["rise"](result, [])
     if model.listed_coefficients:
         caption = "Each is per unit of its covariate, or against the reference level."

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from monoreg.analysis.columns import places
+from monoreg.analysis.reruns import reruns_of
 from monoreg.analysis.spans import shown_values
 from monoreg.analysis.trend import trend
 from monoreg.results.layout import labels
@@ -17,7 +19,10 @@ from monoreg.results.result import Result
 from . import canvas
 from .canvas import Panel
 
-_STRETCHES = 20
+_FEWEST, _MOST, _MOST_FREE = 3, 8, 20
+"""Stretches. Each takes a further fit, unless the prior defines their probabilities."""
+_AFFORDABLE = 600_000
+"""In rough nanoseconds a draw, over all stretches."""
 _CHANGES = {"increasing": "rise", "decreasing": "fall", "free": "change"}
 
 
@@ -28,11 +33,12 @@ def rises(
     breaks: Sequence[Any] | None = None,
     log_x: bool | None = None,
 ) -> list[Panel]:
-    """For each stretch of an axis, the posterior and prior probability that it is not flat."""
+    """For each stretch of an axis, the posterior and prior probability that it is not flat,
+    as `trend` gives them."""
     model = result.model
 
     def panel(column: str, ax: Axes) -> None:
-        axis, values = shown_values(model, column, _STRETCHES + 1)
+        axis, values = shown_values(model, column, _stretches(result, column) + 1)
         chosen = labels(axis, values).tolist() if breaks is None else breaks
         findings = trend(result, column, breaks=chosen).findings
         edges, groups = axis.numbers(chosen), canvas.groups(model, [column])
@@ -50,3 +56,10 @@ def rises(
         canvas.add_legend(ax, legend | {"prior": dashed})
 
     return [partial(panel, column) for column in canvas.chosen_columns(model, columns)]
+
+
+def _stretches(result: Result, column: str) -> int:
+    priors, reruns = result.problem.priors, reruns_of(result)
+    if not reruns or all(priors[place.term].local_nulls for place in places(result.model, column)):
+        return _MOST_FREE
+    return int(np.clip(_AFFORDABLE / reruns.draw_cost, _FEWEST, _MOST))

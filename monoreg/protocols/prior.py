@@ -196,6 +196,9 @@ class FunctionPrior(Protocol):
 
     shapes: ClassVar[frozenset[str]] = frozenset()
     """Those of `SHAPES` that it serves. It is never given a domain with any other."""
+    local_nulls: ClassVar[bool] = False
+    """Whether it defines the probability that a stretch is flat. If not, a stretch is judged in a
+    further fit, where it has a function of its own."""
     stored_version: ClassVar[int] = 1
     """The version of the arrays that `store` gives. Version 1 is the draws as they are."""
 

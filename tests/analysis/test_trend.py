@@ -25,6 +25,7 @@ def test_flat_stretches_agree_with_predictions(axis):
 def test_the_prior_is_estimated_where_it_has_no_closed_form():
     found = handmade("ill ~ mono(dose)").trend(between=(-5, 4))
     assert found.prior_prob_flat == pytest.approx(1 - 0.7 * 0.4, abs=0.015)
+    assert found.text_table()["prior"].item().startswith("about 0.7")
     odds = [p / (1 - p) for p in (found.prior_prob_flat, found.prob_flat)]
     assert found.bayes_factor == pytest.approx(odds[0] / odds[1])
     assert found.mcse == pytest.approx(np.sqrt(0.72 * 0.28 / 100), rel=0.4)
@@ -43,6 +44,7 @@ def test_terms_combine_and_a_closed_form_is_used():
 
     fit = handmade("ill ~ mono(dose) + mono(age, free(z))", prior=Known())
     assert fit.trend().prior_prob_flat == pytest.approx(0.09)
+    assert "about" not in str(fit.trend())
     both = (hinges(fit, 0)[..., 1] == 0) & (hinges(fit, 1)[..., 1] == 0)
     assert fit.trend().prob_flat == both.mean()
     assert fit.trend("z").prob_flat == (hinges(fit, 1)[..., 3] == 0).mean()

@@ -105,4 +105,6 @@ def test_pair(likelihood, prior, tmp_path):
 def test_a_prior_and_its_moves_need_no_numba(likelihood):
     fit = fitted(likelihood, Staircase(rate=1.0))
     assert_recovers_the_curve(fit)
-    assert fit.trend("dose", between=(0, 1)).prior_prob_flat[0] == pytest.approx(np.exp(-1 / 3))
+    own, apart = (fit.trend("dose", between=(0, 1), local=local) for local in (False, True))
+    assert own.prior_prob_flat[0] == pytest.approx(np.exp(-1 / 3))
+    assert apart.prior_prob_flat[0] == pytest.approx(np.exp(-1))

@@ -67,7 +67,7 @@ def simulated():
 def answers(fit):
     new = fit.model.data.iloc[:6].assign(dose=[1.05, 2.0, 3.33, 5.0, 7.77, 9.0])
     horizon = 2.0 if fit.model.response.kind == "surv" else None
-    trend = fit.trend("dose", breaks=[1, 2, 9])
+    trend = fit.trend("dose", breaks=[1, 2, 9], local=False)
     found = {
         "rows": [len(fit.model.data), fit.model.dropped, fit.seed],
         "intercept": fit.posterior["intercept"],

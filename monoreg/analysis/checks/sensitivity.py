@@ -18,7 +18,7 @@ from monoreg.results.result import Result
 
 from ..columns import constrained_places
 from ..evidence import prior_draws
-from ..trend import flatness
+from ..flatness import flatness
 
 _FACTOR = 4.0
 _PRIOR_DRAWS, _FEWEST_DRAWS = 300, 20

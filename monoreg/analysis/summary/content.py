@@ -200,7 +200,7 @@ def _directions(result: Result) -> Iterator[Record]:
 
 
 def _findings(evidence: Evidence) -> Iterator[tuple[dict[str, str], Record]]:
-    for cell, finding in zip(product(*evidence.labels.values()), evidence.findings, strict=True):
+    for cell, finding in zip(product(*evidence.labels.values()), evidence.shown, strict=True):
         figures = {
             f"prob_{evidence.null}": float(finding.probability),
             f"prior_prob_{evidence.null}": float(finding.prior),
@@ -208,6 +208,9 @@ def _findings(evidence: Evidence) -> Iterator[tuple[dict[str, str], Record]]:
             "mcse": float(finding.mcse),
             "bound": finding.bound,
             "factor_bound": finding.factor_bound,
+            "prior_mcse": float(finding.prior_mcse),
+            "log10_bayes_factor": float(finding.log10_factor),
+            "log10_mcse": float(finding.log10_mcse),
         }
         yield dict(zip(evidence.labels, map(str, cell), strict=True)), figures
 

@@ -219,6 +219,9 @@ def _evidence(record: Record, null: str) -> list[str]:
         "mcse",
         "bound",
         "factor_bound",
+        "prior_mcse",
+        "log10_bayes_factor",
+        "log10_mcse",
     ]
     return Finding(*(record[figure] for figure in figures)).words()
 
@@ -226,7 +229,7 @@ def _evidence(record: Record, null: str) -> list[str]:
 def _bounds(records: list[Record], null: str) -> list[str]:
     sides = {record["bound"] for record in records}
     cases = [words for side, words in (("<", "no"), (">", "every")) if side in sides]
-    return [f"Where {' or '.join(cases)} draw is {null}, the figures are bounds."] if cases else []
+    return [f"Where {' or '.join(cases)} draw is {null}, < and > mark bounds."] if cases else []
 
 
 def _coefficients(summary: Record, interval: str) -> Section:

@@ -2,30 +2,92 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import count
+from typing import Any, TypeVar
 
+import numpy as np
+
+from monoreg.analysis.reruns import Estimate, NullScore
 from monoreg.model.samples import Samples
+from monoreg.protocols import Ranges
 from monoreg.results.result import Result
 
+from ..fitting import blas_limit
 from .runs import Runner
+from .variants import Function, cut, with_functions
 
 _FIRST_BATCH, _MOST_DRAWS = 4000, 256_000
-_DRAWS_BUDGET = 5e9
-"""In rough nanoseconds, for the batches after the first."""
+_FEWEST_APART, _MOST_APART = 600, 4000
+_BATCHES_BUDGET, _APART_BUDGET = 5e9, 1.5e8
+"""In rough nanoseconds: for the batches after the first, and for the draws of one stretch."""
+
+T = TypeVar("T")
 
 
 class Reruns:
     def __init__(self, result: Result) -> None:
         self._problem, self._runner = result.problem, Runner.of(result)
-        self._batches: dict[int, Samples] = {}
+        self._known: dict[Any, Any] = {}
+
+    @property
+    def draw_cost(self) -> float:
+        return self._runner.draw_cost
+
+    def _once(self, purpose: Any, make: Callable[[int], T]) -> T:
+        """`make` takes a seed."""
+        if purpose not in self._known:
+            with blas_limit(self._problem):
+                self._known[purpose] = make(self._runner.seed_for(purpose))
+        return self._known[purpose]
 
     def more_draws(self) -> Iterator[Samples]:
-        runner = self._runner
         for number in count():
-            size = min(_FIRST_BATCH, runner.fitted_draws * 4) * 2**number
-            if number and 2 * size > min(_MOST_DRAWS, _DRAWS_BUDGET / runner.draw_cost):
+            size = min(_FIRST_BATCH, self._runner.fitted_draws) * 2**number
+            if number and 2 * size > min(_MOST_DRAWS, _BATCHES_BUDGET / self.draw_cost):
                 return
-            if number not in self._batches:
-                self._batches[number] = runner.fit(self._problem, ("more", number), size).samples
-            yield self._batches[number]
+            run = partial(self._runner.fit, self._problem, size)
+            yield self._once(("more", number), run).samples
+
+    def informs(self, ranges: Mapping[int, Ranges]) -> bool:
+        return any(
+            Function.of(self._problem, term)
+            .moved(axis, partial(np.clip, a_min=low, a_max=high))
+            .varies(axis)
+            for term, axis, low, high in _listed(ranges)
+        )
+
+    def apart(self, ranges: Mapping[int, Ranges]) -> Result | None:
+        def run(seed: int) -> Result | None:
+            if (functions := cut(self._problem, ranges)) is None:
+                return None
+            draws = int(np.clip(_APART_BUDGET / self.draw_cost, _FEWEST_APART, _MOST_APART))
+            return self._runner.fit(with_functions(self._problem, functions), draws, seed)
+
+        return self._once(("apart", _listed(ranges)), run)
+
+    def log_odds(self, ranges: Mapping[int, Ranges]) -> Estimate | None:
+        from .odds import log_odds
+
+        return self._once(
+            ("odds", _listed(ranges)), partial(log_odds, self._problem, _axes(ranges))
+        )
+
+    def null_scores(self, ranges: Mapping[int, Ranges]) -> Mapping[int, NullScore]:
+        from .scores import null_scores
+
+        run = partial(null_scores, self._problem, _axes(ranges))
+        return self._once(("null", _listed(ranges)), run)
+
+
+def _listed(ranges: Mapping[int, Ranges]) -> tuple[tuple[int, int, float, float], ...]:
+    return tuple(
+        (int(term), int(axis), float(low), float(high))
+        for term, own in ranges.items()
+        for axis, (low, high) in own.items()
+    )
+
+
+def _axes(ranges: Mapping[int, Ranges]) -> dict[int, list[int]]:
+    return {term: list(own) for term, own in ranges.items()}

@@ -13,7 +13,6 @@ from monoreg.model.problem import Problem
 from monoreg.results.result import Result
 
 from ..fit import Fit
-from ..fitting import blas_limit
 from ..running import run
 from ..targets import target_of
 
@@ -45,12 +44,11 @@ class Runner:
         key = zlib.crc32(repr(purpose).encode())
         return int(np.random.default_rng([self.seed, 3, key]).integers(2**63))
 
-    def fit(self, problem: Problem, purpose: object, draws: int) -> Fit:
+    def fit(self, problem: Problem, draws: int, seed: int) -> Fit:
         """With about so many draws in all."""
 
         def new_sampler(problem: Problem, seed: int) -> Sampler:
             return Sampler(problem, target_of(problem), chains=self.chains, seed=seed)
 
         each = math.ceil(draws / self.chains / max(len(problem.model.imputed), 1))
-        with blas_limit(problem):
-            return run(problem, new_sampler, self.seed_for(purpose), each, None)
+        return run(problem, new_sampler, seed, each, None)

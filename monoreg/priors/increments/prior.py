@@ -48,6 +48,7 @@ class Increments(FunctionPrior):
             link scale. A resolved prior holds its values at the knots.
     """
 
+    local_nulls = True
     stored_version = 2
 
     prob_null: float = field(default=0.5, validator=settings.probability)
