@@ -14,7 +14,6 @@ from monoreg.model.predictor import linear_predictor
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices
 from monoreg.protocols.link import link_of
-from monoreg.results.diagnostics import REMEDY
 from monoreg.results.result import Result
 from monoreg.survival import hazards
 from monoreg.survival.risks import risk
@@ -245,6 +244,6 @@ def _require_sound(result: Result, competing: Result) -> None:
             "The fit in competing= is to the prior alone. Fit that cause without prior_only=."
         )
     if not competing.diagnostics.converged and result.diagnostics.converged:
-        problems = " ".join(competing.diagnostics.problems)
-        raise InputError(f"The fit in competing= has not converged. {problems} {REMEDY}")
+        problems = " ".join([*competing.diagnostics.problems, competing.diagnostics.remedy])
+        raise InputError(f"The fit in competing= has not converged. {problems}")
     competing.warn_unless_converged()

@@ -30,7 +30,8 @@ MIN_DRAWS = 8
 """Per chain: arviz-stats needs four in each half."""
 POINTS = 9
 NOT_CONVERGED = "The chains have not converged, so do not rely on this fit's answers."
-REMEDY = "Fit again without draws=, or with a larger max_sweeps=."
+_FAR_APART = 1.1
+"""An R-hat beyond which the effective sample size says little about the run that is needed."""
 
 _known_errors: WeakKeyDictionary[Samples, dict[str, float]] = WeakKeyDictionary()
 
@@ -45,6 +46,8 @@ class Diagnostics:
     """The largest Monte Carlo standard error of Pr(flat), over terms and monotone axes."""
     problems: tuple[str, ...]
     """One sentence per criterion that is not met."""
+    sweeps: int = 0
+    """Per chain, warm-up included."""
 
     @property
     def converged(self) -> bool:
@@ -53,7 +56,22 @@ class Diagnostics:
     @property
     def warning(self) -> str:
         """What to tell the user of chains that have not converged."""
-        return " ".join([NOT_CONVERGED, *self.problems, REMEDY])
+        return " ".join([NOT_CONVERGED, *self.problems, self.remedy])
+
+    @property
+    def remedy(self) -> str:
+        """What would help."""
+        shortfall = np.max([2 * MIN_ESS / max(self.ess, 1), (self.mcse_flat / MAX_MCSE) ** 2, 2])
+        if not (self.sweeps and np.isfinite(shortfall)):
+            return "Fit again without draws= and max_sweeps=."
+        needed = int(float(f"{2 * min(shortfall, 10) * self.sweeps:.1g}"))
+        longer = f"Fit again without draws=, and with max_sweeps={max(needed, 5000)} or more."
+        if self.rhat < _FAR_APART or self.sweeps < 1000:
+            return longer
+        return (
+            f"{longer} Chains that still disagree have found different accounts of the data: "
+            "look at plot(kind='trace'), and try fewer axes in one term or another prior."
+        )
 
 
 def diagnose(problem: Problem, samples: Samples) -> Diagnostics:

@@ -33,9 +33,10 @@ class Result:
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        if self.imputed:
-            return worst_of([each.diagnostics for each in self.imputed])
-        return diagnose(self.problem, self.samples)
+        tables = [each.diagnostics for each in self.imputed]
+        found = worst_of(tables) if tables else diagnose(self.problem, self.samples)
+        run = self.statistics
+        return evolve(found, sweeps=run.warmup + run.thinning * self.samples.shape[1])
 
     @cached_property
     def imputed(self) -> tuple[Self, ...]:

@@ -10,7 +10,7 @@ from monoreg.intercepts import Normal
 from monoreg.kernel.target import Current
 from monoreg.likelihoods import Hazard
 from monoreg.model.predictor import anchored_values
-from monoreg.model.samples import Samples
+from monoreg.model.samples import RunStatistics, Samples
 from monoreg.results.result import Result
 from monoreg.survival import cumulative, hazards, tables
 from monoreg.survival.fitted import pointwise_log_likelihood, simulate
@@ -41,7 +41,7 @@ def prior_result(right, likelihood, prior, seed=0, digits=1):
     )
     problem, rng = evolve(problem, coefficient_sd=0.3, unit=0.1), np.random.default_rng(seed)
     samples = Samples.end_to_end([problem.sample_prior(rng) for _ in range(20)])
-    return Result(problem, samples, None, seed, ())
+    return Result(problem, samples, RunStatistics(0, 1, {}), seed, ())
 
 
 @pytest.mark.parametrize("digits", [0, 1, None])

@@ -14,6 +14,7 @@ import monoreg
 from monoreg.api.fit import Fit
 from monoreg.likelihoods import Gaussian, Hazard
 from monoreg.model.predictor import term_values
+from monoreg.model.samples import RunStatistics
 from monoreg.priors import Increments, Normal, Ramps
 from monoreg.survival import tables
 from monoreg.testing.joint import is_ordinary
@@ -65,7 +66,11 @@ def ranks(problem, replicates, analysed=lambda problem: problem):
     rng, model, found = np.random.default_rng(1), problem.model, []
     for seed in range(replicates):
         truth = problem.sample_prior(rng)
-        new = Fit(problem, truth, None, seed, ()).posterior_predictive(seed=seed).squeeze()
+        new = (
+            Fit(problem, truth, RunStatistics(0, 1, {}), seed, ())
+            .posterior_predictive(seed=seed)
+            .squeeze()
+        )
         parts = {"exit": new["exit"].values} if "exit" in new else {}
         response = evolve(model.response, y=new["event" if parts else "y"].values, **parts)
         if is_ordinary(model.likelihood, response, model.design.offset):

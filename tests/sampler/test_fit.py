@@ -1,5 +1,6 @@
 """The arguments of `fit`."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -145,3 +146,13 @@ def test_a_strong_covariate_does_not_hide_a_gaussian_trend(prior):
     assert strong.diagnostics.converged
     assert strong.trend().prob_flat == pytest.approx(weak.trend().prob_flat, abs=0.04)
     assert strong.trend().prob_flat < 0.5
+
+
+def test_a_fit_that_reaches_its_cap_says_what_would_do():
+    options = {"data": monoreg.datasets.downs(), "seed": 1}
+    with pytest.warns(monoreg.ConvergenceWarning, match=r"max_sweeps=\d") as caught:
+        monoreg.fit("prop(r, m) ~ mono(age)", draws=20, max_sweeps=40, **options)
+    advised = int(re.search(r"max_sweeps=(\d+)", str(caught[0].message))[1])
+    assert monoreg.fit(
+        "prop(r, m) ~ mono(age)", max_sweeps=advised, **options
+    ).diagnostics.converged

@@ -103,6 +103,7 @@ def _gather(result: Result) -> Record:
             "ess": diagnostics.ess,
             "mcse_flat": diagnostics.mcse_flat,
             "problems": list(diagnostics.problems),
+            "remedy": None if diagnostics.converged else diagnostics.remedy,
         },
         "findings": [finding._asdict() for finding in check(result).findings],
     }

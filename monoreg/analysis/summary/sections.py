@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monoreg.errors import listing
-from monoreg.results.diagnostics import NOT_CONVERGED, REMEDY
+from monoreg.results.diagnostics import NOT_CONVERGED
 
 from ..captions import equations, shown
 from ..evidence import Finding
@@ -57,7 +57,10 @@ def sections(summary: Record) -> list[Section]:
 
 def _warnings(summary: Record) -> Iterator[Section]:
     if not summary["converged"]:
-        notes = [*summary["diagnostics"]["problems"], f"{NOT_CONVERGED} {REMEDY}"]
+        notes = [
+            *summary["diagnostics"]["problems"],
+            f"{NOT_CONVERGED} {summary['diagnostics']['remedy']}",
+        ]
         yield Section("NOT CONVERGED", notes=notes, is_warning=True)
     if summary["prior_only"]:
         note = "The outcome was ignored: every figure below describes the prior."
