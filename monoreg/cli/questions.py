@@ -34,7 +34,7 @@ question_options = together(
         "--interaction",
         is_flag=True,
         default=None,
-        help="The evidence that the axes of a term interact.",
+        help="The evidence that a term's axes, or its axis and by=, interact.",
     ),
     click.option(
         "--contrast",
@@ -60,6 +60,15 @@ question_options = together(
         multiple=True,
         metavar="COLUMN=A,B,...",
         help="The mean risk or rate if every row had each value. Repeat to cross columns.",
+    ),
+    click.option(
+        "--attributable",
+        multiple=True,
+        metavar="COLUMN",
+        help="The share of events that would not occur at the reference.",
+    ),
+    click.option(
+        "--case-control", is_flag=True, default=None, help="Take that share over the cases."
     ),
     click.option(
         "--benchmark-dose",
@@ -114,6 +123,7 @@ _AVERAGING = ("population", "at_time", "extrapolate", "level")
 _COMPARING = ("reference", "given", *_AVERAGING)
 _BENCHMARKS = ("extra_risk", "added_risk", "relative_rise", "sd", "risk")
 _DOSES = ("benchmark_dose", "effective_dose", "threshold")
+_OF_A_COLUMN = ("attributable", *_DOSES)
 _RISK = ("horizon", "start", "competing")
 TABLES = ("table", "fitted_table")
 _TAKES = {
@@ -122,6 +132,7 @@ _TAKES = {
     "fitted_table": ("level",),
     "contrast": ("along", *_COMPARING),
     "standardize": (*_AVERAGING, *_RISK),
+    "attributable": ("reference", "case_control", *_AVERAGING, *_RISK),
     "benchmark_dose": (*_BENCHMARKS, *_COMPARING, *_RISK),
     "effective_dose": ("fraction", *_COMPARING, *_RISK),
     "threshold": ("ratio", "difference", *_COMPARING),
@@ -166,7 +177,7 @@ def check_questions(options: Options, columns: Collection[str]) -> None:
             column, values = _split(text, columns)
             if name in ("standardize", "given", "along") and not values:
                 raise InputError(f"{_flag(name)} needs a value, as in {_flag(name)} {column}=1.")
-            if name in _DOSES and values:
+            if name in _OF_A_COLUMN and values:
                 raise InputError(
                     f"{_flag(name)} takes only a column, as in {_flag(name)} {column}."
                 )
@@ -302,6 +313,6 @@ def answers(fit: Fit, options: Options) -> Iterator[Answer]:
         if len(crossed) < len(options["standardize"]):
             raise InputError("Give each column to --standardize once, with all of its values.")
         yield asker.summarized("standardize", " x ".join(crossed), crossed)
-    for question in _DOSES:
+    for question in _OF_A_COLUMN:
         for column, _ in asker.asked(question):
             yield asker.summarized(question, column, column)

@@ -56,7 +56,7 @@ class Calibration(NamedTuple):
 
 def calibrate(pilot: Result) -> Calibration:
     problem, samples = pilot.problem, pilot.samples
-    first = int(pilot.model.response.is_conditional)  # where the intercept means nothing
+    first = int(pilot.model.response.in_sets)  # where the intercept means nothing
     residuals = _residuals(problem, samples)[:, first:]
     count, scales = residuals.shape[1], residuals.std(axis=0)
     root = _power((residuals / scales).T @ (residuals / scales) / len(residuals), 0.5)
@@ -156,7 +156,7 @@ def _influences(pilot: Result, directions: Array) -> tuple[Array, Array, Array]:
         influence = influence + loadings[:-1, part] @ log_densities(pilot, which[part])
         eta = linear_predictor(pilot.problem, pilot.samples, model.design, which[part])
         along = along + loadings[:, part] @ eta
-    if model.response.clocked or model.response.in_risk_sets:  # one predictor is not all of a row
+    if model.response.clocked:  # its density depends on more than one predictor for each row
         return influence, influence**2, influence**2
     own, density = loadings @ parameters(pilot, which), unit_density(model)
     below, above = (

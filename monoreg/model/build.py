@@ -39,7 +39,6 @@ from .weighting import (
     dropped_copies,
     refuse_unweighted,
     with_design_columns,
-    with_whole_risk_sets,
 )
 
 
@@ -68,7 +67,6 @@ def build_model(
             response, strata = _response(parsed, rows, further)
             resolved, offset = _resolved(chosen, parsed, rows, response)
             strata = strata and evolve(strata, dropped_sets=sets, dropped_rows=lost)
-    response = with_whole_risk_sets(parsed, rows, response)
     weights = response.repeats * resolved.weights(response, offset)
     encoder, design = _learn(parsed, rows, response, resolved, _shares(weights, response), strata)
     refuse_unweighted(resolved, response, encoder.formula)

@@ -182,21 +182,6 @@ def _effective(weights: Array, frequency: Array | None) -> Array:
     )
 
 
-def with_whole_risk_sets(formula: Formula, rows: Rows, response: Response) -> Response:
-    """A partial likelihood ties the rows of a stratum together, as a matched set's are."""
-    strata, weights = response.strata, response.sampling_weights
-    if not response.in_risk_sets or weights is None:
-        return response
-    if strata is None:
-        raise InputError("Under sampling_weights= or cluster=, use Hazard(baseline='free').")
-    if "sampling_weights" in formula.design_columns:
-        _refuse_varying(formula, rows, "sampling_weights", weights, strata, "small stratum")
-    if "cluster" not in formula.design_columns or response.clusters is None:
-        return evolve(response, clusters=strata)
-    _refuse_varying(formula, rows, "cluster", response.clusters, strata, "small stratum")
-    return response
-
-
 def as_read_by(likelihood: Likelihood, response: Response) -> tuple[Response, Indices | slice]:
     """A likelihood that knows no weights gets each row as often as its frequency says.
     Also which row each of those is."""

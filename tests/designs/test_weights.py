@@ -129,18 +129,6 @@ def test_each_coefficient_gets_its_own_cluster_robust_error(rng, agrees):
     agrees(monoreg.fit("y ~ x + z", data, **options), exact.params[1:], exact.bse[1:])
 
 
-def test_weighted_pairs_under_the_partial_likelihood(rng, agrees):
-    """It is the conditional likelihood of who fails first."""
-    x, w = rng.normal(size=(300, 2)), np.repeat(10 ** rng.random(300), 2)
-    time = rng.exponential(np.exp(-0.5 * x))
-    data = {"x": x.ravel(), "time": time.ravel(), "pair": np.arange(600) // 2, "died": w > 0}
-    exact = sm.GLM(time[:, 1] < time[:, 0], np.diff(x), sm.families.Binomial(), var_weights=w[::2])
-    exact = exact.fit(cov_type="HC0")
-    fit = monoreg.fit("Surv(time, died) ~ x + strata(pair)", data, sampling_weights=w, seed=1)
-    agrees(fit, exact.params, exact.bse)
-    assert fit.attributable("x").median() > 0.5
-
-
 def test_the_scale_of_the_weights_changes_nothing(rng, tmp_path):
     study = studies.informative(rng, 1.0)
     one, other = (
