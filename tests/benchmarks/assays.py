@@ -42,7 +42,9 @@ def _ours(rise, spread, seed):
     axis = "dec(dose)" if RISES[rise](1.0) < 0 else "dose"
     data, quiet = _study(rise, spread, seed), {"n_jobs": 1, "progress": False}
     fit = monoreg.fit(f"means(mean, sd, n) ~ mono({axis})", data, seed=seed, **quiet)
-    limits = np.quantile(fit.benchmark_dose(sd=1), [0.05, 0.5], method="inverted_cdf")
+    limits = np.quantile(
+        fit.benchmark_dose(sd=1, precision=0.1), [0.05, 0.5], method="inverted_cdf"
+    )
     return *limits, fit.model.likelihood.variance != "constant"
 
 
