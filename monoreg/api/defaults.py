@@ -55,9 +55,9 @@ def function_unit(model: Model, unit: float) -> float:
         return float(unit)
     data = own.repeated(response.repeats)._replace(mean=own.mean - design.offset)
     total = data.about(data.grand_mean).sum()
-    if len(design.covariates) >= response.copies @ own.count / 2 - 1 or not total:
+    if len(design.covariates) >= response.copies @ own.n / 2 - 1 or not total:
         return float(unit)
-    root, columns = np.sqrt(data.count), np.vstack([np.ones_like(data.mean), design.covariates])
+    root, columns = np.sqrt(data.n), np.vstack([np.ones_like(data.mean), design.covariates])
     slopes = np.linalg.lstsq((columns * root).T, (data.mean - data.grand_mean) * root)[0]
     left = data.about(data.grand_mean + slopes @ columns).sum()
     return float(unit * np.clip(np.sqrt(left / total), 1e-6, 1))

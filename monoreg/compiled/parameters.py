@@ -52,4 +52,4 @@ def _update_for(log_likelihood: Callable[..., None]) -> Callable[..., None]:
         table = constants[1:].reshape((int(constants[0]), -1))
         redraw((statistics, eta, np.empty(len(eta))), table, parameters, len(eta), rng)
 
-    return update  # type: ignore[no-any-return]
+    return update

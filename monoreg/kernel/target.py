@@ -128,7 +128,7 @@ def _plain_target(rows: Regressors, likelihood: Likelihood, response: Response) 
         group, first = equal_rows([*rows.keys, *response.parts], give_up_at=_MOSTLY_DISTINCT)
         pooled = response.unweighted().take(first)
         if len(first) < len(group) and _is_row_wise(likelihood, response, pooled, group):
-            pooled = evolve(pooled, frequency=np.bincount(group, response.repeats))
+            pooled = evolve(pooled, frequency=np.bincount(group, response.repeats).astype(float))
             return Target(rows.take(first), likelihood, pooled, None)
     return Target(rows.take(slice(None)), likelihood, response, None)
 

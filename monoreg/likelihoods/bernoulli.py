@@ -63,7 +63,7 @@ def _binomial(link: str) -> Callable[..., None]:
             log_risk, log_rest = log_risks(eta[row])
             out[row] = cases[row] * log_risk + (trials[row] - cases[row]) * log_rest
 
-    return log_likelihood  # type: ignore[no-any-return]
+    return log_likelihood
 
 
 @frozen

@@ -59,7 +59,7 @@ def _log_likelihood(link: str) -> Callable[..., None]:
             binomial = cases * log_risk + (trials - cases) * log_rest
             out[row] = statistics[ROWS, row] * (binomial + extra)
 
-    return log_likelihood  # type: ignore[no-any-return]
+    return log_likelihood
 
 
 @frozen

@@ -41,7 +41,7 @@ class Lognormal(NormalErrors):
 
     def log_density(self, response: Response, eta: Array, parameters: Array) -> Array:
         data = self.measurements(response)
-        return super().log_density(response, eta, parameters) - data.count * data.mean
+        return super().log_density(response, eta, parameters) - data.n * data.mean
 
     def mean(self, eta: Array, parameters: Array) -> Array:
         return exp_or_infinity(eta + parameters**2 / 2)

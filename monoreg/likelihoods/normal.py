@@ -82,7 +82,7 @@ def _redraw_sigma(
 
 
 def sums_about(centre: Array | float, data: Measurements) -> Array:
-    return np.array([data.count, data.count * (data.mean - centre), data.about(centre)])
+    return np.array([data.n, data.n * (data.mean - centre), data.about(centre)])
 
 
 @frozen
@@ -134,7 +134,7 @@ class NormalErrors(Likelihood):
 
     def _less_offset(self, response: Response, offset: Array) -> Measurements:
         data = self.measurements(response).repeated(response.repeats)
-        count = data.count
+        count = data.n
         if response.se is not None:  # neither the vaguest estimate nor the sharpest may rule
             count = count / (1 + (response.se / np.median(response.se)) ** 2)
         return Measurements(data.mean - offset, count, data.squares)
@@ -148,7 +148,7 @@ class NormalErrors(Likelihood):
         if self.scale is not None:
             return self
         data = self._less_offset(response, offset)
-        scale = math.sqrt(data.about(data.grand_mean).sum() / data.count.sum())
+        scale = math.sqrt(data.about(data.grand_mean).sum() / data.n.sum())
         if response.se is not None:
             scale = max(scale, float(np.median(response.se)))
         elif np.ptp(data.mean) + np.max(sd) < 1 / _LARGEST_VALUE:
@@ -167,7 +167,7 @@ class NormalErrors(Likelihood):
     def log_density(self, response: Response, eta: Array, parameters: Array) -> Array:
         """That of `means` is the density of any rows that have their summary."""
         data, sd = self.measurements(response), self._error(response, eta, parameters)
-        return -0.5 * data.about(eta) / sd**2 - data.count * np.log(sd * math.sqrt(2 * math.pi))
+        return -0.5 * data.about(eta) / sd**2 - data.n * np.log(sd * math.sqrt(2 * math.pi))
 
     def simulate(self, response: Response, eta: Array, parameters: Array, rng: Rng) -> Response:
         sd, n = self._error(response, eta, parameters), response.n
@@ -180,7 +180,7 @@ class NormalErrors(Likelihood):
 
     def fast_path(self, response: Response, offset: Array) -> FastPath:
         data = self.measurements(response)
-        data = Measurements(data.mean - offset, data.count, data.squares)
+        data = Measurements(data.mean - offset, data.n, data.squares)
         return FastPath(
             sums_about(centre := data.grand_mean, data),
             _log_likelihood,

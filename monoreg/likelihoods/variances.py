@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from monoreg.errors import InputError, listing
-from monoreg.protocols import Array, Indices, Measurements, Parameter, Response, RoughFit
+from monoreg.protocols import Array, Indices, Mask, Measurements, Parameter, Response, RoughFit
 
 from .chances import chi_squared_tail
 
@@ -75,7 +75,7 @@ class Scatter:
     def __init__(self, data: Measurements, offset: Array, rough: RoughFit) -> None:
         self._data, self._offset, self._rough = data, offset, rough
         self._sample = Measurements(*(part[rough.rows] for part in data))
-        self._smooth(self._sample.count)
+        self._smooth(self._sample.n)
 
     def _smooth(self, weights: Array) -> None:
         sample, offset = self._sample, self._offset[self._rough.rows]
@@ -83,7 +83,7 @@ class Scatter:
         self._smoothed = self._rough.smooth(sample.mean - offset - centre, weights)
         self._means = self._smoothed.fitted + offset + centre
         self._squares = sample.about(self._means)
-        self._degrees = (sample.count - self._smoothed.leverage).clip(min=0)
+        self._degrees = (sample.n - self._smoothed.leverage).clip(min=0)
         self._variance = self._squares.sum() / max(self._degrees.sum(), 1.0)
 
     def called_for(self) -> Literal["constant", "power", "groups"]:
@@ -127,19 +127,20 @@ class Scatter:
         """The fit is made again under a first law, so that it is exact where the data are."""
         if self._variance > 0:
             *_, power, law = self._best_law()
-            self._smooth(self._sample.count * np.exp(-2 * power * law.log_sizes(self._means)))
+            self._smooth(self._sample.n * np.exp(-2 * power * law.log_sizes(self._means)))
         return self._best_law().law
 
     def log_sizes(self) -> Array:
         """Of every row, rounded so that like rows agree."""
         law, base = self.law, self._offset + self._centre
-        means = base + self._smoothed.everywhere(self._data.mean - base, self._data.count)
+        means = base + self._smoothed.everywhere(self._data.mean - base, self._data.n)
         return law.span * (law.log_sizes(means) / law.span).round(6)
 
     def _by(self, groups: Indices, count: int = 0) -> tuple[Array, Array]:
-        return np.bincount(groups, self._degrees, count), np.bincount(groups, self._squares, count)
+        degrees, squares = (np.bincount(groups, a, count) for a in (self._degrees, self._squares))
+        return degrees.astype(float), squares.astype(float)
 
-    def _is_nothing(self, squares: Array) -> Array:
+    def _is_nothing(self, squares: Array) -> Mask:
         return squares <= 1e-20 * self._sample.about(self._sample.grand_mean).sum()
 
     @cached_property
@@ -152,12 +153,12 @@ class Scatter:
 
     def _means_differ(self) -> bool:
         """If they do not, skewed noise would pass for a spread that follows them."""
-        explained = self._sample.count @ (self._means - self._sample.grand_mean) ** 2
+        explained = self._sample.n @ (self._means - self._sample.grand_mean) ** 2
         fitted = max(self._smoothed.leverage.sum() - 1, 1.0)
         return chi_squared_tail(explained / self._variance, fitted) < _MEANS_CHANCE
 
     def _laws(self) -> Iterator[PowerLaw]:
-        count = self._sample.count
+        count = self._sample.n
         low, high = np.quantile(self._means, [0.02, 0.98], weights=count, method="inverted_cdf")
         width = max(high - low, math.sqrt(self._variance), 1e-9 * abs(high)) or 1.0
         gaps = width * np.array(_GAPS)

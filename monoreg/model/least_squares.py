@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -31,7 +32,7 @@ class _BrokenLine(NamedTuple):
     @classmethod
     def of(cls, term: Term, placement: Placement, sizes: Array, most: int) -> _BrokenLine:
         doses = [np.unique(positions[placement.active]) for positions in placement.positions]
-        cells, rows = np.prod(list(map(len, doses)), dtype=float), sizes @ placement.active
+        cells, rows = math.prod(map(len, doses)), float(sizes @ placement.active)
         if cells <= min(max(_FEW_DOSES, rows / _ROWS_PER_DOSE), most):
             return cls(doses, is_monotone=False)
         domain = term.domain
@@ -62,7 +63,7 @@ class _Effects(NamedTuple):
         """A slope is taken about its group's mean, so that it is orthogonal to an intercept."""
 
         def in_group(values: Array) -> Array:
-            return np.bincount(place, weights * values)[place]
+            return np.bincount(place, weights * values).astype(float)[place]
 
         if np.ptp(multiplier):
             multiplier = multiplier - in_group(multiplier) / (in_group(np.ones(1)) + _RIDGE)
@@ -190,7 +191,7 @@ def _inverse_root(gram: Array) -> Array:
 
 
 def _solve(gram: Array, pull: Array) -> Array:
-    return np.linalg.solve(gram + np.diag(_RIDGE * gram.diagonal() + 1e-100), pull)
+    return np.linalg.solve(gram + np.diag(_RIDGE * gram.diagonal() + 1e-100), pull).astype(float)
 
 
 def _monotone_columns(gram: Array, pull: Array, curves: Mask) -> Mask:

@@ -181,7 +181,9 @@ class Likelihood(Protocol):
         """New parameters, by a step that keeps their conditional law. Unused on a fast path."""
         if self.parameter_priors:
             parameters, repeats = parameters.copy(), response.repeats
-            update = parameter_update(lambda _, at: self.log_density(response, eta, at) @ repeats)
+            update = parameter_update(
+                lambda _, at: float(self.log_density(response, eta, at) @ repeats)
+            )
             with np.errstate(all="ignore"):
                 update(None, self.parameter_table.rows, parameters, len(eta), rng)
         return parameters

@@ -186,4 +186,4 @@ def parameter_update(
                     high = free
             values[number] = kept
 
-    return update  # type: ignore[no-any-return]
+    return update

@@ -106,7 +106,7 @@ class Response:
         return evolve(self, **parts, columns={name: a[rows] for name, a in self.columns.items()})
 
     @property
-    def parts(self) -> list[Array]:
+    def parts(self) -> list[NDArray[Any]]:
         """What a row's density may depend on."""
         every = self.y, self.trials, self.entry, self.exit, self.earliest, self.sd, self.n, self.se
         return [part for part in (*every, self.strata, *self.columns.values()) if part is not None]
@@ -121,20 +121,20 @@ class Response:
 
 
 class Measurements(NamedTuple):
-    """Outcomes that lie on the link scale. A row stands for `count` of them."""
+    """Outcomes that lie on the link scale. A row stands for `n` of them."""
 
     mean: Array
-    count: Array
+    n: Array
     squares: Array
     """Their sum of squares about `mean`."""
 
     @property
     def grand_mean(self) -> float:
-        return float(np.average(self.mean, weights=self.count))
+        return float(np.average(self.mean, weights=self.n))
 
     def about(self, fitted: Array | float) -> Array:
         """Each row's sum of squares about another value."""
-        return self.squares + self.count * (self.mean - fitted) ** 2
+        return self.squares + self.n * (self.mean - fitted) ** 2
 
     def repeated(self, times: Array) -> Measurements:
-        return Measurements(self.mean, self.count * times, self.squares * times)
+        return Measurements(self.mean, self.n * times, self.squares * times)
