@@ -144,7 +144,7 @@ def applies(model: Model, term: int, group: Mapping[str, Any]) -> bool:
     by, label = model.terms[term].by, model.terms[term].label
     if by is None or by not in group:
         return True
-    levels = tuple(str(each.level) for each in model.terms if each.label == label)
+    levels = next(m.by.levels for m in model.encoder.monos if m.by and m.spec.label == label)
     return model.terms[term].level == _spelled(group[by], levels, by)
 
 

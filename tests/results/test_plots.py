@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -35,8 +36,13 @@ class Page(HTMLParser):
         self.text += data
 
 
+def part(ax, gid):
+    [artist] = (each for each in ax.get_children() if each.get_gid() == gid)
+    return artist
+
+
 def dots(ax):
-    return np.asarray(ax.collections[-1].get_offsets())
+    return np.asarray(part(ax, "points").get_offsets())
 
 
 def test_the_curve_and_its_band_are_the_standardised_rate(counts):
@@ -82,7 +88,7 @@ def test_a_surface_is_drawn_the_right_way_round(quick, table):
         heights = np.asarray(ax.collections[0].get_array())
         assert (ax.get_xlabel(), ax.get_ylabel(), len(heights)) == ("age", "band", 4)
         assert heights.argmax() == np.ravel_multi_index((3, 0), heights.shape)
-    assert heights[0, -1] == 1
+    assert heights.min() < 1 < heights.max()
 
 
 def test_skewed_doses_get_a_log_scale_that_keeps_zero(quick):
@@ -163,7 +169,7 @@ def test_the_report_stands_alone_and_labels_stay_text(awkward, tmp_path):
         assert "NOT CONVERGED" in page.text
         assert not {"script", "link", "a", "iframe"} & {tag for tag, _ in page.tags}
     sources = [attributes["src"] for _, attributes in report.tags if "src" in attributes]
-    assert len(sources) == 4
+    assert len(sources) == 5
     assert all(source.startswith("data:image/png;base64,") for source in sources)
 
 
@@ -179,3 +185,59 @@ def test_the_default_plot_leaves_out_many_surfaces(quick, monkeypatch):
     with_surfaces = len(fit.plot().axes)
     monkeypatch.setattr("monoreg.plots._DEFAULT_SURFACES", 1)
     assert len(fit.plot().axes) == 2 < with_surfaces
+
+
+@pytest.fixture(scope="module")
+def skewed(quick):
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.lognormal(3, 0.2, 998), 2, 400]
+    time = rng.exponential(np.exp(-0.1 * (x.clip(max=80) - 20)))
+    return quick("Surv(t, died) ~ mono(x)", {"x": x, "t": time.clip(max=1), "died": time < 1})
+
+
+def test_sparse_tails_set_neither_the_axes_nor_the_reference(skewed):
+    [ax] = skewed.plot().axes
+    assert 8 < ax.get_xlim()[0] < ax.get_xlim()[1] < 40
+    assert ax.get_ylim()[1] < 20
+    assert float(ax.get_ylabel().split()[-1]) == pytest.approx(20, abs=0.5)
+    assert "not shown" in ax.get_title("left")
+    assert part(ax, "data").get_data().values.argmax() < 25
+    assert skewed.plot(tails=True).axes[0].get_xlim()[1] > 400
+
+
+def test_a_finding_shows_on_the_figure(quick):
+    data = {"dose": [0, 1, 2, 3], "y": [80, 60, 40, 20], "n": [100] * 4}
+    fit = quick("prop(y, n) ~ mono(dose)", data, likelihood="bernoulli")
+    for ax in (None, Figure().subplots()):
+        assert "against the stated direction" in drawn_text(fit.plot(ax=ax))
+    assert "check()" not in drawn_text(fit.plot(checks=False))
+
+
+def test_dose_groups_have_error_bars_and_a_benchmark_its_lines(quick, tmp_path):
+    fit = quick("prop(y, n) ~ mono(dose)", {"dose": [0, 1, 2], "y": [1, 9, 35], "n": [50] * 3})
+    dose = fit.benchmark_dose(given_effect=False)
+    [ax] = fit.plot(benchmark=dose).axes
+    bars = np.array(part(ax, "error bars").get_segments())[..., 1]
+    np.testing.assert_allclose(bars, fit.fitted_table()[["lower", "upper"]])
+    drawn = [part(ax, name).get_xdata()[0] for name in ("BMDL", "BMD", "BMDU")]
+    np.testing.assert_allclose(drawn, np.quantile(dose, [0.05, 0.5, 0.95]))
+
+    fit.report(tmp_path / "fit.html", reference=1, answers=[dose])
+    text = Page((tmp_path / "fit.html").read_text("utf-8")).text
+    assert "BMDL" in text
+    assert "Observed and fitted risk" in text
+    assert re.search(r"^1[^\n]*reference$", text, re.MULTILINE)
+
+
+def test_coefficients_show_as_ratios(counts):
+    [ax] = counts.plot(kind="coefficients").axes
+    ratios = np.exp(counts.posterior["beta"].median(("chain", "draw")))
+    np.testing.assert_allclose(ax.lines[-1].get_xdata(), ratios)
+    assert (ax.get_xscale(), ax.get_xlabel()[:10]) == ("log", "Rate ratio")
+
+
+def test_a_surface_has_the_log_axes_of_its_curves(quick, table):
+    fit = quick("ill ~ mono(x, age)", table.assign(x=np.exp(table["dose"])))
+    curve, _, surface, _ = fit.plot().axes
+    assert (curve.get_xscale(), surface.get_xscale()) == ("log", "log")
+    assert fit.plot(("x", "age"), log_x=False).axes[0].get_xscale() == "linear"

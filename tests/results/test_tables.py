@@ -136,3 +136,10 @@ def test_the_reference_is_the_control_group_or_the_median(values, expected, axis
     data = {"x": values, "y": np.arange(len(values)) % 2}
     model = monoreg.prepare(f"y ~ mono({axis})", data).model
     assert usual_reference(model, "x") == pytest.approx(expected, abs=0.11)
+
+
+def test_counts_reach_arviz_as_integers(quick, counts, table):
+    data = counts.thinned(40).to_arviz(posterior_predictive=True)
+    assert data["observed_data"]["y"].dtype == data["posterior_predictive"]["y"].dtype == np.int64
+    whole = quick("level ~ mono(dose)", table.round(), likelihood="gaussian")
+    assert whole.tree["observed_data"]["y"].dtype == float
