@@ -66,6 +66,8 @@ class PaperTable(CaptionedTable):
     def to_latex(self, *arguments: Any, escape: bool = True, **options: Any) -> Any:
         """As in pandas, with three significant digits, and with all text escaped."""
         table = self._with_text(_latex if escape else str, options)
+        if escape and isinstance(options.get("caption"), str):
+            options["caption"] = _latex(options["caption"])
         defaults = {"float_format": number, "na_rep": "", "escape": False}
         if any(table.index.names) and options.get("index", True) and "columns" not in options:
             # pandas would give the labels' names a header line of their own.

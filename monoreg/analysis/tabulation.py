@@ -170,6 +170,8 @@ class _Lines:
         table = PaperTable({name: np.asarray(each) for name, each in figures.items()}, index=index)
         if result.problem.prior_only:
             attributes["long_name"] += ", under the prior alone"
+        if not result.diagnostics.converged:
+            attributes["long_name"] += "; NOT CONVERGED"
         table.attrs.update(attributes)
         return table
 

@@ -7,6 +7,7 @@ import secrets
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -21,7 +22,6 @@ from monoreg.analysis.evidence import Evidence
 from monoreg.analysis.exports import PaperTable
 from monoreg.analysis.intervals import summarize
 from monoreg.analysis.spans import axis_columns
-from monoreg.analysis.turning import prob_rising
 from monoreg.errors import ConvergenceWarning, InputError, listing, suggestion
 from monoreg.formula.rows import column_keys
 from monoreg.model import as_frame, parse_formula
@@ -33,6 +33,7 @@ from .fitting import fit, whole_number
 from .progress import progress_bar
 
 MOST_ENDPOINTS = 1_000_000
+_FEW_BOUNDS, _NEGLIGIBLE_RATE = 20, 0.01
 Question = Callable[[Fit], Any]
 Record = dict[str, Any]
 
@@ -81,17 +82,25 @@ def fit_each(
     numbers = grouped.ngroup().to_numpy()
     members = np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
 
-    def tasks() -> Iterator[Any]:
-        for label, rows in zip(labels, members, strict=True):
+    def run(chosen: Sequence[int], task: Callable[..., Record]) -> Iterator[Record]:
+        def delayed(number: int) -> Any:
+            label = labels[number]
             own = options | {"seed": derive_seed(seed, "endpoint", " ".join(map(str, label)), 0)}
             gaps = [name for name, part in zip(names, label, strict=True) if pd.isna(part)]
-            yield joblib.delayed(_record)(formula, frame.iloc[rows], own, questions, gaps)
+            return joblib.delayed(task)(formula, frame.iloc[members[number]], own, gaps)
 
-    records: list[Record] = []
-    with progress_bar(progress) as report, closing(workers.outcomes(tasks(), n_jobs)) as finished:
-        for record in finished:
-            records.append(record)
-            report(f"{len(records):,} of {len(labels):,} endpoints", len(records) / len(labels))
+        outcomes = workers.outcomes(map(delayed, chosen), n_jobs)
+        with progress_bar(progress) as report, closing(outcomes):
+            for done, record in enumerate(outcomes, 1):
+                report(f"{done:,} of {len(chosen):,} endpoints", done / len(chosen))
+                yield record
+
+    records = list(run(range(len(labels)), partial(_record, questions=questions)))
+    if bounded := _worth_estimating(records):
+        estimates = run(bounded, partial(_record, questions={}, estimate=True))
+        for number, record in zip(bounded, estimates, strict=True):
+            if record["error"] is None:
+                records[number] |= {key: record[key] for key in ("log10_bayes_factor", "is_bound")}
     table = _table(records, labels if len(names) > 1 else labels.get_level_values(0))
     table.attrs["seed"] = seed
     _warn(table)
@@ -137,8 +146,9 @@ def _record(
     formula: str,
     rows: pd.DataFrame,
     options: Record,
-    questions: Mapping[str, Question],
     gaps: list[str],
+    questions: Mapping[str, Question],
+    estimate: bool = False,
 ) -> Record:
     """A question that fails does not cost the others."""
     record: Record = {}
@@ -161,24 +171,41 @@ def _record(
             record = {"rows": len(result.model.data), "converged": result.diagnostics.converged}
             record["likelihood"] = registry().name_of(result.model.likelihood)
             if result.model.terms:
-                record |= attempt(lambda: _trend(result)) or {}
+                record |= attempt(lambda: _trend(result, estimate)) or {}
             for name, question in questions.items():
                 answered = attempt(lambda: dict(_cells(name, question(result))))  # noqa: B023
                 record |= {f"{k}_" if k in _OWN else k: v for k, v in (answered or {}).items()}
     return record | {"error": " ".join(errors) or None}
 
 
-_LEADING = ("rows", "prob_flat", "log10_bayes_factor", "prob_rising", "fdr")
+_LEADING = ("rows", "prob_flat", "log10_bayes_factor", "is_bound", "prob_rising", "fdr")
 _TRAILING = ("likelihood", "converged", "error")
 _OWN = (*_LEADING, *_TRAILING)
 
 
-def _trend(result: Fit) -> Record:
+def _trend(result: Fit, estimate: bool) -> Record:
+    """To `estimate` a Bayes factor in place of its bound takes several fits' time."""
     first, *others = axis_columns(result.model)
     trend = result.trend(None if others else first, pooled=True)
-    record = {"prob_flat": trend.prob_flat, "log10_bayes_factor": np.log10(trend.bayes_factor)}
-    either = [place for place in all_places(result.model) if place.axis.shape == "either"]
-    return record | ({"prob_rising": prob_rising(result, either[0])} if len(either) == 1 else {})
+    record = {
+        "prob_flat": trend.prob_flat,
+        "log10_bayes_factor": np.log10(trend.bayes_factor),
+        "is_bound": trend.is_bound,
+    }
+    if estimate and np.isfinite(trend.log10_bayes_factor):
+        record |= {"log10_bayes_factor": trend.log10_bayes_factor, "is_bound": False}
+    has_either = any(place.axis.shape == "either" for place in all_places(result.model))
+    return record | ({"prob_rising": trend.prob_rising} if has_either else {})
+
+
+def _worth_estimating(records: list[Record]) -> list[int]:
+    """The endpoints whose strong evidence is only a bound, if they are few or a bound leaves doubt.
+    It does among thousands of flat endpoints, where these too are a small share."""
+    factors = np.array([record.get("log10_bayes_factor", np.nan) for record in records])
+    is_bound = np.array([record.get("is_bound", False) for record in records]) & (factors > 0)
+    rates = false_discovery_rates(factors)[0][is_bound]
+    is_wanted = len(rates) <= _FEW_BOUNDS or rates.max() > _NEGLIGIBLE_RATE
+    return np.flatnonzero(is_bound).tolist() if is_wanted else []
 
 
 def _cells(name: str, answer: Any) -> Iterator[tuple[str, Any]]:
@@ -222,7 +249,7 @@ def _table(records: list[Record], labels: pd.Index) -> PaperTable:
     leading = [name for name in _LEADING if name in table or name != "prob_rising"]
     table = table.reindex(columns=[*leading, *asked, *_TRAILING])
     table["fdr"], share = false_discovery_rates(table["log10_bayes_factor"].to_numpy(float))
-    table["converged"] = table["converged"].eq(True)
+    table[["is_bound", "converged"]] = table[["is_bound", "converged"]].eq(True)
     table = PaperTable(table.astype({"rows": "Int64"}))
     caption = f"{len(table):,} endpoints, of which an estimated {share:.0%} or fewer are flat"
     table.attrs.update(long_name=caption, share_flat=share)

@@ -25,6 +25,7 @@ from monoreg.results.result import Result
 
 from . import KINDS, canvas
 from .benchmarks import is_dose
+from .rises import is_affordable
 
 _PANELS_PER_PICTURE = 12
 _Picture = tuple[str, str, list[canvas.Panel]]
@@ -145,7 +146,7 @@ def _curves(
 
 def _diagnostics(result: Result) -> Iterator[_Picture]:
     model = result.model
-    if model.terms:
+    if model.terms and is_affordable(result):
         caption = "A line above the prior's is evidence of a change there, and below it of none."
         yield "Where the curve changes", caption, KINDS["rise"](result, [])
     if model.listed_coefficients:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from monoreg.analysis.columns import places
 from monoreg.analysis.reruns import reruns_of
-from monoreg.analysis.spans import shown_values
+from monoreg.analysis.spans import axis_columns, shown_values
 from monoreg.analysis.trend import trend
 from monoreg.results.layout import labels
 from monoreg.results.result import Result
@@ -56,6 +56,13 @@ def rises(
         canvas.add_legend(ax, legend | {"prior": dashed})
 
     return [partial(panel, column) for column in canvas.chosen_columns(model, columns)]
+
+
+def is_affordable(result: Result) -> bool:
+    """Whether the further fits that all axes would take are quick."""
+    reruns, columns = reruns_of(result), axis_columns(result.model)
+    refitted = sum(_stretches(result, column) != _MOST_FREE for column in columns)
+    return not reruns or refitted * _FEWEST * reruns.draw_cost <= _AFFORDABLE
 
 
 def _stretches(result: Result, column: str) -> int:
