@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -147,8 +148,12 @@ def write_table(table: pd.DataFrame, path: str) -> None:
     if (suffix := Path(path).suffix.lower()) == ".csv":
         write_csv(table, path)
         return
-    cells = PaperTable(table).formatted()
-    text = cells.to_latex() if suffix == ".tex" else PaperTable(flat(cells)).to_html(index=False)
+    cells, caption = PaperTable(table).formatted(), table.attrs["long_name"]
+    caption = caption[:1].upper() + caption[1:]
+    if suffix == ".tex":
+        text = cells.to_latex(caption=caption, column_format="l" + "r" * (flat(cells).shape[1] - 1))
+    else:
+        text = f"<p>{html.escape(caption)}</p>\n{PaperTable(flat(cells)).to_html(index=False)}"
     with buffered(path) as content:
         content.write(text.encode("utf-8" if suffix == ".tex" else "ascii", "xmlcharrefreplace"))
 
