@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monoreg.analysis.columns import term_columns
+from monoreg.analysis.columns import is_numeric, term_columns
 from monoreg.formula.syntax import spelled
 from monoreg.model import Model
 from monoreg.protocols import Array
@@ -90,15 +90,17 @@ def _suspects(model: Model) -> Iterator[_Suspect]:
             continue
         factor, *others = product.factors
         label, columns = factor.spec.label, factor.spec.expression.columns
-        is_simple = not others and (len(values) == 1 or bool(factor.levels))
+        is_open = not others and timed.isdisjoint(columns)
+        is_curve = factor.kind == "line" or (len(values) > 1 and factor.kind != "category")
         multiplier = label if len(values) == 1 else None
-        yield _Suspect(
-            label, columns[0], values, multiplier, is_simple and timed.isdisjoint(columns)
-        )
+        yield _Suspect(label, columns[0], values, multiplier, is_open and not is_curve)
+        if is_open and is_curve and is_numeric(model.data[columns[0]]):
+            ranks = model.data[columns[0]].rank().to_numpy(float)
+            yield _Suspect(label, columns[0], ranks[None], spelled(columns[0]), True)
     placements = iter(model.design.placements)
     for mono in model.encoder.monos:
-        ranks = mono.domain.points(sum(next(placements).positions for _ in mono.terms)).ranks
-        for axis, values in zip(mono.axes, ranks, strict=True):
+        points = mono.domain.points(sum(next(placements).positions for _ in mono.terms))
+        for axis, values in zip(mono.axes, points.ranks, strict=True):
             if not axis.clock:
                 rising = -values if axis.direction == "decreasing" else values
                 multiplier = None if len(axis.levels) > 2 else spelled(axis.column)

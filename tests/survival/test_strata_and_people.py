@@ -172,3 +172,11 @@ def test_coarse_causes_must_still_compete():
     )
     with pytest.raises(monoreg.InputError, match="do not compete"):
         some.standardize(horizon=2, competing=every)
+
+
+@pytest.mark.parametrize("term", ["mono(dec(karno))", "s(karno)", "bs(karno, df=4)"])
+def test_the_advice_can_be_followed_beside_a_curve(term, veterans):
+    fit = monoreg.fit(f"Surv(time, status) ~ {term}", veterans, chains=1, draws=200, seed=1)
+    [message] = (each.message for each in fit.check().findings if each.kind == "proportionality")
+    assert message.endswith(f"{term} + mono(clock(), times=karno)")
+    assert monoreg.prepare(message.rpartition("Fit ")[2], veterans).model.response.clocked
