@@ -71,6 +71,11 @@ question_options = together(
         "--case-control", is_flag=True, default=None, help="Take that share over the cases."
     ),
     click.option(
+        "--risk-curve",
+        metavar="TIME,TIME,...",
+        help="Surv: the risk within each of these times, at any values of --standardize.",
+    ),
+    click.option(
         "--benchmark-dose",
         multiple=True,
         metavar="COLUMN",
@@ -133,6 +138,7 @@ _TAKES = {
     "contrast": ("along", *_COMPARING),
     "standardize": (*_AVERAGING, *_RISK),
     "attributable": ("reference", "case_control", *_AVERAGING, *_RISK),
+    "risk_curve": ("population", "extrapolate", "level", "start", "competing"),
     "benchmark_dose": (*_BENCHMARKS, *_COMPARING, *_RISK),
     "effective_dose": ("fraction", *_COMPARING, *_RISK),
     "threshold": ("ratio", "difference", *_COMPARING),
@@ -166,14 +172,17 @@ def check_questions(options: Options, columns: Collection[str]) -> None:
     for name in chosen(options, *(name for names in _TAKES.values() for name in names)):
         takers = [question for question, names in _TAKES.items() if name in names]
         is_drawn = name in ("level", "horizon", "start") and options["plot"] is not None
+        is_drawn |= name == "competing" and options["plot_kind"] == "risk"
         if not (name == "reference" or is_drawn or chosen(options, *takers)):
             raise InputError(f"{_flag(name)} goes with {' or '.join(map(_flag, takers))}.")
     if options["table_out"] is not None:
         check_table_file("--table-out", options["table_out"])
         if sum(len(options[name]) for name in TABLES) != 1:
             raise InputError("--table-out takes one --table or --fitted-table.")
+    if _horizons(options) and chosen(options, "horizon", "at_time"):
+        raise InputError("--risk-curve gives the times, so leave out --horizon and --at-time.")
     for name in ("given", "along", *_TAKES):
-        for text in options[name]:
+        for text in options[name] if name != "risk_curve" else ():
             column, values = _split(text, columns)
             if name in ("standardize", "given", "along") and not values:
                 raise InputError(f"{_flag(name)} needs a value, as in {_flag(name)} {column}=1.")
@@ -181,6 +190,15 @@ def check_questions(options: Options, columns: Collection[str]) -> None:
                 raise InputError(
                     f"{_flag(name)} takes only a column, as in {_flag(name)} {column}."
                 )
+
+
+def _horizons(options: Options) -> list[float]:
+    if (text := options["risk_curve"]) is None:
+        return []
+    try:
+        return [float(each) for each in text.split(",")]
+    except ValueError:
+        raise InputError(f"--risk-curve takes times, as in 1,2,5, not {text!r}.") from None
 
 
 def _split(text: str, columns: Collection[str]) -> tuple[str, str]:
@@ -270,7 +288,7 @@ class _Asker:
         draws = getattr(self.fit, question)(*arguments, **settings)
         table = summarize(draws, level)
         caption, level = table.attrs["long_name"], table.attrs["level"]
-        if question == "standardize":
+        if question in ("standardize", "risk_curve"):
             caption = f"standardised {caption}"
         interval = "" if question == "benchmark_dose" else f" ({100 * level:g}% interval)"
         title = f"{caption[0].upper()}{caption[1:]}{interval}"
@@ -309,9 +327,12 @@ def answers(fit: Fit, options: Options) -> Iterator[Answer]:
             yield asker.tabulated(question, column, breaks)
     for column, values in asker.asked("contrast"):
         yield asker.summarized("contrast", column, column, values or None)
-    if crossed := dict(asker.asked("standardize")):
-        if len(crossed) < len(options["standardize"]):
-            raise InputError("Give each column to --standardize once, with all of its values.")
+    crossed = dict(asker.asked("standardize"))
+    if len(crossed) < len(options["standardize"]):
+        raise InputError("Give each column to --standardize once, with all of its values.")
+    if horizons := _horizons(options):
+        yield asker.summarized("risk_curve", " x ".join(crossed), crossed, horizons)
+    elif crossed:
         yield asker.summarized("standardize", " x ".join(crossed), crossed)
     for question in _OF_A_COLUMN:
         for column, _ in asker.asked(question):

@@ -18,8 +18,9 @@ _COMMON_SHARE, _FIRM_COUNT = 0.9, 5
 _STRAY_ZEROS = 0.03
 """Events at time 0 that are rarer than this, beside those of the next step, tell nothing."""
 _FIRST_STEPS, _GRID = 5, np.linspace(-1.5, 1.5, 151)
-_SHAPE_SD, _TREND_SD, _LEAD_OF_DOWN = 0.15, 0.15, 1.0
-"""Priors of the first steps' hazard: its log Weibull shape, and its log change per step."""
+_SHAPE_SD, _TREND_SD, _LEAD_OF_DOWN = 0.15, 0.15, 2.0
+"""Priors of the first steps' hazard: its log Weibull shape, and its log change per step. The
+last is the log odds for rounding down, which is the more common."""
 _PLANNED = 3
 """A censoring time that is so many times as common as its neighbours is a planned end."""
 _BELOW = {"up": 1.0, "nearest": 0.5, "down": 0.0}

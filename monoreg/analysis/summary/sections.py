@@ -135,7 +135,8 @@ def _curve(curve: Record, summary: Record, interval: str) -> Section:
         header += [f"{mean} per {per:,}" if per > 1 else mean, interval]
         columns += zip(*(_estimate(row["mean"], per) for row in rows), strict=True)
         if curve["adjusted"]:
-            notes.append(f"The {curve['mean']} is averaged over the study's rows.")
+            units = "people" if curve["horizon"] else "rows"
+            notes.append(f"The {curve['mean']} is averaged over the study's {units}.")
     if groups := " and ".join(summary["groups"]):
         averaged = (
             f"The {curve['mean']} is averaged over the law of {groups} effects. " if mean else ""
