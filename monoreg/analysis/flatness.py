@@ -119,9 +119,8 @@ class Hypothesis:
             return _UNKNOWN
         return Estimate(math.log10(factor), error / probability / (1 - probability) / math.log(10))
 
-    @cached_property
-    def log10_factor(self) -> Estimate:
-        if self.is_counted or not (odds := _log_odds(*self._judged)):
+    def log10_factor(self, quick: bool = False) -> Estimate:
+        if self.is_counted or not (odds := _log_odds(*self._judged, quick)):
             return self.counted
         log_factor = odds.value + math.log(self.local.prior / (1 - self.local.prior))
         return Estimate(log_factor / math.log(10), odds.error / math.log(10))
@@ -134,7 +133,7 @@ class Hypothesis:
         return p_value(result, ranges) if ranges == self._whole else math.nan
 
 
-def _log_odds(result: Result, ranges: Mapping[int, Ranges]) -> Estimate | None:
+def _log_odds(result: Result, ranges: Mapping[int, Ranges], quick: bool) -> Estimate | None:
     """Against being flat, from further runs."""
     reruns, flat = reruns_of(result), _is_flat(result, result.samples, ranges).ravel()
     if not reruns or result.problem.prior_only:
@@ -148,9 +147,9 @@ def _log_odds(result: Result, ranges: Mapping[int, Ranges]) -> Estimate | None:
     if any(span != WHOLE for own in ranges.values() for span in own.values()):
         return None
     if not result.imputed:
-        return reruns.log_odds(ranges)
+        return reruns.log_odds(ranges, quick)
     # The tables' probabilities of being flat are averaged.
-    each = [odds for table in result.imputed if (odds := _log_odds(table, ranges))]
+    each = [odds for table in result.imputed if (odds := _log_odds(table, ranges, quick))]
     if len(each) < len(result.imputed):
         return None
     values, errors = np.transpose(each)

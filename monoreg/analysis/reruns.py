@@ -60,8 +60,9 @@ class Reruns(Protocol):
         """The fit in which each term spans only its stretch, beside an independent one for the rest
         of the axis. None if a prior cannot serve a part of its axis."""
 
-    def log_odds(self, ranges: Mapping[int, Ranges]) -> Estimate | None:
-        """The natural log of the posterior odds against whole axes being flat."""
+    def log_odds(self, ranges: Mapping[int, Ranges], quick: bool) -> Estimate | None:
+        """The natural log of the posterior odds against whole axes being flat. A `quick` one may
+        have a larger error."""
 
     def null_scores(self, ranges: Mapping[int, Ranges]) -> Mapping[int, NullScore]:
         """Of each term, where all are flat along those whole axes."""

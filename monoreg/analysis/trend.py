@@ -70,13 +70,13 @@ class Trend(Evidence):
     @property
     def log10_bayes_factor(self) -> Number:
         """An estimate, however strong the evidence. It may take a further run."""
-        values = [each.log10_factor.value for each in self.hypotheses]
+        values = [each.log10_factor().value for each in self.hypotheses]
         return self._labelled("log10_bayes_factor", values)
 
     @property
     def log10_mcse(self) -> Number:
         """The Monte Carlo standard error of `log10_bayes_factor`."""
-        return self._labelled("log10_mcse", [each.log10_factor.error for each in self.hypotheses])
+        return self._labelled("log10_mcse", [each.log10_factor().error for each in self.hypotheses])
 
     @property
     def p_value(self) -> Number:
@@ -107,7 +107,7 @@ class Trend(Evidence):
         bounded = [each for each in self.hypotheses if each.local.bound]
         is_quick = sum(each.cost for each in bounded) <= _AFFORDABLE
         estimates = (
-            each.log10_factor if is_quick and each.local.bound else each.counted
+            each.log10_factor(quick=True) if is_quick and each.local.bound else each.counted
             for each in self.hypotheses
         )
         return [

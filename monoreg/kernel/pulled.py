@@ -27,6 +27,7 @@ from .target import Current, Target
 from .working import Approximator, Snapshots, Working
 from .working_function import WorkingFunction
 
+_REFITS, _REFIT_DRAWS = 2, 40
 _HATS = 9
 """Along each other axis, for the effects that the working pull leaves free."""
 
@@ -63,7 +64,8 @@ class _Gain:
             kept = sizes > 1e-9 * sizes.max()
             freed = (directions[:, kept] / np.sqrt(sizes[kept])).T @ images
             self.loadings = np.vstack([self.loadings, freed])
-        self.score = self._times(self._of(draws).mean(axis=0))
+        self.target = self._of(draws).mean(axis=0)
+        self.score = self._times(self.target)
 
     def _times(self, gains: Array) -> Array:
         return gains * self.weight - (gains @ self.loadings.T) @ self.loadings
@@ -153,12 +155,12 @@ class _PulledApproximator(Approximator):
 
     def fit(self, snapshots: Snapshots, damping: float = 0.0, *, regroup: bool = True) -> Working:
         """The pull is defined at the working points, so with it they stay."""
-        self._plain = super().fit(snapshots, damping, regroup=regroup and not self._pull.gains)
+        self.plain = super().fit(snapshots, damping, regroup=regroup and not self._pull.gains)
         return self.pulled()
 
     def pulled(self) -> Working:
         """The last fit, with the pull as it is now."""
-        functions, pull = list(self._plain.functions), self._pull
+        functions, pull = list(self.plain.functions), self._pull
         for number, gain in pull.gains.items():
             own = functions[number]
             functions[number] = evolve(
@@ -167,7 +169,7 @@ class _PulledApproximator(Approximator):
                 loadings=aligned(np.vstack([own.loadings, pull.stiffness**0.5 * gain.loadings])),
                 base_score=own.base_score + pull.push * gain.score,
             )
-        return evolve(self._plain, functions=tuple(functions))
+        return evolve(self.plain, functions=tuple(functions))
 
 
 class PulledSampler(Sampler):
@@ -198,8 +200,22 @@ class PulledSampler(Sampler):
 
         return statistics
 
+    @property
+    def information(self) -> float:
+        """The working precision along the targets, as the chains stand, without the pull."""
+        total = 0.0
+        for term, gain in self._pull.gains.items():
+            own = self._approximator.plain.functions[term]
+            total += own.weight @ gain.target**2 - np.square(own.loadings @ gain.target).sum()
+        return float(total)
+
     def pull(self, push: float, stiffness: float) -> None:
         self._pull.push, self._pull.stiffness = push, stiffness
         self._working = self._approximator.pulled()
         self._climb()
+        # A large pull is balanced only at the right variances, which a climb is too short to find.
+        for _ in range(_REFITS):
+            self._adopt()
+            pilot = self._trial(_REFIT_DRAWS, self.thinning)
+            self._working = self._approximator.fit(self._snapshots(pilot))
         self._adopt()

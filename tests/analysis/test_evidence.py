@@ -91,7 +91,14 @@ def test_a_strong_bayes_factor_matches_importance_sampling():
     assert found.is_bound
     assert found.log10_bayes_factor == pytest.approx(expected, abs=0.2)
     assert 0 < found.log10_mcse < 0.1
-    assert f"10^({found.log10_bayes_factor:.2f}" in str(fit)
+    shown = found.table()["log10_bayes_factor"].item()
+    assert shown == pytest.approx(expected, abs=0.25)
+    assert f"10^({shown:.2f}" in str(fit)
+
+
+def test_a_bayes_factor_holds_where_the_variance_can_absorb_the_effect():
+    fit, expected, _ = independent_factors.gaussian([0, 4, 8], 10, 1, 10_000, seed=1)
+    assert fit.trend().log10_bayes_factor == pytest.approx(expected, rel=0.03)
 
 
 def test_two_groups_get_the_p_value_of_the_score_test():

@@ -67,12 +67,13 @@ class Reruns:
 
         return self._once(("apart", _listed(ranges)), run)
 
-    def log_odds(self, ranges: Mapping[int, Ranges]) -> Estimate | None:
+    def log_odds(self, ranges: Mapping[int, Ranges], quick: bool) -> Estimate | None:
         from .odds import log_odds
 
-        return self._once(
-            ("odds", _listed(ranges)), partial(log_odds, self._problem, _axes(ranges))
-        )
+        # Both take one seed, so that they agree unless the quick one is too rough.
+        seed = self._runner.seed_for(_listed(ranges))
+        run = partial(log_odds, self._problem, _axes(ranges), quick, seed)
+        return self._once(("odds", quick, _listed(ranges)), lambda _: run())
 
     def null_scores(self, ranges: Mapping[int, Ranges]) -> Mapping[int, NullScore]:
         from .scores import null_scores

@@ -25,16 +25,17 @@ from monoreg.protocols import Array, Mask
 
 from ..targets import target_of
 
-_CHAINS, _MOST_WARM_UP, _BURN_IN = 2, 3000, 10
+_CHAINS, _MOST_WARM_UP = 2, 3000
 _NEAR_DRAWS, _FAR_DRAWS, _NEAR = 400, 160, 10.0
 """Per chain and stop. An effect of fewer SDs than the last has less room for error."""
-_LEAST_STEP, _MOST_STOPS = 2.5, 200
+_FIRST_STEP, _LEAST_STEP, _MOST_STOPS = 2.5, 0.4, 200
 """In posterior SDs of the effect's size."""
-_STIFFNESS = 0.3
-"""Beside the likelihood's curvature. A pure push would jump where that turns negative."""
+_STIFFNESS, _SOFTENED = 0.6, 3.0
+"""As shares of the information. Where a variance grows to absorb the effect, information is lost
+and the log likelihood turns convex. The pull must outweigh that, or the chains would jump."""
 _OFTEN, _TOO_OFTEN = 0.04, 0.9
-_END_ERROR, _END_SHARE, _MOST_END_RUNS = 0.07, 0.004, 12
-"""The error allowed in the counted log odds, or if larger, as a share of the loss."""
+_ERROR, _ERROR_SHARE, _MOST_REPEATS = 0.08, 0.005, 12
+"""Allowed in the loss and in the counted log odds: the first, or that share of the loss."""
 
 
 class _Stop(NamedTuple):
@@ -43,10 +44,16 @@ class _Stop(NamedTuple):
     statistics: Array
     """What those multiply in each draw that has an effect: (draws, 2)."""
     flat: Mask
+    information: float
 
 
-def log_odds(problem: Problem, axes: Mapping[int, Sequence[int]], seed: int) -> Estimate | None:
-    """Natural, against the terms being flat along their axes. None if the walk never ends."""
+def log_odds(
+    problem: Problem, axes: Mapping[int, Sequence[int]], quick: bool, seed: int
+) -> Estimate | None:
+    """Natural, against the terms being flat along their axes. None if the walk never ends.
+
+    Unless `quick`, a walk whose error is large is retraced in half steps, with more draws.
+    """
     sampler = PulledSampler(problem, target_of(problem), chains=_CHAINS, seed=seed)
     sampler.warm_up(lambda: _MOST_WARM_UP)
     statistics_of = sampler.aim(axes, Samples.side_by_side(sampler.sample(_FAR_DRAWS // 2)))
@@ -57,45 +64,55 @@ def log_odds(problem: Problem, axes: Mapping[int, Sequence[int]], seed: int) -> 
         for term, own in axes.items():
             domain, whole = problem.model.terms[term].domain, dict.fromkeys(own, (0.0, 1.0))
             flat &= problem.priors[term].is_flat(domain, samples.functions[term], whole)
-        return _Stop(pull, statistics_of(samples).reshape(-1, 2)[~flat], flat)
+        return _Stop(pull, statistics_of(samples).reshape(-1, 2)[~flat], flat, sampler.information)
 
-    stops, step = [run(np.zeros(2), _NEAR_DRAWS)], _LEAST_STEP
+    stops, step = [run(np.zeros(2), _NEAR_DRAWS)], _FIRST_STEP
     start = stops[0].statistics[:, 0]
-    scale = start.mean()  # the first statistic is this times the share of the effect that is left
-    draws = _NEAR_DRAWS if scale < _NEAR * start.std() else _FAR_DRAWS
+    draws = _NEAR_DRAWS if start.mean() < _NEAR * start.std() else _FAR_DRAWS
     for _ in range(_MOST_STOPS):
         if stops[-1].flat.mean() >= _OFTEN:
             break
         size, sd = stops[-1].statistics[:, 0].mean(), stops[-1].statistics[:, 0].std()
         step = min(step, size / sd / 2)
-        pull = _next_pull(stops[-1].pull, size / scale, sd / scale, step, scale)
+        pull = _next_pull(stops[0], stops[-1], step)
         sampler.pull(*pull)
-        sampler.sample(_BURN_IN)
         stop = run(pull, draws)
         if stop.flat.mean() > _TOO_OFTEN:
             step /= 2
             continue
         # A step may grow while the effect goes where a quadratic log posterior would take it.
-        miss = abs((size - stop.statistics[:, 0].mean()) / (step * sd) - 1)
-        if miss < 0.5 or step <= _LEAST_STEP:
+        made = (size - stop.statistics[:, 0].mean()) / (step * sd)
+        if made < 1.6 or step <= _LEAST_STEP:
             stops.append(stop)
-        step = max(_LEAST_STEP, step * (2.0 if miss < 0.12 else 1.0 if miss < 0.25 else 0.5))
+        miss = abs(made - 1)
+        step *= 2.0 if miss < 0.12 else 1.0 if miss < 0.25 else 0.5
+        step = max(step, _FIRST_STEP if stops[-1] is stop else _LEAST_STEP)
     else:
         return None
     loss, counts = _loss(stops), [stops[-1].flat]
-    allowed = max(_END_ERROR, _END_SHARE * loss.value)
+    allowed = max(_ERROR, _ERROR_SHARE * loss.value)
     while (end := Estimate.of_odds(np.concatenate(counts))).error > allowed:
-        if len(counts) > _MOST_END_RUNS:
+        if len(counts) > _MOST_REPEATS:
             break
         counts.append(run(stops[-1].pull, _NEAR_DRAWS).flat)
+    if not quick and loss.error > 1.5 * allowed:
+        draws *= min(math.ceil((loss.error / allowed) ** 2 / 2), _MOST_REPEATS)
+        pulls = np.repeat([stop.pull for stop in reversed(stops)], 2, axis=0)
+        stops.clear()
+        for pull in (pulls[1:] + pulls[:-1]) / 2:
+            sampler.pull(*pull)
+            stops.insert(0, run(pull, draws))
+        loss = _loss(stops)
     return Estimate(loss.value + end.value, math.hypot(loss.error, end.error))
 
 
-def _next_pull(pull: Array, share: float, sd: float, step: float, scale: float) -> Array:
-    """The pull that balances the likelihood's once the effect's `share` is `step` SDs lower."""
-    push, stiffness = pull
+def _next_pull(first: _Stop, last: _Stop, step: float) -> Array:
+    """The pull that balances the likelihood's once the effect is `step` SDs smaller."""
+    scale = first.statistics[:, 0].mean()  # that statistic is this times the share that is left
+    share, sd = last.statistics[:, 0].mean() / scale, last.statistics[:, 0].std() / scale
+    (push, stiffness), kept = last.pull, last.information / first.information
     curvature = 1 / (scale * sd**2) - stiffness
-    stiffer = max(_STIFFNESS * curvature, -3 * curvature, 0.6 * stiffness)
+    stiffer = max(kept * (_STIFFNESS + _SOFTENED * max(1 - kept, 0.0)), 0.6 * stiffness)
     goal = share - step * sd
     return np.array([push + stiffer * goal - stiffness * share - curvature * step * sd, stiffer])
 
