@@ -15,7 +15,7 @@ from monoreg.protocols import Domain, Draws
 
 from .helpers import estimate
 
-KNOTS = np.linspace(0, 1, 11)  # few enough that both axes have a log scale
+KNOTS = np.linspace(0, 1, 11)
 DOMAIN = Domain(("x", "w"), (True, True), (False, False), (KNOTS, KNOTS), (KNOTS**0.5, KNOTS))
 # Nearly every shape is joint, and steps are common, so that many miss a range.
 PRIOR = Ramps(joint_share=0.99, step_share=0.7, line_share=0.2, bend_sd=2.5)

@@ -116,7 +116,7 @@ def test_a_log_scale_counts_from_the_lowest_dose_under_dec():
         (TENFOLD, 0.7),
         (np.array([0.0, 25, 50, 75, 100]), 0.7),
         (np.exp(np.linspace(0, 7, 500)), 0.7),
-        (np.linspace(0, 100, 30), 0.7 / 3),
+        (np.linspace(0, 100, 9), 0.7 / 3),
     ],
 )
 def test_few_or_skewed_values_get_most_log_scales(raw, share):

@@ -106,7 +106,7 @@ def _log_scale(prior: Ramps, domain: Domain, axis: int) -> tuple[float, float, f
     if side < 0:
         knots, ranks = 1 - knots[::-1], 1 - ranks[::-1]
     skew = 0.5 - np.diff(ranks) @ (knots[1:] + knots[:-1]) / 2
-    few, skewed = (ranks[1] - 0.04) / 0.06, (skew - 0.1) / 0.2  # each from 0 to 1
+    few, skewed = (ranks[1] - 0.1) / 0.1, (skew - 0.1) / 0.2  # each from 0 to 1
     need = np.clip(max(few, skewed), _LEAST_NEED, 1)
     # The least positive value, or where the positive values are many, their 5% quantile.
     lowest = max(knots[ranks <= ranks[1] + 0.05 * (1 - ranks[1])][-1], 1e-15)
