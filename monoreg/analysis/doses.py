@@ -15,6 +15,7 @@ from monoreg.formula.labels import label_of
 from monoreg.model import Axis, Model
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array
+from monoreg.protocols.prior import TURNS
 from monoreg.results.result import Result
 from monoreg.settings import is_finite
 
@@ -73,9 +74,10 @@ def benchmark_dose(
     (R - R0) / (1 - R0), by default 0.1, `added_risk` = R - R0 and `relative_rise` = (R - R0) / R0.
     `sd` counts SDs of the measurements at the reference, and `risk` is R itself, as for an LD50.
     Along a `dec` axis it is a fall, and along `either` a change in each draw's own direction.
-    The relative rise of a transformed outcome, such
-    as log(w), is that of w. A draw that never reaches the benchmark is infinite. For an ordered
-    outcome, R is the risk of `at_least` some category. The rest is as in `standardize`.
+    Along a `valley` or `peak` it is a rise, or a fall if it is negative. The relative rise of a
+    transformed outcome, such as log(w), is that of w. A draw that never reaches the benchmark is
+    infinite. For an ordered outcome, R is the risk of `at_least` some category. The rest is as in
+    `standardize`.
 
     Flat draws are left out, and more are drawn until the Monte Carlo error of the one-sided 95%
     lower limit is at most `precision` of its size. `given_effect=False` gives the fit's own draws.
@@ -93,6 +95,7 @@ def benchmark_dose(
     kind, size = _benchmark(quantity, benchmarks)
     axis, outcome = found[0].axis, measurement(result.model)
     grows = (axis.direction != "decreasing") == (outcome.sign > 0)
+    grows = size > 0 if axis.shape in TURNS else grows
     upward = _is_upward(axis, grows, size, reference, is_signed=kind == "relative_rise")
     size = abs(size) if grows == upward else -abs(size)
     if size <= -1 and kind != "sd":
@@ -101,7 +104,8 @@ def benchmark_dose(
             f"{kind}= must be smaller than 1."
         )
 
-    search = Search(result, found, given, reference, upward, given_effect, precision)
+    falls = size * outcome.sign < 0
+    search = Search(result, found, given, reference, upward, given_effect, precision, falls)
 
     def target(ends: Ends) -> Array:
         base, change = ends.first, size * ends.turned
@@ -171,6 +175,7 @@ def effective_dose(
     if not (is_finite(fraction) and 0 < fraction < 1):
         raise InputError(f"fraction= must lie between 0 and 1, as 0.5 does, not {fraction!r}.")
     found, outcome = _dose_axis(result.model, column), measurement(result.model)
+    _require_one_way(found[0].axis, "Use benchmark_dose() or turning_point().")
     fixed = fixed_values(result.model, given, [found[0].axis.column])
     quantity = _one_mean(standardized(result, horizon, competing, extrapolate, fixed), at_least)
     search = Search(result, found, given, reference, True, given_effect, precision)
@@ -218,11 +223,13 @@ def threshold(
     found = _monotone_axis(model, column)
     rise = _rise(model, ratio, difference)
     axis, scale, times = found[0].axis, effect_scale(model), {"at_time": at_time}
+    falls = rise is not None and rise < 0
     if rise:
         upward = _is_upward(axis, axis.direction == "increasing", rise, reference, is_signed=True)
     else:  # the only way on from the top is down
+        _require_one_way(axis, "Give ratio= or difference= for a change of some size.")
         upward = _is_upward(axis, False, 1.0, reference, is_signed=False)
-    search = Search(result, found, given, reference, upward, given_effect, precision)
+    search = Search(result, found, given, reference, upward, given_effect, precision, falls)
     sign, change = (1, "rise") if search.rising else (-1, "fall")
     change = "change" if search.is_two_sided else change
     step = sign * abs(rise or _ROUNDING * result.problem.unit)
@@ -275,7 +282,7 @@ def _is_upward(axis: Axis, grows: bool, size: float, reference: Any, is_signed: 
     Doses count up from the control. They count down only where the question asks for that: by a
     fall in what grows, or by a rise in what falls from a reference that has doses below it.
     """
-    if axis.shape == "either":
+    if axis.shape in ("either", *TURNS):
         return True
     if grows or size < 0:
         return grows == (size > 0)
@@ -314,12 +321,17 @@ def _dose_axis(model: Model, column: str | None) -> list[Place]:
 
 def _monotone_axis(model: Model, column: str | None) -> list[Place]:
     found = require_axis(model, column)
-    if found[0].axis.direction == "free" and found[0].axis.shape != "either":
+    if found[0].axis.direction == "free" and not found[0].axis.shape:
         raise InputError(
             f"{found[0].axis.column!r} is a free axis, so it has no direction in which to count. "
             "Use contrast() or standardize()."
         )
     return found
+
+
+def _require_one_way(axis: Axis, remedy: str) -> None:
+    if axis.shape in TURNS:
+        raise InputError(f"{axis.label} may both rise and fall, so it has no one change. {remedy}")
 
 
 def _one_mean(quantity: Prediction, at_least: Any) -> Prediction:

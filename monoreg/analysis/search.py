@@ -15,6 +15,7 @@ from monoreg.formula.tree import columns_of
 from monoreg.model import Axis
 from monoreg.model.structures import Extrapolate
 from monoreg.protocols import Array, Indices, Mask
+from monoreg.protocols.prior import TURNS
 from monoreg.results.layout import labels
 from monoreg.results.result import Result
 from monoreg.settings import is_positive
@@ -66,6 +67,8 @@ class Search:
     upward: bool
     given_effect: bool
     precision: float
+    seeks_fall: bool = False
+    """Along a valley or a peak, which have both a rise and a fall."""
 
     def __attrs_post_init__(self) -> None:
         if not is_positive(self.precision):
@@ -95,6 +98,8 @@ class Search:
     @property
     def rising(self) -> bool:
         """Whether the function rises on the way. That of an `either` axis counts as rising."""
+        if self.axis.shape in TURNS:
+            return not self.seeks_fall
         return (self.axis.direction != "decreasing") == self.upward
 
     @property
@@ -143,7 +148,8 @@ class Search:
             if column in columns_of(term.expressions)
         ]
         may_turn = (
-            len(uses) > 1
+            self.axis.shape in TURNS
+            or len(uses) > 1
             or bool(modified_columns(self.result.model, column))
             or (isinstance(quantity, Prediction) and quantity.competing is not None)
         )

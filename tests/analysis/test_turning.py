@@ -120,3 +120,20 @@ def test_impossible_shapes_are_refused(term, options, message):
 def test_a_monotone_axis_has_no_turning_point(by_group):
     with pytest.raises(InputError, match=r"mono\(valley\(w\)\)"):
         by_group.turning_point("w")
+
+
+def test_doses_are_first_crossings_of_a_rise_or_a_fall():
+    dose = np.linspace(0, 1, 21)
+    risk = 0.3 - 1.0 * dose + 1.5 * dose**2
+    data = {"dose": dose, "y": np.round(3000 * risk), "n": [3000] * 21}
+    dip = monoreg.fit("prop(y, n) ~ mono(valley(dose))", data, seed=1)
+    hump = monoreg.fit("prop(n - y, n) ~ mono(peak(dose))", data, seed=1)
+    for result, sign in [(dip, 1), (hump, -1)]:
+        early, late = (result.benchmark_dose(added_risk=sign * r).median() for r in (-0.1, 0.1))
+        assert [early, late] == pytest.approx([0.1225, 0.755], abs=0.03)
+    assert dip.threshold(ratio=(0.2 / 0.8) / (0.3 / 0.7)).median() == pytest.approx(
+        0.1225, abs=0.03
+    )
+    for question in (dip.threshold, dip.effective_dose):
+        with pytest.raises(InputError, match="both rise and fall"):
+            question()

@@ -75,15 +75,17 @@ def _doubled_odds(design):
 QUESTIONS = {
     "BMD": (
         lambda design: np.log(true_dose(design, 0.1)),
-        lambda fit, design: log_dose(fit.benchmark_dose("dose")),
+        lambda fit, design: log_dose(fit.benchmark_dose("dose", given_effect=False)),
     ),
     "LD50": (
         lambda design: np.log(true_dose(design, 0.5)),
-        lambda fit, design: log_dose(fit.benchmark_dose("dose", extra_risk=0.5)),
+        lambda fit, design: log_dose(
+            fit.benchmark_dose("dose", extra_risk=0.5, given_effect=False)
+        ),
     ),
     "threshold": (
         lambda design: np.log(_doubled_odds(design)),
-        lambda fit, design: log_dose(fit.threshold("dose", ratio=2)),
+        lambda fit, design: log_dose(fit.threshold("dose", ratio=2, given_effect=False)),
     ),
     "contrast": (
         lambda design: logit(design.risk(midway(design))) - logit(design.background),
@@ -111,8 +113,7 @@ def _limits(prior, name, successes, seed):
     flat = prior.is_flat(fit.model.terms[0].domain, fit.samples.functions[0], {0: (0, 1)})
     limits = {}
     for question, (_, answer) in QUESTIONS.items():
-        draws = np.ravel(answer(fit, design))
-        draws = draws[~flat] if len(draws) == len(flat) else draws
+        draws = np.ravel(answer(fit, design))[~flat]
         limits[question] = np.quantile(draws, [0.05, 0.5, 0.95])
     return limits
 
