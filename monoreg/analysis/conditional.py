@@ -92,7 +92,7 @@ def _effective_size(doses: Array) -> float:
 def _is_precise(doses: Array, precision: float, walk: tuple[float, float]) -> bool:
     if len(doses) < _FEWEST_DRAWS:
         return False
-    distances = np.abs(doses.clip(*sorted(walk)) - walk[0])
+    distances = np.abs(doses.clip(min(walk), max(walk)) - walk[0])
     limits = np.quantile(distances, _LIMITS)
     # A limit that is all but at the start would never settle relative to its own size.
     sizes = np.maximum(limits, limits[1] / 5) * _LENIENCE

@@ -67,7 +67,7 @@ def summarize(answer: xr.DataArray, level: float | None = None) -> pd.DataFrame:
     draws = answer.to_numpy().reshape(answer.shape[0] * answer.shape[1], -1)
     is_benchmark = answer.name == "benchmark dose" and "data_low" in answer.coords
     level = (BENCHMARK_LEVEL if is_benchmark else 0.95) if level is None else level
-    attributes = answer.attrs | {"level": level}
+    attributes: dict[Any, Any] = {**answer.attrs, "level": level}
     if "data_low" in answer.coords:
         table = _describe_doses(draws, level, answer)
         unused = [name for name in ("beyond_data", "far_below") if (table[name] == "").all()]

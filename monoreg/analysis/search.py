@@ -190,7 +190,7 @@ class Search:
             def excess(points: Indices, draws: list[Indices]) -> Array:
                 pairs = zip(points, draws, strict=True)
                 flat = [self._is_flat(group, grid[[0, point]], which) for point, which in pairs]
-                return -1.0 * np.concatenate(flat)
+                return np.where(np.concatenate(flat), -1.0, 0.0)
 
             scan, which = spread(len(grid), 2), np.arange(n_draws(result))
             coarse = np.column_stack([-np.ones(len(which)), excess(scan[-1:], [which])])
