@@ -1,6 +1,6 @@
 """Checks for the authors of likelihoods, priors and moves.
 
-Each check returns quietly or raises `CheckFailure`. `monoreg.testing.strategies` has hypothesis
+Each check returns a `Report` or raises `CheckFailure`. `monoreg.testing.strategies` has hypothesis
 strategies for data sets and models.
 """
 
@@ -9,5 +9,13 @@ from .examples import example_table
 from .likelihood import check_likelihood
 from .move import check_move
 from .prior import check_prior
+from .report import Report
 
-__all__ = ["CheckFailure", "check_likelihood", "check_move", "check_prior", "example_table"]
+__all__ = [
+    "CheckFailure",
+    "Report",
+    "check_likelihood",
+    "check_move",
+    "check_prior",
+    "example_table",
+]

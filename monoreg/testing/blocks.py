@@ -1,206 +1,101 @@
-"""Runs "working" and "prior" moves outside the kernel, on Gaussian data.
-
-A state drawn from the prior, with data drawn given the state, is an exact draw from those data's
-posterior. So each replicate starts in equilibrium, and no burn-in or autocorrelation is involved.
-"""
+"""The checks of "working" and "prior" moves."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from monoreg.compiled import Block, is_compiled, jit
+from monoreg.compiled import Block
 from monoreg.compiled.block import CONTROL
-from monoreg.compiled.pointers import STEP, call_step
 from monoreg.kernel.schedule import Scheduled
-from monoreg.kernel.target import pooled_target
 from monoreg.model.predictor import anchored_values
 from monoreg.model.problem import Problem
-from monoreg.protocols import Array, Draws, Indices, Part, Points, Rng
+from monoreg.protocols import Draws, Points, Rng
 
+from .bench import Bench, GaussianData, aim_of, function_block
 from .contracts import require_seeded
-from .evidence import (
-    Features,
-    require,
-    require_movement,
-    require_reversible,
-    require_same_law,
-)
+from .drift import Drift
+from .evidence import Features, has_moved, require, require_reversible, require_same_law
 from .functions import Functions, tolerance
+from .report import Passed
 
-# The temper, and the total weight of the data: none, weak, and informative.
+# The temper, and the total weight of the data.
 _TARGETS = ((0.0, 10.0), (0.35, 30.0), (1.0, 300.0))
+_LONG_TARGETS = ((0.0, 10.0), (1.0, 100.0), (1.0, 30_000.0))
 # One step shows irreversibility best. A run of them adds up a bias, and reads its own caches.
 _RUNS = (1, 24)
-
-
-@jit
-def _call_each(addresses: Indices, block: Block, rng: Rng, outcomes: Array) -> None:
-    for index in range(len(addresses)):
-        outcomes[index] = call_step(addresses[index], (block, rng))
-
-
-class _Steps:
-    """Functions of `(block, rng)`, compiled or plain."""
-
-    def __init__(self, steps: Sequence[Callable[..., Any]]) -> None:
-        self._steps = steps
-        compiled = all(map(is_compiled, steps))
-        self._addresses = np.array([STEP.address(step) for step in steps]) if compiled else None
-
-    def run(self, order: Indices, block: Block, rng: Rng) -> Array:
-        if self._addresses is None:
-            return np.array([self._steps[index](block, rng) for index in order], float)
-        outcomes = np.empty(len(order))
-        _call_each(self._addresses[order], block, rng, outcomes)
-        return outcomes
-
-
-class _Bench:
-    """One block, kept from one replicate to the next as the kernel keeps it between stretches."""
-
-    def __init__(self, block: Block, part: Part, moves: Sequence[Scheduled], who: str) -> None:
-        self.block, self._who = block, who
-        self._steps = _Steps([entry.move.stepper(part) for entry in moves])
-        self._shares = np.array([entry.weight for entry in moves])
-
-    def run(
-        self, starts: Draws, prepare: Callable[[int], None], runs: Sequence[int], rng: Rng
-    ) -> list[Draws]:
-        """From each start, the draws after each of several consecutive runs of random moves."""
-        block, control = self.block, self.block.control[0]
-        ends: list[list[Array]] = [[] for _ in runs]
-        shares, outcomes = self._shares / self._shares.sum(), []
-        orders = [rng.choice(len(shares), (len(starts), run), p=shares) for run in runs]
-        for index, start in enumerate(starts):
-            block.draw[: len(start)], control.length = start, len(start)
-            prepare(index)
-            for order, kept in zip(orders, ends, strict=True):
-                outcomes.append(self._steps.run(order[index], block, rng))
-                kept.append(block.draw[: control.length].copy())
-        require(
-            np.isin(np.concatenate(outcomes), (-1, 0, 1)).all(),
-            f"A step of {self._who} returned something other than ACCEPTED, REJECTED or SKIPPED.",
-        )
-        return [Draws.of(kept) for kept in ends]
-
-
-def _function_block(problem: Problem, weight: float, rng: Rng) -> Block:
-    """With uneven weights, one of them zero, and an intercept and a covariate integrated out."""
-    program, points = problem.programs[0], pooled_target(problem).rows.sites[0]
-    count = points.values.shape[1]
-    weights = rng.gamma(2.0, 1.0, count) * (np.arange(count) != count // 2)
-    weights *= weight / weights.sum()
-    design = np.array([np.ones(count), points.ranks[0] + rng.normal(0, 0.5, count)])
-    root = np.linalg.cholesky(design * weights @ design.T + np.diag([0.0, 1.0]))
-    loadings = np.ascontiguousarray(np.linalg.solve(root, design * weights))
-    return Block(
-        np.zeros(program.capacity),
-        np.zeros(1, CONTROL),
-        program.settings,
-        points,
-        weights,
-        np.zeros(count),
-        loadings,
-        np.zeros(program.scratch(count, len(loadings))),
-    )
-
-
-def _precision(block: Block) -> Array:
-    return np.diag(block.weight) - block.loadings.T @ block.loadings
-
-
-def _simulate_scores(block: Block, values: Array, rng: Rng) -> Array:
-    """With precision Q, the score given f is N(Q f, Q / temper)."""
-    precision = _precision(block)
-    variances, directions = np.linalg.eigh(precision)
-    variances[variances < 1e-10 * variances.max()] = 0.0
-    noise = rng.normal(0, np.sqrt(variances / (block.control[0].temper or 1.0)), values.shape)
-    return values @ precision + noise @ directions.T
-
-
-def _fit_features(block: Block, values: Array, scores: Array) -> Features:
-    if block.control[0].temper == 0.0:
-        return {}
-    residuals = scores - values @ _precision(block)
-    height = block.points.ranks.mean(axis=0)
-    return {
-        "the working log-likelihood": ((scores + residuals) * values).sum(axis=1) / 2,
-        "the data's pull on the slope": residuals @ height,
-        "the data's pull on the bend": residuals @ (height - 0.5) ** 2,
-    }
+_COMPILED_GAIN, _PLAIN_SHARE_WITH_DATA = 4, 4
+"""Factors on the long test's replicates, for steps that cost far less or far more."""
 
 
 def check_working_moves(
-    problem: Problem, moves: Sequence[Scheduled], who: str, replicates: int, rng: Rng
-) -> None:
-    """A random scan of a function's "working" moves must be reversible at every temper."""
-    functions = Functions(problem)
-    starts = functions.sample(replicates, rng)
-    for temper, weight in _TARGETS:
-        block = _function_block(problem, weight, rng)
-        block.control[0].temper = temper
-        _check_target(functions, _Bench(block, problem.parts[0], moves, who), starts, who, rng)
+    problems: tuple[Problem, Problem],
+    moves: Sequence[Scheduled],
+    who: str,
+    replicates: tuple[int, int],
+    rng: Rng,
+) -> list[Passed]:
+    """A random scan of a function's "working" moves must be reversible at every temper. The second
+    problem and number of replicates are those of the long test."""
+
+    def benches(problem: Problem, targets: Sequence[tuple[float, float]]) -> list[Bench]:
+        blocks = (function_block(problem, *target, rng) for target in targets)
+        return [Bench(each, problem.parts[0], moves, who, problem.programs[0]) for each in blocks]
+
+    short, long = benches(problems[0], _TARGETS), benches(problems[1], _LONG_TARGETS)
+    (functions, finer), is_plain = map(Functions, problems), long[0].calls_python
+    starts = functions.sample(replicates[0], rng)
+    many = finer.sample(replicates[1] * (1 if is_plain else _COMPILED_GAIN), rng)
+    passed, moved = [], False
+    for bench, long_bench in zip(short, long, strict=True):
+        moved |= _check_target(functions, bench, starts, who, rng)
+        if is_plain and long_bench is long[1]:
+            many = many.take(slice(0, None, _PLAIN_SHARE_WITH_DATA))
+        drift = Drift(finer, long_bench, rng)
+        passed += drift.check(many, who)
+        moved |= drift.has_moved
+        if not is_plain and long_bench is long[0]:
+            passed += Drift(finer, long_bench, rng, simplest=True).check(many, who)
+    subject = f"In {functions.label}, {who}"
+    require(moved, f"{subject} never changed the state in {len(starts):,} tries.")
+    what = f"{subject} keeps draws monotone, and pairs of events at tempers 0, 0.35 and 1"
+    return [Passed(what, len(starts)), *passed]
 
 
-def _check_target(functions: Functions, bench: _Bench, starts: Draws, who: str, rng: Rng) -> None:
-    block, program, control = bench.block, functions.program, bench.block.control[0]
-    scores = _simulate_scores(block, anchored_values(program, starts, block.points), rng)
-    begin, once = program.begin and _Steps([program.begin]), np.zeros(1, np.int64)
-
-    def run(draws: Draws, rng: Rng) -> list[Draws]:
-        def prepare(index: int) -> None:
-            block.score[:], control.revised = scores[index], 1
-            if begin:
-                begin.run(once, block, rng)
-            control.revised = 0
-
-        block.scratch[:] = block.draw[:] = 0.0
-        return bench.run(draws, prepare, _RUNS, rng)
+def _check_target(functions: Functions, bench: Bench, starts: Draws, who: str, rng: Rng) -> bool:
+    """Also says whether the state ever changed."""
+    data = GaussianData(bench.block, functions.program, starts, rng)
+    few = starts.take(slice(50))
+    require_seeded(lambda rng: bench.run(few, _RUNS, rng, data.scores[:50])[-1].values, who)
 
     def features(draws: Draws) -> Features:
-        values = anchored_values(program, draws, block.points)
-        return {**functions.features(draws), **_fit_features(block, values, scores)}
+        return {**functions.features(draws), **data.features(draws)}
 
-    require_seeded(lambda rng: run(starts.take(slice(50)), rng)[-1].values, who)
-    target = "the prior" if control.temper == 0 else f"the posterior at temper {control.temper:g}"
-    before, reached = features(starts), run(starts, rng)
-    for ends in reversed(reached):
-        ends = _admitted(functions, block, starts, ends, rng)
+    subject, aim = f"In {functions.label}, {who}", aim_of(bench.block)
+    before, moved = features(starts), False
+    for ends in reversed(bench.run(starts, _RUNS, rng, data.scores)):
         functions.require_monotone(ends, who, rng)
         after = features(ends)
-        require_same_law(before, after, f"In {functions.label}, {who} does not keep {target}")
-        require_reversible(
-            before, after, f"In {functions.label}, {who} is not reversible for {target}"
-        )
-    require_movement(before, features(reached[-1]), f"In {functions.label}, {who}")
-
-
-def _admitted(functions: Functions, block: Block, starts: Draws, ends: Draws, rng: Rng) -> Draws:
-    """Undoing the runs that end outside the prior's support leaves a reversible move reversible."""
-    if functions.program.admits is None:
-        return ends
-    admits, kept = _Steps([functions.program.admits]), []
-    for start, end in zip(starts, ends, strict=True):
-        block.draw[: len(end)], block.control[0].length = end, len(end)
-        kept.append(end if admits.run(np.zeros(1, np.int64), block, rng)[0] else start)
-    return Draws.of(kept)
+        require_same_law(before, after, f"{subject} does not keep {aim}")
+        require_reversible(before, after, f"{subject} is not reversible for {aim}")
+        moved |= has_moved(before, after)
+    return moved
 
 
 def check_prior_moves(
     problem: Problem, moves: Sequence[Scheduled], who: str, replicates: int, rng: Rng
-) -> None:
+) -> Passed:
     """Moves of the stage "prior" must keep the prior, and leave the function as it is."""
-    functions, block = Functions(problem), _function_block(problem, 1.0, rng)
-    bench, starts = _Bench(block, problem.parts[0], moves, who), functions.sample(replicates, rng)
+    functions, block = Functions(problem), function_block(problem, 0.0, 1.0, rng)
+    bench = Bench(block, problem.parts[0], moves, who)
+    starts = functions.sample(replicates * (1 if bench.calls_python else _COMPILED_GAIN), rng)
 
     def run(draws: Draws, rng: Rng) -> Draws:
-        return bench.run(draws, lambda index: None, _RUNS[-1:], rng)[0]
+        return bench.run(draws, _RUNS[-1:], rng)[0]
 
     require_seeded(lambda rng: run(starts.take(slice(50)), rng).values, who)
-    ends = run(starts, rng)
+    ends, subject = run(starts, rng), f"In {functions.label}, {who}"
     old, new = (anchored_values(functions.program, d, block.points) for d in (starts, ends))
     require(
         (np.abs(new - old) <= tolerance(old)).all(),
@@ -209,20 +104,22 @@ def check_prior_moves(
     )
     require(
         not np.array_equal(starts.values, ends.values),
-        f"In {functions.label}, {who} never changed the state in {replicates:,} tries.",
+        f"{subject} never changed the state in {len(starts):,} tries.",
     )
-    fault = f"In {functions.label}, {who} does not keep the prior"
-    require_same_law(functions.features(starts), functions.features(ends), fault)
+    before, after = functions.features(starts), functions.features(ends)
+    power = require_same_law(before, after, f"{subject} does not keep the prior")
+    return Passed(f"{subject} keeps the prior and the function's values", *power)
 
 
 def check_residual_moves(
     problem: Problem, moves: Sequence[Scheduled], who: str, replicates: int, rng: Rng
-) -> None:
+) -> Passed:
     """The coefficients' "working" moves must be reversible for N(0, 1 / temper)."""
     none, no_table, size = np.empty(0), np.empty((0, 0)), 3
     points, control = Points(no_table, no_table), np.zeros(1, CONTROL)
     block = Block(np.zeros(size), control, none, points, none, none, no_table, np.zeros(size))
-    bench = _Bench(block, problem.parts[-1], moves, who)
+    bench = Bench(block, problem.parts[-1], moves, who)
+    replicates *= 1 if bench.calls_python else _COMPILED_GAIN**2
 
     def features(draws: Draws) -> Features:
         residuals = draws.values.reshape(-1, size).T
@@ -231,7 +128,10 @@ def check_residual_moves(
 
     for temper, step in ((1.0, 1.0), (1.0, 0.5), (0.35, 0.5)):
         control[0].temper, control[0].step = temper, step
-        starts = Draws.of(list(rng.normal(0, temper**-0.5, (replicates, size))))
-        for ends in bench.run(starts, lambda index: None, _RUNS, rng):
+        starts = Draws(
+            rng.normal(0, temper**-0.5, replicates * size), size * np.r_[: replicates + 1]
+        )
+        for ends in bench.run(starts, _RUNS, rng):
             fault = f"At temper {temper:g}, {who} is not reversible for the working law"
             require_reversible(features(starts), features(ends), fault)
+    return Passed(f"On the coefficients, {who} is reversible for the working law", replicates)

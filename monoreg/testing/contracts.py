@@ -25,8 +25,9 @@ from monoreg.registry import PROTOCOLS, Entry, Kind, registry
 from monoreg.settings import is_count
 
 from .evidence import CheckFailure, require
+from .report import Passed
 
-FEWEST_REPLICATES = 200
+REPLICATES, FEWEST_REPLICATES = 12_000, 200
 
 
 def component(kind: Kind, choice: object, replicates: int) -> Any:
@@ -49,6 +50,18 @@ def component(kind: Kind, choice: object, replicates: int) -> Any:
         f"{owner.__name__} must be decorated with @attrs.frozen, since chains share it.",
     )
     return instance
+
+
+def shared_out(replicates: int, terms: int) -> list[tuple[int, int]]:
+    """For each term, the replicates of the short tests and of the long one. The long test favours
+    the first term, and shrinks fast below the default, so that a draft is quick to check."""
+    long = max(replicates * min(replicates, REPLICATES) // REPLICATES, FEWEST_REPLICATES)
+    parts = 2 * max(terms - 1, 1)
+    shares = [
+        (replicates // min(terms, 2), long),
+        *[(replicates // parts, long // parts)] * (terms - 1),
+    ]
+    return [(max(short, 100), max(long, 50)) for short, long in shares]
 
 
 def _is_frozen(instance: object) -> bool:
@@ -96,7 +109,7 @@ def short_runs() -> AbstractContextManager[Any]:
     return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
 
 
-def require_round_trip(fit: Fit) -> None:
+def require_round_trip(fit: Fit) -> Passed:
     """A saved and loaded fit must give the same linear predictor and log density."""
 
     def answers(fit: Fit) -> ArrayLike:
@@ -120,3 +133,4 @@ def require_round_trip(fit: Fit) -> None:
         "A fit gives other answers once saved and loaded. Everything that a component needs "
         "must be among its attrs fields, or follow from them.",
     )
+    return Passed("A fit gives the same answers after a trip through a file")

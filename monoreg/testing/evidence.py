@@ -12,13 +12,16 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from monoreg.protocols import Array
+from monoreg.protocols import Array, Mask
 
 FALSE_ALARM = 1e-6
 """For each family of comparisons. A check makes fewer than a hundred families."""
 
 Features = Mapping[str, Array]
 """Numbers that describe a state, by name, with one value per replicate."""
+
+LUCK = 1.28
+"""A score falls short of its expectation by more than this once in ten times."""
 
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
@@ -46,16 +49,26 @@ def is_plausible(count: ArrayLike, trials: int, probability: ArrayLike) -> bool:
     return bool(np.all(2 * trials * divergence <= critical(share.size) ** 2))
 
 
+def require_share(stated: float | None, holds: Mask, what: str) -> None:
+    if stated is not None:
+        require(
+            0 <= stated <= 1 + 1e-9 and is_plausible(holds.sum(), len(holds), stated),
+            f"{what} is {stated:.3f}, but the share among {len(holds):,} draws is "
+            f"{holds.mean():.3f}.",
+        )
+
+
 def paired(before: Features, after: Features) -> Array:
     """Shape (2, replicates, features). A change by rounding alone counts as none."""
     old, new = (np.nan_to_num(np.array([*side.values()], float).T) for side in (before, after))
     return np.array([old, np.where(np.isclose(new, old, rtol=1e-9, atol=1e-9), old, new)])
 
 
-def require_same_law(before: Features, after: Features, fault: str) -> None:
+def require_same_law(before: Features, after: Features, fault: str) -> tuple[int, float, str]:
     """Every event must be entered as often as it is left (McNemar's test).
 
-    The events are that a feature exceeds one of its quantiles, and all pairs of those.
+    The events are that a feature exceeds one of its quantiles, and all pairs of those. Returns
+    the test's size and power, as `Passed` has them.
     """
     values, events, columns = paired(before, after), [], []
     for name, both in zip(before, np.moveaxis(values, -1, 0), strict=True):
@@ -64,10 +77,14 @@ def require_same_law(before: Features, after: Features, fault: str) -> None:
             columns.append(both > cut)
     old, new = np.moveaxis(np.array(columns, float), 0, -1)
     held, holds, stayed = (side.T @ side for side in (old, new, old * new))
-    scores = np.abs(holds - held) / np.sqrt(np.maximum(held + holds - 2 * stayed, 1))
+    crossings = np.maximum(held + holds - 2 * stayed, 1)
+    scores = np.abs(holds - held) / np.sqrt(crossings)
     limit = critical(len(events) * (len(events) + 1) // 2)
     if scores.max() <= limit:
-        return
+        # If an event's odds are off by the share e, it gains e / 2 of its crossings.
+        best = crossings.diagonal().argmax()
+        error = math.expm1(2 * (limit + LUCK) / math.sqrt(crossings[best, best]))
+        return len(old), error, f"the odds that {events[best]}"
     if scores.diagonal().max() > limit:  # one event is easier to read about than two
         scores = np.diag(scores.diagonal())
     worst = np.unravel_index(scores.argmax(), scores.shape)
@@ -107,6 +124,10 @@ def require_reversible(before: Features, after: Features, fault: str) -> None:
     )
 
 
+def has_moved(before: Features, after: Features) -> bool:
+    return bool(np.not_equal(*paired(before, after)).any())
+
+
 def require_movement(before: Features, after: Features, who: str) -> None:
-    old, new = paired(before, after)
-    require((old != new).any(), f"{who} never changed the state in {len(old):,} tries.")
+    tries = len(next(iter(before.values())))
+    require(has_moved(before, after), f"{who} never changed the state in {tries:,} tries.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,10 @@ from monoreg.intercepts import Normal
 from monoreg.model.problem import Problem
 from monoreg.priors import Increments
 from monoreg.protocols import FunctionPrior, InterceptPrior, Likelihood
+from monoreg.protocols.prior import SHAPES
 from monoreg.registry import registry
+
+Built = TypeVar("Built")
 
 OUTCOMES = (
     "amount",
@@ -33,7 +37,11 @@ TERMS = (
     "mono(x1, x2, x3)",
     "mono(free(x1))",
     "mono(free(x1), x2)",
+    *(f"mono({shape}(x1))" for shape in SHAPES),
 )
+CLOCKED = "Surv(entry, exit, event)", "mono(clock())"
+"""An outcome and a term."""
+_FINE_ROWS = 48
 GRADES = ("none", "mild", "moderate", "severe")
 MILD_PRIOR = Increments(prob_null=0.3, alpha_shape=4.0, slope=(4.0, 4.0), precision=(20.0, 2.0))
 """For checks that are not about the function."""
@@ -44,8 +52,8 @@ def example_table(rows: int = 12, seed: int = 0) -> pd.DataFrame:
 
     Axes `x1` (skewed), `x2` and `x3`, a covariate `z` and an exposure `years`. Outcomes `amount`
     (positive), `share` (between 0 and 1), `grade` (ordered), `count`, `cases` out of `trials`, and
-    `event` with the times `entry` and `exit`, and an `sd` and `se` of `amount`. A third of the
-    rows repeat another's predictors.
+    `event` with the times `entry` and `exit`, an `sd` and `se` of `amount`, and a matched
+    `set`. A third of the rows repeat another's predictors.
     """
     rng = np.random.default_rng(seed)
     distinct = rows - rows // 3
@@ -76,6 +84,7 @@ def example_table(rows: int = 12, seed: int = 0) -> pd.DataFrame:
             "exit": entry + rng.permutation(np.linspace(0.3, 2, rows)),
             "sd": rng.uniform(0.3, 0.9, rows),
             "se": rng.uniform(0.3, 0.9, rows),
+            "set": np.arange(rows) // 4,
         }
     )
 
@@ -86,9 +95,12 @@ def example_problem(
     prior: str | FunctionPrior,
     term: str,
     intercept: InterceptPrior | None = None,
+    *,
+    fine: bool = False,
 ) -> Problem:
-    """A model whose priors are narrow enough that their draws give ordinary data."""
-    table = example_table()
+    """A model whose priors are narrow enough that their draws give ordinary data. A `fine` one has
+    more rows, and its x1 is evenly spaced."""
+    table = example_table(_FINE_ROWS).eval("x1 = x1 ** 0.5") if fine else example_table()
     for name in registry().create("likelihood", likelihood).further_columns:
         table[name] = table.get(name, table["se"])
 
@@ -103,9 +115,7 @@ def example_problem(
     return evolve(problem, intercept=intercept, coefficient_sd=0.5 * unit)
 
 
-def accepted(
-    choices: Sequence[str], build: Callable[[str], Problem], kind: str
-) -> Iterator[Problem]:
+def accepted(choices: Sequence[str], build: Callable[[str], Built], kind: str) -> Iterator[Built]:
     """The models that can be built from these choices, of which there must be one."""
     refusals = []
     for choice in choices:

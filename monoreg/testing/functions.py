@@ -6,11 +6,19 @@ import numpy as np
 
 from monoreg.model.predictor import anchored_values
 from monoreg.model.problem import Problem
-from monoreg.protocols import Array, Domain, Draws, FunctionPrior, Program, Rng
+from monoreg.protocols import Array, Domain, Draws, FunctionPrior, Mask, Program, Rng
+from monoreg.protocols.prior import CURVATURES, TURNS
 
 from .evidence import require
 
 ROUNDING = 1e-9
+_WORDS = {
+    "convex": "convex",
+    "concave": "concave",
+    "either": "monotone either way",
+    "valley": "valleys",
+    "peak": "peaks",
+}
 _DIAGONAL = (0.0, 0.05, 0.25, 0.5, 0.75, 1.0)
 
 
@@ -54,6 +62,8 @@ class Functions:
         fine = self.values(draws, np.tile(np.linspace(0, 1, 33), (n_axes, 1)))
         steps = np.abs(np.diff(fine))
         features["the sharpness of f"] = steps.max(axis=1) / (steps.sum(axis=1) + 1e-6)
+        if not domain.monotone[0]:
+            features["where f is lowest"] = np.round(fine, 9).argmin(axis=1).astype(float)
         for axis, name in enumerate(domain.names if n_axes > 1 else ()):
             ends = np.full((n_axes, 2), 0.7)
             ends[axis] = 0.0, 1.0
@@ -73,6 +83,26 @@ class Functions:
                     f"Draws from {source} are not monotone: in {self.label}, {(falls > 0).sum()} "
                     f"of {len(draws):,} fall along {name}, by up to {falls.max():.3g}.",
                 )
+            if shape := self.domain.shapes[axis]:
+                even = self.values(draws, self.lines(axis, np.linspace(0, 1, 41), 8, rng))
+                strays = ~_has_shape(shape, even)
+                require(
+                    not strays.any(),
+                    f"Draws from {source} lose their shape: in {self.label}, {strays.sum()} of "
+                    f"{len(draws):,} are not {_WORDS[shape]}.",
+                )
+
+
+def _has_shape(shape: str, values: Array) -> Mask:
+    """Per draw, for values of shape (draws, lines, evenly spaced stops)."""
+    changes = np.diff(values, 2 if shape in CURVATURES else 1)
+    changes *= -1 if shape in ("concave", "peak") else 1
+    rises, falls = changes > 4 * tolerance(values), changes < -4 * tolerance(values)
+    if shape == "either":
+        return np.asarray(~(rises.any(axis=(1, 2)) & falls.any(axis=(1, 2))))
+    if shape in TURNS:
+        falls &= np.logical_or.accumulate(rises, axis=-1)
+    return np.asarray(~falls.any(axis=(1, 2)))
 
 
 def tolerance(values: Array) -> Array:

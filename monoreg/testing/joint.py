@@ -13,7 +13,9 @@ from monoreg.errors import InputError
 from monoreg.kernel.chain import Chain
 from monoreg.kernel.plan import Plan
 from monoreg.kernel.schedule import Schedule
-from monoreg.kernel.working import Approximator, Snapshots
+from monoreg.kernel.state import Records
+from monoreg.kernel.target import Target
+from monoreg.kernel.working import Approximator, Snapshots, Working
 from monoreg.model.predictor import linear_predictor
 from monoreg.model.problem import Problem
 from monoreg.model.samples import Samples
@@ -22,17 +24,20 @@ from monoreg.protocols import Array, Likelihood, Response, Rng
 from .contracts import require_seeded
 from .evidence import Features, require, require_movement, require_same_law
 from .functions import Functions
+from .report import Passed
+from .simulation import simulate
 
 _SWEEPS, _MOST_SWEEPS = 4, 100_000
 _LARGEST_OUTCOME = 1e6
 _NUDGE = 1e-4
+_PER_TUNING = 8
 
 
 def check_joint_law(
     problem: Problem, schedule: Schedule, who: str, replicates: int, rng: Rng
-) -> None:
+) -> Passed:
     def flattened(rng: Rng) -> Array:
-        _, ends, _ = _replicate(problem, schedule, 10, rng)
+        _, ends, _ = _replicate(problem, schedule, 5, rng)
         parts = ends.coefficients, ends.parameters, ends.functions[0].values
         return np.concatenate([part.ravel() for part in parts])
 
@@ -41,43 +46,60 @@ def check_joint_law(
     functions = Functions(problem)
     functions.require_monotone(ends.functions[0], who, rng)
     before, after = (_features(problem, states, responses) for states in (starts, ends))
-    require_movement(before, after, f"In {functions.label}, {who}")
-    require_same_law(before, after, f"In {functions.label}, {who} does not keep the posterior")
+    subject = f"In {functions.label}{' in matched sets' * problem.model.response.in_sets}, {who}"
+    require_movement(before, after, subject)
+    power = require_same_law(before, after, f"{subject} does not keep the posterior")
+    return Passed(f"{subject} keeps the posterior", *power)
 
 
 def _replicate(
     problem: Problem, schedule: Schedule, count: int, rng: Rng
 ) -> tuple[Samples, Samples, list[Response]]:
-    model = problem.model
+    """The tuning may depend on the data, but not on the state. So most replicates borrow that of
+    the first few whose outcomes are most like theirs, which halves their cost."""
+    model, stop = problem.model, np.zeros(1, np.int64)
     states = [problem.sample_prior(rng) for _ in range(count)]
-    etas = linear_predictor(problem, Samples.end_to_end(states), model.design)
-    stop, terms = np.zeros(1, np.int64), model.gaussian_terms
-    # The tuning may depend on the data, but not on the state.
-    location = model.likelihood.link_scale(model.response, model.design.offset).location
-    guesses = np.zeros((2, 1 + len(model.coefficient_names)))
-    guesses[:, 0] = location - 0.5 * problem.unit, location + 0.5 * problem.unit
-    typical = [0.5 * problem.unit * (np.arange(each.n_spreads) < each.width) for each in terms]
-    spreads = np.outer([0.5, 1.5], np.concatenate([[], *typical]) + 0.2)
-    kept = []
-    for state, eta in zip(states, etas, strict=True):
-        response = model.likelihood.simulate(model.response, eta, state.parameters[0, 0], rng)
+    responses = simulate(problem, Samples.end_to_end(states), rng)
+    tunings: list[tuple[Working, Records]] = []
+    outcomes, kept = np.full((1 + count // _PER_TUNING, len(model.response.y)), np.inf), []
+    for state, response in zip(states, responses, strict=True):
         if not is_ordinary(model.likelihood, response, model.design.offset):
             continue
         target = target_of(evolve(problem, model=evolve(model, response=response)))
-        chain, rows = Chain(problem, target, schedule, rng, stop), target.guide
-        values = np.zeros((2, rows.edges[-1]))
-        values[:, : rows.edges[0]] = rows.coordinates.vectors(guesses)
-        parameters = model.likelihood.sample_parameters(rng)
-        approximator = Approximator(problem, target)
-        working = approximator.fit(Snapshots(values, spreads, parameters, chain.statistics), 1.0)
-        plan = Plan(schedule, target, approximator.eliminations).updates(working)
-        chain.adopt(working, plan, corrected=True)
+        chain, own = Chain(problem, target, schedule, rng, stop), np.arcsinh(response.y)
+        if response.clocked:  # its points depend on the data
+            tuning = _tuning(problem, target, schedule, chain)
+        elif len(tunings) < len(outcomes):
+            outcomes[len(tunings)] = own
+            tunings.append(tuning := _tuning(problem, target, schedule, chain))
+        else:
+            tuning = tunings[np.square(outcomes - own).sum(axis=1).argmin()]
+        chain.adopt(*tuning, corrected=True)
         chain.place(state)
         end = chain.run(1, _SWEEPS, _MOST_SWEEPS)
         kept.append((state, end if end.shape[1] else state, response))
     require(2 * len(kept) >= count, "The likelihood refuses most of the data that it simulates.")
-    starts, ends, responses = zip(*kept, strict=True)
-    return Samples.end_to_end(starts), Samples.end_to_end(ends), list(responses)
+    starts, ends, ordinary = zip(*kept, strict=True)
+    return Samples.end_to_end(starts), Samples.end_to_end(ends), list(ordinary)
+
+
+def _tuning(
+    problem: Problem, target: Target, schedule: Schedule, chain: Chain
+) -> tuple[Working, Records]:
+    """A working likelihood about a flat function, and a plan."""
+    model, unit, rows = problem.model, problem.unit, target.guide
+    guesses = np.zeros((2, 1 + len(model.coefficient_names)))
+    guesses[:, 0] = problem.link_scale.location + np.array([-0.5, 0.5]) * unit
+    typical = [
+        0.5 * unit * (np.arange(each.n_spreads) < each.width) for each in model.gaussian_terms
+    ]
+    spreads = np.outer([0.5, 1.5], np.concatenate([[], *typical]) + 0.2)
+    values = np.zeros((2, rows.edges[-1]))
+    values[:, : rows.edges[0]] = rows.coordinates.vectors(guesses)
+    parameters = model.likelihood.sample_parameters(chain.rng)
+    approximator = Approximator(problem, target)
+    working = approximator.fit(Snapshots(values, spreads, parameters, chain.statistics), 1.0)
+    return working, Plan(schedule, target, approximator.eliminations).updates(working)
 
 
 def is_ordinary(likelihood: Likelihood, response: Response, offset: Array) -> bool:
@@ -95,12 +117,21 @@ def _features(problem: Problem, states: Samples, responses: Sequence[Response]) 
     design = np.vstack([np.ones(len(model.response.y)), model.design.covariates])
     directions = dict(zip(names, design, strict=True))
     directions["the slope"] = model.design.placements[0].positions.mean(axis=0) - 0.5
-    etas = linear_predictor(problem, states, model.design)
+    if model.response.clocked:  # a row's density then needs its whole course
+        ends = np.array([response.exit for response in responses])
+        outcomes = np.array([response.y for response in responses])
+        of_data: Features = {
+            "the number of events": outcomes.sum(axis=1),
+            "the sum of the events' times": (outcomes * ends).sum(axis=1),
+        }
+    else:
+        etas = linear_predictor(problem, states, model.design)
+        of_data = data_features(model.likelihood, responses, etas, states.parameters[0], directions)
     return {
         **dict(zip(names, states.coefficients[0].T, strict=True)),
         **_gaussian_features(problem, states),
         **Functions(problem).features(states.functions[0]),
-        **data_features(model.likelihood, responses, etas, states.parameters[0], directions),
+        **of_data,
     }
 
 

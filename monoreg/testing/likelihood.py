@@ -15,10 +15,12 @@ from monoreg.model.problem import Problem
 from monoreg.model.samples import Samples
 from monoreg.protocols import Array, Effect, Likelihood, Response, Rng
 
-from .contracts import component, require_round_trip, require_seeded, short_runs
+from .contracts import REPLICATES, component, require_round_trip, require_seeded, short_runs
+from .designs import check_designs
 from .evidence import critical, is_plausible, require, require_movement, require_same_law
 from .examples import MILD_PRIOR, example_problem
 from .joint import check_joint_law, data_features, is_ordinary
+from .report import Passed, Report
 
 _UPDATES = 4
 _GRID = 400
@@ -28,9 +30,9 @@ def check_likelihood(
     likelihood: str | Likelihood,
     *,
     outcome: str | None = None,
-    replicates: int = 12_000,
+    replicates: int = REPLICATES,
     seed: int = 0,
-) -> None:
+) -> Report:
     """Raise `CheckFailure` unless a likelihood's simulator, density, mean, fast path and
     parameter update all describe one model.
 
@@ -51,24 +53,33 @@ def check_likelihood(
     _check_protocol(problem, name, rng)
     states = _States(problem, replicates // 2, rng)
     _check_density(states, name, rng)
+    passed = [
+        Passed("log_density depends on eta and the parameters as simulate does", len(states.etas))
+    ]
     if problem.model.response.kind != "surv":
         if problem.model.response.kind != "means":  # whose density is that of rows unseen
             _check_normalisation(states, name, rng)
+            passed.append(Passed("log_density is normalised", len(states.etas) // 8))
         _check_mean(states, name)
+        passed.append(Passed("mean is the mean of simulate", len(states.etas)))
     rows = pooled_target(problem)
     if rows.fast is not None:
         _check_statistics(states, name, rng)
+        passed.append(Passed("The fast path on pooled rows matches log_density"))
     if problem.model.likelihood.parameter_names:
-        _check_update(states, name, rng)
+        passed.append(_check_update(states, name, rng))
     schedule = schedule_moves(problem, rows)
-    check_joint_law(problem, schedule, f"the sampler with {name}", replicates // 8, rng)
+    passed.append(
+        check_joint_law(problem, schedule, f"the sampler with {name}", replicates // 8, rng)
+    )
     if rows.fast is not None and rows.fast.poisson_form is not None and problem.unit == 1:
         gibbs = schedule_moves(problem, rows, "gibbs")[0], ()
-        check_joint_law(
-            problem, gibbs, f"Gibbs on the Poisson form of {name}", replicates // 16, rng
-        )
+        who = f"Gibbs on the Poisson form of {name}"
+        passed.append(check_joint_law(problem, gibbs, who, replicates // 16, rng))
+    passed += check_designs(checked, problem, max(replicates // 40, 20), rng)
     with short_runs():
-        require_round_trip(sample(problem, chains=2, draws=20, seed=seed, max_sweeps=200))
+        fit = sample(problem, chains=2, draws=20, seed=seed, max_sweeps=200)
+    return Report(name, (*passed, require_round_trip(fit)))
 
 
 class _States:
@@ -266,7 +277,7 @@ def _check_statistics(states: _States, name: str, rng: Rng) -> None:
         )
 
 
-def _check_update(states: _States, name: str, rng: Rng) -> None:
+def _check_update(states: _States, name: str, rng: Rng) -> Passed:
     """Given eta, on the path that the kernel would take."""
     likelihood, offset = states.likelihood, states.model.design.offset
 
@@ -295,4 +306,5 @@ def _check_update(states: _States, name: str, rng: Rng) -> None:
     )
     subject = who[0].upper() + who[1:]
     require_movement(before, after, subject)
-    require_same_law(before, after, f"{subject} does not keep their conditional law")
+    power = require_same_law(before, after, f"{subject} does not keep their conditional law")
+    return Passed(f"{subject} keeps their conditional law", *power)

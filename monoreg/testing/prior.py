@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -10,18 +11,29 @@ from attrs import evolve
 
 from monoreg.api.fit import Fit
 from monoreg.api.fitting import sample
+from monoreg.api.targets import target_of
+from monoreg.errors import InputError
 from monoreg.kernel.schedule import schedule_moves
 from monoreg.kernel.target import pooled_target
 from monoreg.model.problem import Problem
 from monoreg.protocols import Draws, FunctionPrior, Mask, Points, Ranges, Rng
 from monoreg.results.diagnostics import mcse
 
-from .contracts import component, require_round_trip, require_seeded, short_runs
-from .evidence import critical, is_plausible, require
-from .examples import TERMS, accepted, example_problem
+from .contracts import (
+    REPLICATES,
+    component,
+    require_round_trip,
+    require_seeded,
+    shared_out,
+    short_runs,
+)
+from .evidence import critical, is_plausible, require, require_share
+from .examples import CLOCKED, TERMS, accepted, example_problem
 from .functions import Functions, tolerance
 from .joint import check_joint_law
 from .move import check_moves
+from .report import Passed, Report
+from .shapes import check_turns
 
 _INSPECTED = 500
 # A rise can hide between the lines that are looked at, but not in most draws.
@@ -33,43 +45,58 @@ def check_prior(
     prior: str | FunctionPrior,
     *,
     terms: Sequence[str] | None = None,
-    replicates: int = 12_000,
+    replicates: int = REPLICATES,
     seed: int = 0,
-) -> None:
+) -> Report:
     """Raise `CheckFailure` unless a prior's draws, closed forms and default moves all agree.
 
     Args:
         prior: A name or an instance.
         terms: Terms of `example_table`, such as "mono(x1, x2)". By default, those of up to three
-            axes that the prior accepts.
+            axes or of one shape that the prior accepts, and then a clock if it takes one.
         replicates: Shared among the terms. Four times as many find a fault of half the size.
         seed: Fixes the verdict.
     """
     checked: FunctionPrior = component("prior", prior, replicates)
     name, rng = type(checked).__name__, np.random.default_rng(seed)
 
-    def build(term: str) -> Problem:
-        return example_problem("binomial", None, checked, term)
+    def build(term: str) -> tuple[Problem, Problem]:
+        example = partial(example_problem, "binomial", None, checked, term)
+        return example(), example(fine=True)
 
     problems = list(map(build, terms) if terms else accepted(TERMS, build, "term"))
-    replicates //= len(problems)
-    for problem in problems:
-        functions = Functions(problem)
+    passed = []
+    for pair, shares in zip(problems, shared_out(replicates, len(problems)), strict=True):
+        functions = Functions(pair[0])
         _check_sample(functions, name, rng)
-        draws = functions.sample(replicates, rng)
+        draws = functions.sample(max(shares), rng)
         _check_evaluate(functions, draws.take(slice(50)), name, rng)
         functions.require_monotone(draws, f"{name}.sample", rng)
         _check_flatness(functions, draws, name, rng)
         _check_interactions(functions, draws, name, rng)
         _check_breakpoints(functions, draws.take(slice(_INSPECTED // 5)), name, rng)
-        _check_default_moves(problem, name, replicates, rng)
-        prior_only = evolve(problem, prior_only=True)
+        check_turns(functions, draws, name)
+        what = f"In {functions.label}, draws have their shape, and match what {name} says of them"
+        passed += [Passed(what, len(draws)), *_check_default_moves(pair, name, shares, rng)]
+        prior_only = evolve(pair[0], prior_only=True)
         with short_runs():
             fit = sample(
                 prior_only, chains=_CHAINS, draws=_DRAWS, seed=seed, max_sweeps=_MOST_SWEEPS
             )
         _check_recovery(functions, draws, fit, name)
-    require_round_trip(fit)
+        passed.append(Passed(f"In {functions.label}, chains with no data recover the prior"))
+    if not terms:
+        passed += _check_clock(checked, name, max(replicates // 60, 20), rng)
+    return Report(name, (*passed, require_round_trip(fit)))
+
+
+def _check_clock(prior: FunctionPrior, name: str, replicates: int, rng: Rng) -> list[Passed]:
+    try:
+        problem = example_problem("hazard", CLOCKED[0], prior, CLOCKED[1])
+        schedule = schedule_moves(problem, target_of(problem))
+    except InputError:
+        return []
+    return [check_joint_law(problem, schedule, f"the sampler with {name}", replicates, rng)]
 
 
 def _check_sample(functions: Functions, name: str, rng: Rng) -> None:
@@ -136,7 +163,7 @@ def _check_flatness(functions: Functions, draws: Draws, name: str, rng: Rng) -> 
         ]
         where = f"along {' and '.join(spans)} in {functions.label}"
         _require_agreement(~flat[: len(few)], varies, f"{name}.is_flat", f"vary {where}")
-        _require_share(prior.prob_flat(domain, ranges), flat, f"{name}.prob_flat {where}")
+        require_share(prior.prob_flat(domain, ranges), flat, f"{name}.prob_flat {where}")
 
 
 def _check_interactions(functions: Functions, draws: Draws, name: str, rng: Rng) -> None:
@@ -153,7 +180,7 @@ def _check_interactions(functions: Functions, draws: Draws, name: str, rng: Rng)
         seen = np.asarray(twists.any(axis=(1, 2, 3)))
         _require_agreement(interacts[: len(few)], seen, f"{name}.interacts", f"interact {where}")
         stated = prior.prob_interaction(domain, pair)
-        _require_share(stated, interacts, f"{name}.prob_interaction {where}")
+        require_share(stated, interacts, f"{name}.prob_interaction {where}")
 
 
 def _require_agreement(claimed: Mask, seen: Mask, method: str, what: str) -> None:
@@ -163,15 +190,6 @@ def _require_agreement(claimed: Mask, seen: Mask, method: str, what: str) -> Non
         unseen <= _MOST_UNSEEN * claimed.sum() or is_plausible(unseen, claimed.sum(), _MOST_UNSEEN),
         f"{method} says that {claimed.sum()} draws {what}, but {unseen} show no sign of it.",
     )
-
-
-def _require_share(stated: float | None, holds: Mask, what: str) -> None:
-    if stated is not None:
-        require(
-            0 <= stated <= 1 + 1e-9 and is_plausible(holds.sum(), len(holds), stated),
-            f"{what} is {stated:.3f}, but the share among {len(holds):,} draws is "
-            f"{holds.mean():.3f}.",
-        )
 
 
 def _check_breakpoints(functions: Functions, draws: Draws, name: str, rng: Rng) -> None:
@@ -191,8 +209,11 @@ def _check_breakpoints(functions: Functions, draws: Draws, name: str, rng: Rng) 
             )
 
 
-def _check_default_moves(problem: Problem, name: str, replicates: int, rng: Rng) -> None:
+def _check_default_moves(
+    problems: tuple[Problem, Problem], name: str, shares: tuple[int, int], rng: Rng
+) -> list[Passed]:
     """Each stage's moves together, since one may spoil another's caches. Then the kernel."""
+    problem, passed = problems[0], []
     schedule = schedule_moves(problem, pooled_target(problem))
     for entry in schedule[0]:
         require(
@@ -203,10 +224,10 @@ def _check_default_moves(problem: Problem, name: str, replicates: int, rng: Rng)
         if moves := [entry for entry in schedule[0] if entry.move.stage == stage]:
             names = ", ".join(entry.name for entry in moves)
             who = f"the mix of {names}" if len(moves) > 1 else f"the move {names}"
-            check_moves(problem, moves, who, replicates, rng)
+            passed += check_moves(problems, moves, who, shares, rng)
     has_exact = any(entry.move.stage == "exact" for entry in schedule[0])
-    share = replicates // (4 if has_exact else 12)
-    check_joint_law(problem, schedule, f"the sampler with {name}", max(share, 20), rng)
+    share = max(shares[0] // (4 if has_exact else 12), 20)
+    return [*passed, check_joint_law(problem, schedule, f"the sampler with {name}", share, rng)]
 
 
 def _check_recovery(functions: Functions, draws: Draws, fit: Fit, name: str) -> None:

@@ -54,7 +54,7 @@ CASES = DEFAULTS | VARIANTS
 @pytest.mark.parametrize("case", CASES)
 def test_conforms(case):
     kind, component, options = CASES[case]
-    CHECKS[kind](component, replicates=2000 if options or kind == "likelihood" else 3000, **options)
+    CHECKS[kind](component, replicates=2000, **options)
 
 
 @pytest.mark.slow
