@@ -32,7 +32,7 @@ def check_designs(
 ) -> Iterator[Passed]:
     """`problem` is a model of independent rows with this likelihood."""
     name, resolved = type(likelihood).__name__, problem.model.likelihood
-    outcome, terms = problem.model.formula.outcome.label, []
+    outcome, terms = problem.model.response.label, []
     if resolved.reads_repeats or resolved.parameter_priors:  # or else rows are really repeated
         yield _check_weights(problem, name, replicates, rng)
     if resolved.conditional_law:

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from monoreg.protocols import Array, Mask
 
 FALSE_ALARM = 1e-6
-"""For each family of comparisons. A check makes fewer than a hundred families."""
+"""For each family of comparisons. A check makes at most a few hundred families."""
 
 Features = Mapping[str, Array]
 """Numbers that describe a state, by name, with one value per replicate."""

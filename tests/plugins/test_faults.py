@@ -9,14 +9,19 @@ from attrs import define, evolve, field, frozen
 from scipy.special import gammaln
 
 import monoreg
+from monoreg.api.targets import target_of
 from monoreg.compiled import ACCEPTED, jit
+from monoreg.kernel.schedule import schedule_moves
 from monoreg.likelihoods import Bernoulli, Poisson
 from monoreg.moves import Gibbs
 from monoreg.priors import Ramps
 from monoreg.priors.increments.moves.gibbs import positive_poisson
 from monoreg.priors.increments.moves.hyper import draw_alpha
 from monoreg.protocols import Move
+from monoreg.survival.tables import Tables
 from monoreg.testing import CheckFailure, check_likelihood, check_move, check_prior
+from monoreg.testing.examples import CLOCKED, MILD_PRIOR, example_problem
+from monoreg.testing.joint import check_joint_law
 from tests.plugins.toys import BirthDeath, Gamma, Redraw, Staircase, Stretch
 
 check_toy_move = partial(check_move, prior=Staircase(), terms=["mono(x1)"], replicates=1500)
@@ -233,6 +238,31 @@ class WrongForm(Bernoulli):
         return evolve(fast, poisson_form=lambda statistics, *state: tuple(statistics))
 
 
+@caught(partial(check_likelihood, replicates=400), "conditional_law is 'binomial', but")
+class WrongConditionalLaw(Bernoulli):
+    link: str = "probit"
+
+    @property
+    def conditional_law(self):
+        return "binomial"
+
+
+@caught(partial(check_likelihood, replicates=6000), "With weights, the update of IgnoresWeights")
+class IgnoresWeights(Gamma):
+    reads_repeats = True
+
+
+@caught(partial(check_prior, terms=["mono(convex(x1))"], replicates=200), "are not convex")
+class NotConvex(Staircase):
+    shapes = frozenset({"convex"})
+
+
+@caught(partial(check_prior, terms=["mono(valley(x1))"], replicates=200), "more extreme elsewhere")
+class WrongTurn(Ramps):
+    def turning_points(self, domain, draws, axis):
+        return super().turning_points(domain, draws, axis) ** 2
+
+
 @caught(partial(check_likelihood, replicates=400), "does not survive a file.* holds a ufunc")
 class HoldsAFunction(Gamma):
     link: object = field(default=np.exp)
@@ -250,6 +280,21 @@ def test_catches_a_planted_fault(check, component, words):
 )
 def test_passes_the_sound_original(check, component):
     check(component())
+
+
+def test_catches_a_wrong_likelihood_along_a_clock(monkeypatch):
+    """Here the kernel reads a table in which everyone was at risk for twice as long."""
+    response = Tables.response
+
+    def doubled(tables, table):
+        right = response(tables, table)
+        return evolve(right, exit=2 * right.exit - right.entry)
+
+    monkeypatch.setattr(Tables, "response", doubled)
+    problem = example_problem("hazard", CLOCKED[0], MILD_PRIOR, CLOCKED[1])
+    schedule, rng = schedule_moves(problem, target_of(problem)), np.random.default_rng(0)
+    with pytest.raises(CheckFailure, match=r"In mono\(clock\(\)\), it does not keep the posterior"):
+        check_joint_law(problem, schedule, "it", 300, rng)
 
 
 def test_refuses_what_is_no_component():

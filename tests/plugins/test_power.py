@@ -78,3 +78,19 @@ class Unbalanced(RampsReshape):
 def test_finds_steps_that_turn_into_ramps_too_often():
     with pytest.raises(CheckFailure, match=r"In mono\(x1\), Unbalanced"):
         check_move(Unbalanced())
+
+
+def test_a_pass_reports_an_error_that_it_would_see():
+    def check(birth, seed):
+        prior = compiled_toys.Stairs(birth=birth)
+        options = {"terms": ["mono(x1)"], "replicates": 1500, "seed": seed}
+        return check_move(compiled_toys.Jump(), prior=prior, **options)
+
+    report = check(1.0, 0)
+    assert "is reversible for the posterior at temper 1 and weight 30,000" in str(report)
+    births = next(test for test in report.tests if "birth" in test.odds_of)
+    assert report.least_error <= births.least_error < 0.25
+    for seed in range(3):
+        with pytest.raises(CheckFailure):
+            check(math.exp(births.least_error), seed)
+    check(math.exp(births.least_error / 8), 0)
