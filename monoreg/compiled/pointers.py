@@ -48,11 +48,11 @@ class Signature:
         if numba.config.DISABLE_JIT:
             self._interpreted[id(function)] = function
             return id(function)
-        if isinstance(function, Compiled):
-            function = function.for_types(self._arguments, "pointer")
         if function not in self._placed:
-            self._check_result(function)
-            self._placed.setdefault(function, Placed([function], PointerType(self._type)))
+            is_ours = isinstance(function, Compiled)
+            dispatcher = function.for_types(self._arguments, "pointer") if is_ours else function
+            self._check_result(dispatcher)
+            self._placed.setdefault(function, Placed([dispatcher], PointerType(self._type)))
         return self._placed[function].address
 
     def _check_result(self, dispatcher: Any) -> None:

@@ -24,7 +24,7 @@ from .joint import check_joint_law, data_features, is_ordinary
 from .report import Passed
 from .simulation import simulate
 
-_SETTLING, _UPDATES = 8, 4
+_SETTLING, _UPDATES = 8, 8
 
 
 def check_designs(
@@ -32,20 +32,17 @@ def check_designs(
 ) -> Iterator[Passed]:
     """`problem` is a model of independent rows with this likelihood."""
     name, resolved = type(likelihood).__name__, problem.model.likelihood
-    outcome, terms = problem.model.response.label, []
     if resolved.reads_repeats or resolved.parameter_priors:  # or else rows are really repeated
         yield _check_weights(problem, name, replicates, rng)
-    if resolved.conditional_law:
-        terms.append("mono(x1) + strata(set)")
-    if problem.model.response.kind == "surv":
-        terms.append(CLOCKED[1])
-    for term in terms:
+    is_timed, outcome = problem.model.response.kind == "surv", problem.model.response.label
+    if is_timed or resolved.conditional_law:
+        term = CLOCKED[1] if is_timed else "mono(x1) + strata(set)"
         try:
             special = example_problem(likelihood, outcome, MILD_PRIOR, term)
             schedule = schedule_moves(special, target_of(special))
         except InputError:
-            continue
-        if special.model.response.in_sets:
+            return
+        if not is_timed:
             _check_conditional_law(special, name, rng)
         yield check_joint_law(special, schedule, f"the sampler with {name}", replicates, rng)
 
@@ -69,7 +66,7 @@ def _check_weights(problem: Problem, name: str, replicates: int, rng: Rng) -> Pa
     """Rows with frequencies against the same rows repeated: the log-likelihood must change alike,
     and from a settled start the parameters must go on to the same law."""
     model, stop = problem.model, np.zeros(1, np.int64)
-    count = replicates if model.likelihood.parameter_names else 10
+    count = 2 * replicates if model.likelihood.parameter_names else 10
     states = [problem.sample_prior(rng) for _ in range(count)]
     frequency, joined = 1.0 + 2 * (np.arange(len(model.response.y)) % 3), Samples.end_to_end(states)
     kept, responses, updated = [], [], []
@@ -103,7 +100,9 @@ def _check_weights(problem: Problem, name: str, replicates: int, rng: Rng) -> Pa
         return Passed(what)
     etas = linear_predictor(problem, joined, model.design.take(rows))[kept]
     both = np.moveaxis(updated, 1, 0)
-    plain, weighed = (data_features(model.likelihood, responses, etas, each, {}) for each in both)
+    plain, weighed = (dict(data_features(model.likelihood, responses, etas, at, {})) for at in both)
+    for side in (plain, weighed):  # weights change a posterior's width more than its place
+        side |= {f"the size of {key}": np.abs(side[key]) for key in side if "pull" in key}
     fault = f"With weights, the update of {name}'s parameters differs from that on repeated rows"
     return Passed(what, *require_same_law(plain, weighed, fault))
 

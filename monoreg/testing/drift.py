@@ -1,6 +1,6 @@
 """The long test of "working" moves, which looks for errors of a few percent.
 
-It keeps sums alone, and doubles its replicates while the worst of them looks suspicious. A sound
+It keeps sums alone, and adds replicates while the worst of them looks suspicious. A sound
 move seldom pays for that, and a faulty one need only arouse suspicion at the first look.
 """
 
@@ -20,9 +20,9 @@ from .functions import Functions
 from .report import Passed
 from .traffic import NO_TRAFFIC, TRAITS, traffic_of
 
-_COMPILED_STEPS, _PLAIN_STEPS, _STEPS_OF_SIMPLEST = 96, 16, 300
+_COMPILED_STEPS, _PLAIN_STEPS, _STEPS_OF_SIMPLEST = 96, 16, 400
 _BATCH, _PILOT = 4000, 1000
-_LOOKS, _RISING_SUSPICION = 4, 1.2
+_LOOKS, _GROWTH, _RISING_SUSPICION = 7, math.sqrt(2), 1.09
 _QUANTILES = (0.2, 0.5, 0.8)
 
 
@@ -91,7 +91,7 @@ class Drift:
         passed = list(self._power(f"{subject} is reversible for {aim}{among}"))
         for look in range(_LOOKS):
             if look:
-                self._add(self._functions.sample(self._drawn, self._rng))
+                self._add(self._functions.sample(round(self._drawn * (_GROWTH - 1)), self._rng))
             law, flow = _scores(self._sums, self._squares), _scores(*self._traffic.totals[:2])
             limit = critical(_LOOKS * (law.size + flow.size))
             if law.max() > limit:
@@ -159,4 +159,4 @@ def _suspicious(comparisons: Array) -> float:
 
 def _last_look(comparisons: int) -> float:
     """The score at the first look that grows into a verdict by the last."""
-    return (critical(_LOOKS * comparisons) + LUCK) / 2 ** ((_LOOKS - 1) / 2)
+    return (critical(_LOOKS * comparisons) + LUCK) / _GROWTH ** ((_LOOKS - 1) / 2)

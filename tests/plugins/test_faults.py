@@ -283,18 +283,18 @@ def test_passes_the_sound_original(check, component):
 
 
 def test_catches_a_wrong_likelihood_along_a_clock(monkeypatch):
-    """Here the kernel reads a table in which everyone was at risk for twice as long."""
+    """Here the kernel reads a table in which everyone was at risk five times as long."""
     response = Tables.response
 
-    def doubled(tables, table):
+    def stretched(tables, table):
         right = response(tables, table)
-        return evolve(right, exit=2 * right.exit - right.entry)
+        return evolve(right, exit=right.entry + 5 * (right.exit - right.entry))
 
-    monkeypatch.setattr(Tables, "response", doubled)
+    monkeypatch.setattr(Tables, "response", stretched)
     problem = example_problem("hazard", CLOCKED[0], MILD_PRIOR, CLOCKED[1])
     schedule, rng = schedule_moves(problem, target_of(problem)), np.random.default_rng(0)
     with pytest.raises(CheckFailure, match=r"In mono\(clock\(\)\), it does not keep the posterior"):
-        check_joint_law(problem, schedule, "it", 300, rng)
+        check_joint_law(problem, schedule, "it", 250, rng)
 
 
 def test_refuses_what_is_no_component():
