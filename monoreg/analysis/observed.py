@@ -6,6 +6,7 @@ than their law alone says, as litters do, the intervals widen by the design effe
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -96,15 +97,24 @@ class Observed:
         is_measured = likelihood.measurements(self.model.response) is not None
         return is_measured and link_of(likelihood) == "log"
 
+    @cached_property
+    def repeats(self) -> Array:
+        """With sampling weights that add up to Kish's sample size. A fit scales them further, by
+        a design effect that need not hold in a group."""
+        response = self.model.response
+        if response.sampling_weights is None:
+            return response.repeats
+        return response.repeats / np.average(response.sampling_weights, weights=response.repeats)
+
     def pooled(self, groups: Indices, count: int, category: int = 0, level: float = 0.95) -> Pooled:
         """`groups` numbers the rows' groups from 0 to `count`. An empty one gets NaN."""
         from scipy import special
 
-        model, response, tail = self.model, self.model.response, (1 + level) / 2
+        model, tail = self.model, (1 + level) / 2
         family, z = family_of(model), special.ndtri(tail)
 
         def total(amounts: Array) -> Array:
-            return np.bincount(groups, response.repeats * amounts, count)
+            return np.bincount(groups, self.repeats * amounts, count)
 
         size, misfit = total(self.sizes), self.outcomes[:, category] - self.expected[:, category]
         with np.errstate(all="ignore"):
@@ -154,8 +164,8 @@ class Observed:
         measured = self.model.likelihood.measurements(response)
         squares = misfit**2 / self.sizes + (0 if measured is None else measured.squares)
         size = np.bincount(groups, response.copies * self.sizes, count)
-        weight = np.bincount(groups, response.repeats * self.sizes, count)
-        mean_square = np.bincount(groups, response.repeats * squares, count) / weight
+        weight = np.bincount(groups, self.repeats * self.sizes, count)
+        mean_square = np.bincount(groups, self.repeats * squares, count) / weight
         return mean_square * size / (size - 1), size - 1
 
     def _design_effects(self, groups: Indices, count: int, misfit: Array, nominal: Array) -> Array:
@@ -170,7 +180,7 @@ class Observed:
         is_dispersed = bool(is_free) and family_of(model) != "mean"
         if clusters is None and response.sampling_weights is None and not is_dispersed:
             return np.ones(count)
-        amounts, copies = misfit * response.repeats, response.copies
+        amounts, copies = misfit * self.repeats, response.copies
         if clusters is not None:
             cells, cell_of = np.unique(
                 clusters.astype(np.int64) * count + groups, return_inverse=True

@@ -46,14 +46,14 @@ class Doses(NamedTuple):
         return cls(column, caption, names, values.to_numpy(float), texts.to_numpy().tolist())
 
     def draw(
-        self, ax: Axes, group: int, curve: Callable[[Array], Any], span: Array, colour: Any
+        self, ax: Axes, group: int, curve: Callable[[Array], Any] | None, span: Array, colour: Any
     ) -> dict[str, Any]:
-        """Lines from the curve to both axes, once those are set. It returns their legend."""
-        doses, (left, _), (foot, _) = self.values[group], ax.get_xlim(), ax.get_ylim()
+        """Lines from any curve to both axes, once those are set. It returns their legend."""
+        doses, (left, _), (foot, top) = self.values[group], ax.get_xlim(), ax.get_ylim()
         is_drawn = (doses >= span[0]) & (doses <= span[1])
-        height = curve(np.clip(doses[0], *span))
+        height = curve(np.clip(doses[0], *span)) if curve else top
         style: dict[str, Any] = {"color": colour, "linewidth": 1, "scalex": False, "scaley": False}
-        if is_drawn[0]:
+        if curve and is_drawn[0]:
             ax.plot([left, doses[is_drawn].max()], [height, height], alpha=0.6, **style)
         legend = {}
         for place, dashes in enumerate(("-", "--", ":")):

@@ -35,7 +35,8 @@ from monoreg.protocols import Array
 from monoreg.results.result import Result
 from monoreg.threads import single_threaded_blas
 
-Panel = Callable[[Axes], None]
+Panel = Callable[[Axes], float | None]
+"""It may return the height in inches that it wants, if it has a figure to itself."""
 
 MOST_PANELS, MOST_NAMED, _MOST_FINDINGS = 50, 20, 3
 _SCALES = ("response", "effect")
@@ -70,7 +71,8 @@ def draw(result: Result, panels: Sequence[Panel], ax: Any = None, checks: bool =
         )
     figure, findings = targets[0].figure.figure, _findings(result) if checks else []
     for panel, target in zip(panels, targets, strict=True):
-        panel(target)
+        if (height := panel(target)) and ax is None and len(panels) == 1:
+            figure.set_figheight(height + 0.3 * len(findings))
         if ax is not None:  # the figure's titles are the user's
             lines = [literal(line, 55) for line in (_warning(result), *findings) if line]
             style: Any = {"ha": "center", "va": "top", "transform": target.transAxes}

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from itertools import product
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from attrs import frozen
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
@@ -28,14 +31,14 @@ from monoreg.analysis.spans import (
 from monoreg.analysis.summary.curves import TOLERANCE
 from monoreg.analysis.times import is_survival
 from monoreg.errors import InputError
-from monoreg.model import Axis
+from monoreg.model import Axis, Model
 from monoreg.protocols import Array
 from monoreg.results.result import Result
 
 from . import canvas, framing
 from .benchmarks import Doses
 from .canvas import Panel
-from .points import points_of
+from .points import Points, points_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -81,82 +84,14 @@ def curves(
     times = {"start": start, "horizon": horizon}
     # Events are comparable with a hazard ratio or a mean, but not with a risk to a horizon.
     has_points = data and as_effect == is_survival(model) and not result.problem.prior_only
-    observed = cache(lambda: Observed.of(result))
+    observed = cache(lambda: Observed.of(result)) if has_points else None
+    style = _Style(level, data, tails, log_x, log_y)
 
     def panel(column: str, modified: str | None, ax: Axes) -> None:
-        """The column's own curve, or the effect of the `modified` column along it."""
-        axis, is_effect = axis_of(model, column), as_effect or modified is not None
-        groups = canvas.groups(model, [*filter(None, [modified]), column])
-        categories = () if is_effect else model.likelihood.categories
-        lines = list(np.ndindex(len(groups), len(categories) or 1))
-        is_crowded = len(lines) > _MOST_BANDS
-        is_costly = is_crowded or any(len(term.axes) > 2 for term in model.terms)
         marked = doses if doses and doses.column == column and not modified else None
-
         base = reference_of(model, column, references) if as_effect and not modified else None
-        needed = [] if base is None else as_raw(model, column, [base]).tolist()
-        span = framing.shown_span(
-            model, column, tails, [*needed, *(marked.values.flat if marked else ())]
-        )
-        size = max(_POINTS // 3 if is_costly else _POINTS, 3 * knots_along(model, column))
-        x = np.union1d(framing.values_within(model, column, span, size), needed)
-        thinned = result.thinned(_DRAWS // 3 if is_costly else _DRAWS)
-        answer, name = _answer(thinned, column, as_written(model, axis, x), base, modified, times)
-        table = describe(answer.to_numpy().reshape(-1, len(x) * len(lines)), level)
-        table = table.where(table.abs() < 1e100)  # a vague prior's draws can overflow
-        figures = table[["median", "lower", "upper"]].to_numpy().T.reshape(3, len(x), len(lines))
-
-        canvas.set_up_axis(ax, "x", model, column, log_x, span)
-        is_ratio = is_effect and model.likelihood.effect.is_ratio
-        if is_ratio if log_y is None else log_y:
-            ax.set_yscale("log", nonpositive="mask")
-        if is_effect:
-            ax.axhline(float(is_ratio), color="0.75", linewidth=0.8, zorder=1)
-        colours, legend, points = canvas.colours(len(lines)), {}, []
-        curve = [partial(np.interp, xp=x, fp=medians) for medians in figures[0].T]
-        if len(lines) > canvas.MOST_NAMED:
-            paths = np.stack(np.broadcast_arrays(x, figures[0].T), axis=-1)
-            ax.add_collection(LineCollection(list(paths), colors=colours, linewidths=0.5))
-            ax.autoscale_view()
-        for number, (group, category) in enumerate(
-            lines if len(lines) <= canvas.MOST_NAMED else ()
-        ):
-            line = _draw_curve(ax, axis, x, figures[..., number], colours[number], not is_crowded)
-            words = [canvas.group_name(groups[group]), *categories[category : category + 1]]
-            if title := ", ".join(filter(None, words)):
-                legend[title] = line
-            if has_points and not (axis.clock or modified or is_crowded):
-                points.append(
-                    points_of(observed(), column, span, lines[number], curve[number], level)
-                )
-                shift = _DODGE * (number - (len(lines) - 1) / 2)
-                points[-1].draw(ax, colours[number] if len(lines) > 1 else "0.15", shift)
-
-        has_strip = data and not (points and all(each.are_groups for each in points))
-        if has_strip:
-            framing.draw_strip(ax, model, column, span)
-        medians = np.concatenate([figures[0].ravel(), *(each.y for each in points)])
-        bands = figures[[0, 0] if is_crowded else [1, 2]].reshape(2, -1)
-        limits = np.hstack([bands, *(each.limits for each in points)])
-        certain = [float(is_ratio)] * is_effect
-        if not (has_strip or is_effect or ax.get_yscale() == "log"):
-            certain += [end for each in points for end in each.limits.flat]
-        framing.set_limits(ax.yaxis, medians, limits, certain, has_strip)
-
-        notes = ["Medians" if is_crowded else f"Median and {100 * level:g}% interval"]
-        notes.append(framing.cropping_note(model, column, span))
-        if marked:
-            notes.append(canvas.sentence_case(marked.caption))
-            if len(marked.values) != len(groups):
-                raise InputError("benchmark= needs a dose for each curve. Ask it without given=.")
-            for group in range(len(groups) * (len(groups) <= _MOST_BANDS)):
-                first = group * (len(lines) // len(groups))
-                colour = colours[first] if len(groups) > 1 else canvas.ACCENT
-                names = marked.draw(ax, group, curve[first], span, colour)
-                legend |= {f"{text}{' ' * group}": line for text, line in names.items()}
-        ax.set_ylabel(canvas.literal(canvas.sentence_case(name), 38))
-        canvas.set_note(ax, *notes)
-        canvas.add_legend(ax, legend)
+        found = _Curves.of(result, column, base, modified, times, marked, style)
+        found.draw(ax, style, observed, marked)
 
     panels: list[Panel] = []
     for column in chosen:
@@ -167,6 +102,145 @@ def curves(
         own = [None] if is_own or acts_alone(model, column) else []
         panels += [partial(panel, column, other) for other in (*own, *modified)]
     return panels
+
+
+class _Style(NamedTuple):
+    level: float
+    data: bool
+    tails: bool
+    log_x: bool | None
+    log_y: bool | None
+
+
+@frozen(eq=False)
+class _Curves:
+    """Those of one panel: a line for each level of `by`, and each category of the outcome."""
+
+    model: Model
+    column: str
+    name: str
+    is_effect: bool
+    is_own: bool
+    """Whether they are the column's own, and not the effect of another along it."""
+    groups: list[dict[str, Any]]
+    categories: tuple[str, ...]
+    x: Array
+    figures: Array
+    """The median and both limits: (3, x, lines)."""
+
+    @classmethod
+    def of(
+        cls,
+        result: Result,
+        column: str,
+        reference: Any,
+        modified: str | None,
+        times: Mapping[str, Any],
+        doses: Doses | None,
+        style: _Style,
+    ) -> _Curves:
+        model, is_effect = result.model, reference is not None or modified is not None
+        groups = canvas.groups(model, [*filter(None, [modified]), column])
+        is_costly = len(groups) > _MOST_BANDS or any(len(term.axes) > 2 for term in model.terms)
+        base = [] if reference is None else as_raw(model, column, [reference]).tolist()
+        needed = [*base, *(doses.values.flat if doses else ())]
+        span = framing.shown_span(model, column, style.tails, needed)
+        size = max(_POINTS // 3 if is_costly else _POINTS, 3 * knots_along(model, column))
+        x = np.union1d(framing.values_within(model, column, span, size), base)
+        at = as_written(model, axis_of(model, column), x)
+        thinned = result.thinned(_DRAWS // 3 if is_costly else _DRAWS)
+        answer, name = _answer(thinned, column, at, reference, modified, times)
+        table = describe(answer.to_numpy().reshape(math.prod(answer.shape[:2]), -1), style.level)
+        table = table.where(table.abs() < 1e100)  # a vague prior's draws can overflow
+        figures = table[["median", "lower", "upper"]].to_numpy().T.reshape(3, len(x), -1)
+        categories = () if is_effect else model.likelihood.categories
+        return cls(model, column, name, is_effect, not modified, groups, categories, x, figures)
+
+    @property
+    def span(self) -> Array:
+        return self.x[[0, -1]]
+
+    @property
+    def colours(self) -> Sequence[Any]:
+        return canvas.colours(self.figures.shape[-1])
+
+    def median(self, line: int) -> Callable[[Array], Any]:
+        return partial(np.interp, xp=self.x, fp=self.figures[0, :, line])
+
+    def draw(
+        self, ax: Axes, style: _Style, observed: Callable[[], Observed] | None, doses: Doses | None
+    ) -> None:
+        model, has_bands = self.model, len(self.colours) <= _MOST_BANDS
+        is_ratio = self.is_effect and model.likelihood.effect.is_ratio
+        canvas.set_up_axis(ax, "x", model, self.column, style.log_x, self.span)
+        if is_ratio if style.log_y is None else style.log_y:
+            ax.set_yscale("log", nonpositive="mask")
+        certain = [float(is_ratio)] if self.is_effect else []
+        for height in certain:
+            ax.axhline(height, color="0.75", linewidth=0.8, zorder=1)
+        legend, points = self._draw_lines(ax, has_bands), []
+        if observed and has_bands and self.is_own and not axis_of(model, self.column).clock:
+            points = self._draw_points(ax, observed(), style.level)
+        if has_strip := style.data and not (points and all(each.are_groups for each in points)):
+            framing.draw_strip(ax, model, self.column, self.span)
+        elif ax.get_yscale() == "linear":
+            certain += [end for each in points for end in each.limits.flat]
+        medians = np.concatenate([self.figures[0].ravel(), *(each.y for each in points)])
+        bands = self.figures[[1, 2] if has_bands else [0, 0]].reshape(2, -1)
+        limits = np.hstack([bands, *(each.limits for each in points)])
+        framing.set_limits(ax.yaxis, medians, limits, certain, has_strip)
+        if doses and has_bands:
+            legend |= self._draw_doses(ax, doses)
+        ax.set_ylabel(canvas.literal(canvas.sentence_case(self.name), 38))
+        canvas.set_note(
+            ax,
+            f"Median and {100 * style.level:g}% interval" if has_bands else "Medians",
+            framing.cropping_note(model, self.column, self.span),
+            canvas.sentence_case(doses.caption) if doses and has_bands else "",
+        )
+        canvas.add_legend(ax, legend)
+
+    def _lines(self) -> list[tuple[int, int]]:
+        """The number of each one's group, and of its category."""
+        return list(product(range(len(self.groups)), range(len(self.categories) or 1)))
+
+    def _draw_lines(self, ax: Axes, has_bands: bool) -> dict[str, Any]:
+        """It returns their legend."""
+        axis, legend = axis_of(self.model, self.column), dict[str, Any]()
+        if len(self.colours) > canvas.MOST_NAMED:
+            paths = np.stack(np.broadcast_arrays(self.x, self.figures[0].T), axis=-1)
+            ax.add_collection(LineCollection(list(paths), colors=self.colours, linewidths=0.5))
+            ax.autoscale_view()
+            return legend
+        for number, (group, category) in enumerate(self._lines()):
+            figures, colour = self.figures[..., number], self.colours[number]
+            line = _draw_curve(ax, axis, self.x, figures, colour, has_bands)
+            words = [canvas.group_name(self.groups[group]), *self.categories[category:][:1]]
+            if title := ", ".join(filter(None, words)):
+                legend[title] = line
+        return legend
+
+    def _draw_points(self, ax: Axes, observed: Observed, level: float) -> list[Points]:
+        lines, drawn = self._lines(), []
+        for number, line in enumerate(lines):
+            points = points_of(observed, self.column, self.span, line, self.median(number), level)
+            colour = self.colours[number] if len(lines) > 1 else "0.15"
+            points.draw(ax, colour, shift=_DODGE * (number - (len(lines) - 1) / 2))
+            drawn.append(points)
+        return drawn
+
+    def _draw_doses(self, ax: Axes, doses: Doses) -> dict[str, Any]:
+        """It returns their legend, in which blanks keep equal entries of two groups apart."""
+        legend = {}
+        has_own = len(doses.values) == len(self.groups)  # not so if given= chose one curve
+        for group in range(len(doses.values)):
+            line = self._lines().index((group, 0))
+            colour = self.colours[line] if has_own and len(self.groups) > 1 else canvas.ACCENT
+            entries = doses.draw(
+                ax, group, self.median(line) if has_own else None, self.span, colour
+            )
+            legend |= {text + " " * group: drawn for text, drawn in entries.items()}
+        return legend
 
 
 def _answer(

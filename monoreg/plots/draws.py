@@ -131,7 +131,7 @@ def _intervals(
     level: float,
     ax: Axes,
     is_ratio: bool = False,
-) -> None:
+) -> float | None:
     """A forest plot. Named lines have their figures on the right."""
     rows, [colour] = np.arange(len(table)), canvas.colours(1)
     ax.set_xscale("log" if is_ratio else "linear")
@@ -147,3 +147,4 @@ def _intervals(
         text, place = "{} ({})".format(*estimate(*figures[row])), ax.get_yaxis_transform()
         ax.text(1.02, row, text, transform=place, va="center", size=0.9 * size)
     ax.set_xlabel(canvas.literal(f"{what}, with its {100 * level:g}% interval", 45))
+    return min(1.2 + 0.35 * len(names), 6.0) if names else None

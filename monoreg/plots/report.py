@@ -126,7 +126,7 @@ def _curves(
     compared = {"reference": references} if is_effect else {}
     caption = (
         "Points are the data with 95% confidence intervals, adjusted for any other columns. "
-        "Grey marks along the foot show where the data are."
+        "Any grey marks along the foot show where the data are."
     )
     columns = curve_columns(model)
     if marked := [

@@ -16,7 +16,7 @@ from monoreg.analysis.trend import trend
 from monoreg.results.layout import labels
 from monoreg.results.result import Result
 
-from . import canvas
+from . import canvas, framing
 from .canvas import Panel
 
 _FEWEST, _MOST, _MOST_FREE = 3, 8, 20
@@ -51,6 +51,10 @@ def rises(
             legend[canvas.group_name(groups[number]) or "posterior"] = line
             dashed = ax.stairs(prior, edges, baseline=None, color="0.35", linestyle="--")
         canvas.set_up_axis(ax, "x", model, column, log_x)
+        span = framing.shown_span(model, column, tails=breaks is not None)
+        if span[0] > axis.low or span[1] < axis.high:
+            ax.set_xlim(*span)
+            canvas.set_note(ax, framing.cropping_note(model, column, span))
         change = _CHANGES[axis.direction]
         ax.set(ylim=(0, 1.03), ylabel=f"Pr({change} within the stretch)")
         canvas.add_legend(ax, legend | {"prior": dashed})
@@ -61,8 +65,12 @@ def rises(
 def is_affordable(result: Result) -> bool:
     """Whether the further fits that all axes would take are quick."""
     reruns, columns = reruns_of(result), axis_columns(result.model)
-    refitted = sum(_stretches(result, column) != _MOST_FREE for column in columns)
-    return not reruns or refitted * _FEWEST * reruns.draw_cost <= _AFFORDABLE
+    refitted = [column for column in columns if _stretches(result, column) != _MOST_FREE]
+    if not (reruns and refitted):
+        return True
+    # A surface that is cut into stretches mixes far more slowly than the whole did.
+    has_surface = any(len(term.axes) > 1 for term in result.model.terms)
+    return not has_surface and len(refitted) * _FEWEST * reruns.draw_cost <= _AFFORDABLE
 
 
 def _stretches(result: Result, column: str) -> int:
