@@ -183,7 +183,7 @@ class _Curves:
             points = self._draw_points(ax, observed(), style.level)
         if has_strip := style.data and not (points and all(each.are_groups for each in points)):
             framing.draw_strip(ax, model, self.column, self.span)
-        elif ax.get_yscale() == "linear":
+        if ax.get_yscale() == "linear":
             certain += [end for each in points for end in each.limits.flat]
         medians = np.concatenate([self.figures[0].ravel(), *(each.y for each in points)])
         bands = self.figures[[1, 2] if has_bands else [0, 0]].reshape(2, -1)
@@ -256,7 +256,7 @@ def _answer(
     if modified:
         value, base = usual_step(model, modified)
         answer = contrast(result, modified, value, base, along={column: at}, tolerance=TOLERANCE)
-        words = f"for {modified} = {_brief(value)} against {_brief(base)}"
+        words = f"for {modified} = {_brief(value, 4)} against {_brief(base, 4)}"
         return answer, canvas.effect_name(model, words)
     if reference is not None:
         answer = contrast(result, column, at, reference, tolerance=TOLERANCE)
@@ -265,8 +265,8 @@ def _answer(
     return answer, canvas.mean_name(model, answer.attrs["scale"], [column], times["horizon"])
 
 
-def _brief(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+def _brief(value: Any, digits: int = 8) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
 
 
 def _draw_curve(ax: Axes, axis: Axis, x: Array, figures: Array, colour: Any, band: bool) -> Any:
