@@ -125,9 +125,9 @@ def _integrate_at_pace(
 ) -> None:
     boxes, along = _boxes(paths, steps, clock)
     slopes, edges = np.empty(len(logs)), np.empty(len(logs))
-    for box in range(len(logs)):
-        slopes[box] = math.exp(logs[box])
-        edges[box] = steps.edges[clock, box // along % (steps.counts[clock] + 1)]
+    for number in range(len(logs)):
+        slopes[number] = math.exp(logs[number])
+        edges[number] = steps.edges[clock, number // along % (steps.counts[clock] + 1)]
     at_exit, exposure, risks, sums = out
     rows, times, follow_up, stride = paths.rows, paths.times, paths.follow_up, np.uint64(along)
     for row in range(len(rows)):
@@ -163,7 +163,7 @@ class CumulativeHazard:
         cells[axis] = exit_
         on_clock = times + (term.origins[0] - clock.edges[1]) * clock.per
         rows = np.flatnonzero(term.active)
-        rows = rows[np.lexsort([cells[axis][rows], entry[rows]])]  # so that branches repeat
+        rows = rows[np.lexsort([exit_[rows], entry[rows]])]  # so that branches repeat
         self._paths = _Paths(
             rows.astype(np.uint32),
             np.array(cells, np.uint32).take(rows, axis=1),

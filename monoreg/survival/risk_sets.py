@@ -89,4 +89,4 @@ class RiskSets(NamedTuple):
         return totals[self.number] * np.exp(self.log_chances(result, which))
 
     def by_row(self, values: Array, rows: int) -> Array:
-        return np.array([np.bincount(self.rows, each, rows) for each in values], float)
+        return np.array([np.bincount(self.rows, each, rows) for each in values]).astype(float)

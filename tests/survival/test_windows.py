@@ -151,7 +151,10 @@ def test_the_posterior_with_strata_and_a_ridge_equals_importance_sampling():
     assert distance(mean_and_error(found), reference) < 4
 
 
-@pytest.mark.parametrize("right", ["mono(clock()) + z", "mono(dec(clock()), times=z)"])
+@pytest.mark.parametrize(
+    "right",
+    ["mono(clock()) + z", pytest.param("mono(dec(clock()), times=z)", marks=pytest.mark.slow)],
+)
 def test_windows_along_a_clock_give_one_posterior_by_table_and_by_person(right, monkeypatch):
     people = cohorts.followed(np.random.default_rng(1), 150, rounding=np.ceil)
 

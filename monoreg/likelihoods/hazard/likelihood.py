@@ -138,6 +138,7 @@ class Hazard(Likelihood):
         )
 
     def _partial(self, response: Response) -> Self:
+        instead = "(1 | g)" if response.sampling_weights is None else "cluster= with its column"
         if self.cuts or self.step or self.rounding in _READINGS or has_window(response).any():
             lacks = "takes no cuts=, rounding= or intervals"
         elif response.sampling_weights is not None:
@@ -148,7 +149,7 @@ class Hazard(Likelihood):
             return evolve(self, baseline="partial", rounding="none")
         raise InputError(
             f"The partial likelihood, which serves strata too small for a baseline each, {lacks}. "
-            "Use larger strata, or (1 | g) in place of strata(g)."
+            f"Use larger strata, or {instead} in place of strata(g)."
         )
 
     def _rounding_of(self, response: Response) -> Rounding:
