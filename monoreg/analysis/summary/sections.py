@@ -12,9 +12,11 @@ import numpy as np
 from monoreg.errors import listing
 from monoreg.results.diagnostics import NOT_CONVERGED
 
+from .. import numerals
 from ..captions import equations, shown
 from ..evidence import Finding
 from ..interaction import in_words
+from ..numerals import number
 from .content import Record
 from .design import design_facts
 
@@ -325,21 +327,8 @@ def _per(largest: float) -> int:
     return 1 if largest >= 0.1 else 1000 if largest >= 0.001 else 100_000
 
 
-def _estimate(estimate: Record, per: int = 1) -> tuple[str, str]:
-    """The median and the interval, with enough digits to tell its ends apart."""
-    median, lower, upper = (per * estimate[key] for key in ("median", "lower", "upper"))
-    digits = 3
-    if 0 < upper - lower < abs(median) < math.inf:
-        digits = max(digits, min(2 + int(math.log10(abs(median) / (upper - lower))), 12))
-    return number(median, digits), f"{number(lower, digits)} to {number(upper, digits)}"
-
-
-def number(value: float, digits: int = 3) -> str:
-    """Significant digits, without an exponent unless the number is extreme."""
-    if not 1e-5 <= abs(value) < 1e9:
-        return f"{value:.{digits}g}"
-    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
-    return f"{value:,.{max(0, digits - 1 - magnitude)}f}"
+def _estimate(figures: Record, per: int = 1) -> tuple[str, str]:
+    return numerals.estimate(*(per * figures[key] for key in ("median", "lower", "upper")))
 
 
 def _values(values: Sequence[float | str]) -> list[str]:
