@@ -136,8 +136,7 @@ def benchmark_dose(
         mark = f"a {either or ('fall' if size < 0 else 'rise')} of {abs(size):g} SD{logged}"
         mark += f" in {quantity.long_name}"
     elif kind == "risk":
-        size = abs(size)
-        mark = f"a {scale} of {size:g}"
+        mark = f"a {scale} of {abs(size):g}"
     elif size < 0 or either:
         relative = "" if kind == "added_risk" else "relative "
         mark = f"a {relative}{either or 'fall'} of {abs(size):g} in {scale}"
@@ -147,7 +146,7 @@ def benchmark_dose(
         mark = f"{'a' if kind == 'relative_rise' else 'an'} {kind.replace('_', ' ')} of {size:g}"
         mark += "" if scale == "risk" and kind != "relative_rise" else f" in {scale}"
     details = conditions(quantity, fixed, times)
-    sizes = {kind: size, "of": quantity.name}
+    sizes = {kind: abs(size) if kind == "risk" else size, "of": quantity.name}
     return search.answer(find, "benchmark dose", mark, scale, details, **sizes)
 
 
