@@ -86,7 +86,7 @@ class RiskSets(NamedTuple):
     def expected(self, result: Result, which: Indices | slice) -> Array:
         """Shape (draws, members): each one's share of its set's events."""
         totals = np.bincount(self.number, self.events * result.model.response.repeats[self.rows])
-        return totals[self.number] * np.exp(self.log_chances(result, which))
+        return np.exp(self.log_chances(result, which)) * totals.astype(float)[self.number]
 
     def by_row(self, values: Array, rows: int) -> Array:
         return np.array([np.bincount(self.rows, each, rows) for each in values]).astype(float)

@@ -109,7 +109,7 @@ def evident_rounding(response: Response, step: float | None) -> Rounding:
 def _rounding_by_zeros(response: Response, step: float) -> Rounding:
     """Rounding to the nearest leaves time 0 half a step, for events and for dropouts."""
     exit = np.asarray(response.exit)
-    steps = np.minimum(np.rint(exit / step), _FIRST_STEPS).astype(int)
+    steps = np.rint(exit / step).clip(exit > 0, _FIRST_STEPS).astype(int)
     weights = response.copies * (np.asarray(response.entry) == 0)
     events, dropouts, leaving = (
         np.bincount(steps, weights * each, _FIRST_STEPS + 1)
