@@ -1,8 +1,8 @@
 """How often data without an effect would give as much evidence for one.
 
-The statistic is the Bayes factor of the score at no effect, averaged over shapes from the prior,
-each at a size that the data could just detect. Its null distribution is simulated from the score's
-variance and skewness, which needs no refitting.
+The statistic is the Bayes factor of the score at no effect, averaged over steps, a line and shapes
+from the prior, each at a size that the data could just detect. Its null distribution is simulated
+from the score's variance and skewness, which needs no refitting.
 """
 
 from __future__ import annotations
@@ -21,8 +21,11 @@ from .evidence import prior_draws
 from .reruns import NullScore, reruns_of
 
 LEAST_P_VALUE = 1e-5
-_SHAPES, _SIZE, _LINE_SHARE = 400, 2.5, 0.3
-"""Prior draws; a shape's size in standard errors; and the weight that goes to a straight line."""
+_SHAPES, _STEPS, _SIZE = 400, 24, 2.5
+"""Prior draws; steps, closest at the middle rank; and a shape's size in standard errors."""
+_SHARES = 0.3, 0.1, 0.6
+"""Of the prior's shapes, a line and the steps. The first alone find a step less often than a test
+for a line does."""
 _BATCH, _ENOUGH = 10_000, 400
 """Simulation stops at the batch in which so many have given as much evidence."""
 
@@ -34,11 +37,12 @@ def p_value(result: Result, ranges: Mapping[int, Ranges]) -> float:
     if result.problem.prior_only or not (reruns := reruns_of(result)):
         return math.nan
     scores = reruns.null_scores(ranges)
-    least = min(_tail(result, term, list(ranges[term]), scores[term]) for term in ranges)
+    least = min(tail(result, term, list(ranges[term]), scores[term]).item() for term in ranges)
     return min(least * len(ranges), 1.0) if least > LEAST_P_VALUE else least
 
 
-def _tail(result: Result, term: int, axes: list[int], null: NullScore) -> float:
+def tail(result: Result, term: int, axes: list[int], null: NullScore) -> Array:
+    """The p-value of a score, or of each of several with the same information."""
     used = null.weight > 1e-9 * null.weight.max()
     scale = np.sqrt(null.weight[used])
     sizes, vectors = np.linalg.eigh(null.information[np.ix_(used, used)] / np.outer(scale, scale))
@@ -49,22 +53,23 @@ def _tail(result: Result, term: int, axes: list[int], null: NullScore) -> float:
     errors = np.linalg.norm(directions, axis=1)
     seen = errors > 1e-5 * np.linalg.norm(shapes * scale, axis=1)
     if not seen.any():
-        return 1.0
+        return np.ones(null.score.shape[:-1])
     directions = (directions[seen] / errors[seen, None]).T.astype(np.float32)
 
     def evidence(z: Array) -> Array:
         return np.exp(_SIZE * z.clip(max=30)) @ shares[seen].astype(z.dtype)
 
-    observed = evidence(shapes[seen] @ null.score[used] / errors[seen])
+    observed = evidence(null.score[..., used] @ shapes[seen].T / errors[seen])
     # Each point's score is a gamma variable with its skewness, in standard units.
     halved = _jump(result, term) / scale / 2
     halved = np.copysign(np.abs(halved).clip(1e-3, 30), halved)
-    rng, reached, tried = np.random.default_rng(result.seed), 0, 0
-    while reached < _ENOUGH and tried * LEAST_P_VALUE < 1:
+    rng, reached, tried = np.random.default_rng(result.seed), np.zeros(observed.shape), 0
+    while reached.min() < _ENOUGH and tried * LEAST_P_VALUE < 1:
         scores = halved * rng.standard_gamma(halved**-2, (_BATCH, len(scale))) - 1 / halved
-        reached += int((evidence(scores.astype(np.float32) @ directions) >= observed).sum())
+        simulated = np.sort(evidence(scores.astype(np.float32) @ directions))
+        reached += _BATCH - simulated.searchsorted(observed)
         tried += _BATCH
-    return min((reached + 1) / tried, 1.0)
+    return np.minimum((reached + 1) / tried, 1.0)
 
 
 def _shapes(result: Result, term: int, axes: list[int], null: NullScore) -> tuple[Array, Array]:
@@ -75,12 +80,15 @@ def _shapes(result: Result, term: int, axes: list[int], null: NullScore) -> tupl
     draws = prior_draws(problem, term, _SHAPES)
     drawn = anchored_values(problem.programs[term], draws, domain.points(positions))
     drawn = drawn[drawn.any(axis=1)]
-    lines = positions[axes]
+    lines, ranks = positions[axes], null.points.ranks[axes]
+    places = np.arccos(1 - (2 * np.arange(_STEPS) + 1) / _STEPS) / np.pi
+    steps = 1.0 * np.vstack([*(ranks > places[:, None, None])])
     if not all(domain.monotone[axis] for axis in axes):
-        lines = np.vstack([lines, -lines])
-    groups = [(drawn, 1 - _LINE_SHARE), (lines, _LINE_SHARE)]
-    shares = [np.full(len(shapes), share / max(len(shapes), 1)) for shapes, share in groups]
-    return np.vstack([drawn, lines]), np.concatenate(shares)
+        lines, steps = np.vstack([lines, -lines]), np.vstack([steps, -steps])
+    groups = drawn, lines, steps
+    pairs = zip(groups, _SHARES, strict=True)
+    shares = [np.full(len(shapes), share / max(len(shapes), 1)) for shapes, share in pairs]
+    return np.vstack(groups), np.concatenate(shares)
 
 
 def _jump(result: Result, term: int) -> float:

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, ndtr
+from scipy.special import expit, ndtr, stdtr
 
 import monoreg
 from monoreg.api.reruns.variants import cut, with_functions
+from monoreg.likelihoods import Gaussian
 from tests.analysis import independent_factors
 from tests.analysis.handmade import handmade
 
@@ -110,16 +111,24 @@ def test_two_groups_get_the_p_value_of_the_score_test():
     assert either.prob_rising < 0.1
 
 
-def test_a_p_value_allows_for_clusters():
-    rng, g = np.random.default_rng(3), np.arange(600) // 20
-    x, effects = np.linspace(0, 1, 30), rng.normal(size=30)
-    effects -= np.polyval(np.polyfit(x, effects, 3), x) - 0.5 * x
-    data = pd.DataFrame({"x": x[g], "g": g, "y": rng.poisson(np.exp(1 + effects[g]))})
-    naive, mixed = (
-        monoreg.fit(formula, data, likelihood="poisson", seed=1).trend().p_value
-        for formula in ("y ~ mono(x)", "y ~ mono(x) + (1 | g)")
-    )
-    assert naive < 0.001 < 0.05 < mixed < 0.4
+@pytest.mark.parametrize("beside", ["(1 | g)", "z", "mono(z)", "overdispersion"])
+def test_a_p_value_allows_for_the_rest_of_the_model(beside):
+    """Two groups, whose difference is 1.7 standard errors by the regression that suits each."""
+    rng, x = np.random.default_rng(3), np.arange(80) // 40
+    z = 1.0 * (np.arange(80) % 40 < 10 + 20 * x)
+    adjusted = np.column_stack([np.ones(80), x, *[z] * ("z" in beside)])
+    noise = rng.normal(size=80)
+    noise -= adjusted @ np.linalg.lstsq(adjusted, noise)[0]
+    noise /= noise.std(ddof=adjusted.shape[1])
+    y = noise + 1.7 * np.sqrt(np.linalg.inv(adjusted.T @ adjusted)[1, 1]) * x
+    formula, likelihood = f"y ~ mono(x) + {beside}", Gaussian(variance="constant")
+    data = pd.DataFrame({"x": x, "z": z, "g": np.arange(80), "y": y + 2 * z * ("z" in beside)})
+    if beside == "(1 | g)":
+        data = pd.concat([data.assign(y=y + shift) for shift in (-0.3, 0, 0.3)])
+    elif beside == "overdispersion":
+        data["y"], formula, likelihood = np.round(200 + 30 * y), "y ~ mono(x)", "negbinomial"
+    found = monoreg.fit(formula, data, likelihood=likelihood, seed=1).trend("x").p_value
+    assert found == pytest.approx(stdtr(77, -1.7), abs=0.012)
 
 
 def test_a_loaded_fit_makes_the_same_runs(tmp_path):

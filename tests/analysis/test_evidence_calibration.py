@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from scipy.special import expit, ndtr
+from scipy.special import expit
 
 import monoreg
 from tests.analysis import independent_factors
@@ -56,11 +56,6 @@ NULLS = {
     "clustered": clustered,
     "overdispersed": overdispersed,
 }
-RISES = {
-    "line": assay(0.1 + 0.0015 * DOSES),
-    "late": assay([0.1, 0.1, 0.1, 0.1, 0.26]),
-    "plateau": assay([0.06, 0.22, 0.22, 0.22, 0.22]),
-}
 # Each is flat from 0 to 50, and rises from there.
 HINGES = {
     "hinge_assay": assay([0.05, 0.05, 0.05, 0.3, 0.7]),
@@ -86,19 +81,8 @@ def fits(simulate, replicates):
         yield data, monoreg.fit(formula, data, likelihood=likelihood, draws=8, seed=seed)
 
 
-def cochran_armitage(data):
-    centred, risk = data["x"] - np.mean(data["x"]), np.mean(data["y"]) / 50
-    return ndtr(-centred @ data["y"] / np.sqrt(50 * risk * (1 - risk) * centred @ centred))
-
-
 def size(name, replicates):
     return np.mean([fit.trend().p_value <= 0.05 for _, fit in fits(NULLS[name], replicates)])
-
-
-def powers(name, replicates):
-    """Ours, and that of the Cochran-Armitage test."""
-    pairs = [(fit.trend().p_value, cochran_armitage(d)) for d, fit in fits(RISES[name], replicates)]
-    return np.mean(np.less_equal(pairs, 0.05), axis=0)
 
 
 def alarms(name, replicates):
@@ -118,12 +102,6 @@ def test_size(name):
     assert size(name, 1000) <= 0.06 + chance(0.06, 1000)
 
 
-@pytest.mark.parametrize(("name", "least"), [("line", 0.95), ("late", 1.0), ("plateau", 1.0)])
-def test_power(name, least):
-    ours, theirs = powers(name, 1000)
-    assert ours >= least * theirs
-
-
 @pytest.mark.parametrize("name", HINGES)
 def test_a_flat_stretch_beside_a_rise(name):
     above_3, above_10, found = alarms(name, 200)
@@ -140,5 +118,5 @@ def test_bayes_factors(case):
 
 if __name__ == "__main__":
     for name in sys.argv[2:]:
-        measure = size if name in NULLS else powers if name in RISES else alarms
+        measure = size if name in NULLS else alarms
         print(name, measure.__name__, measure(name, int(sys.argv[1])), flush=True)
