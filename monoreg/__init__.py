@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from monoreg.hookspecs import hookimpl
     from monoreg.tables import read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ConvergenceWarning",
     "Fit",
