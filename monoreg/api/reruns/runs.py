@@ -19,6 +19,9 @@ from ..targets import target_of
 # In rough nanoseconds per sweep of one function.
 _SWEEP_COST, _ROW_COST, _COLUMN_COST, _EFFECT_COST = 10_000, 4, 0.5, 100
 _FEWEST_PER_CHAIN = 250
+_MOST_SLOWING, _FEWEST_SWEEPS = 3, 2000
+"""The parts of a cut surface can trade the other axes' effects so slowly that thinning would grow
+without end, though the stretch's own flatness mixes. Its Monte Carlo error shows if it does not."""
 
 
 @frozen
@@ -27,6 +30,7 @@ class Runner:
     chains: int
     """For each imputed table."""
     fitted_draws: int
+    thinning: int
     draw_cost: float
     """In rough nanoseconds, from sizes alone."""
 
@@ -38,7 +42,8 @@ class Runner:
         effects = _EFFECT_COST * sum(term.size for term in model.gaussian_terms)
         sweep = max(len(model.terms), 1) * (_SWEEP_COST + rows + effects)
         fitted = chains * max(draws, _FEWEST_PER_CHAIN)
-        return cls(result.seed, chains // tables, fitted, sweep * result.statistics.thinning)
+        thinning = int(result.statistics.thinning)
+        return cls(result.seed, chains // tables, fitted, thinning, sweep * thinning)
 
     def seed_for(self, purpose: object) -> int:
         key = zlib.crc32(repr(purpose).encode())
@@ -51,4 +56,5 @@ class Runner:
             return Sampler(problem, target_of(problem), chains=self.chains, seed=seed)
 
         each = math.ceil(draws / self.chains / max(len(problem.model.imputed), 1))
-        return run(problem, new_sampler, seed, each, None)
+        most_sweeps = max(_MOST_SLOWING * self.thinning * each, _FEWEST_SWEEPS)
+        return run(problem, new_sampler, seed, each, most_sweeps)
