@@ -78,7 +78,7 @@ def run(
         each.extend(longest)
     fits, model = [each.fit for each in runs], problem.model
     if model.response.sampling_weights is not None:
-        weights = np.hstack([fit.model.response.sampling_weights for fit in fits])
+        weights = np.hstack([np.asarray(fit.model.response.sampling_weights) for fit in fits])
         response = evolve(model.response, sampling_weights=weights)
         problem = evolve(problem, model=evolve(model, response=response))
     samples = Samples.side_by_side([fit.samples for fit in fits])

@@ -48,6 +48,17 @@ def test_attributable_from_cases_and_controls(cohort):
         matched.attributable("x", population=data)
 
 
+def test_attributable_in_a_matched_cohort(rng):
+    """Of the first deaths in pairs, a hazard ratio of 3 accounts for half."""
+    x = np.tile([0, 1], 400)
+    time = rng.exponential(1 / (1 + 2 * x)).reshape(-1, 2)
+    first = time.min(axis=1, keepdims=True)
+    data = {"x": x, "time": np.repeat(first, 2), "died": (time == first).ravel()}
+    data["pair"] = np.arange(800) // 2
+    fit = monoreg.fit("Surv(time, died) ~ x + strata(pair)", data, seed=1, draws=100)
+    assert is_near(fit.attributable("x"), 0.5, 0.06)
+
+
 def test_a_measurement_has_no_attributable_fraction(cohort):
     fit = monoreg.fit("x ~ z", cohort[0].head(50), likelihood="gaussian", seed=1, draws=50)
     with pytest.raises(InputError, match="share of events"):
