@@ -25,6 +25,7 @@ _TARGETS = ((0.0, 10.0), (0.35, 30.0), (1.0, 300.0))
 _LONG_TARGETS = ((0.0, 10.0), (1.0, 100.0), (1.0, 30_000.0))
 # One step shows irreversibility best. A run of them adds up a bias, and reads its own caches.
 _RUNS = (1, 24)
+_PILOT = 1000
 _COMPILED_GAIN, _PLAIN_SHARE_WITH_DATA = 4, 4
 """Factors on the long test's replicates, for steps that cost far less or far more."""
 
@@ -47,16 +48,16 @@ def check_working_moves(
     (functions, finer), is_plain = map(Functions, problems), long[0].calls_python
     starts = functions.sample(replicates[0], rng)
     many = finer.sample(replicates[1] * (1 if is_plain else _COMPILED_GAIN), rng)
-    passed, moved = [], False
+    pilot, passed, moved = finer.sample(min(len(many), _PILOT), rng), [], False
     for bench, long_bench in zip(short, long, strict=True):
         moved |= _check_target(functions, bench, starts, who, rng)
         if is_plain and long_bench is long[1]:
             many = many.take(slice(0, None, _PLAIN_SHARE_WITH_DATA))
-        drift = Drift(finer, long_bench, rng)
+        drift = Drift(finer, long_bench, pilot, rng)
         passed += drift.check(many, who)
         moved |= drift.has_moved
         if not is_plain and long_bench is long[0]:
-            passed += Drift(finer, long_bench, rng, simplest=True).check(many, who)
+            passed += Drift(finer, long_bench, pilot, rng, simplest=True).check(many, who)
     subject = f"In {functions.label}, {who}"
     require(moved, f"{subject} never changed the state in {len(starts):,} tries.")
     what = f"{subject} keeps draws monotone, and pairs of events at tempers 0, 0.35 and 1"

@@ -21,7 +21,7 @@ from .report import Passed
 from .traffic import NO_TRAFFIC, TRAITS, traffic_of
 
 _COMPILED_STEPS, _PLAIN_STEPS, _STEPS_OF_SIMPLEST = 96, 16, 400
-_BATCH, _PILOT = 4000, 1000
+_BATCH = 4000
 _LOOKS, _GROWTH, _RISING_SUSPICION = 7, math.sqrt(2), 1.09
 _QUANTILES = (0.2, 0.5, 0.8)
 
@@ -30,14 +30,13 @@ class Drift:
     """Sums of changes, each of which is as likely as its negative if the moves are reversible."""
 
     def __init__(
-        self, functions: Functions, bench: Bench, rng: Rng, *, simplest: bool = False
+        self, functions: Functions, bench: Bench, pilot: Draws, rng: Rng, *, simplest: bool = False
     ) -> None:
-        """`simplest` makes long runs from the shortest draws that are not flat, in which no other
-        component hides what happens to one."""
+        """`pilot` holds other draws from the prior, which set the cuts. `simplest` makes long runs
+        from the shortest draws that are not flat, where no other component hides a change."""
         self._functions, self._bench, self._rng = functions, bench, rng
         self._count = 0
         self.has_moved = False
-        pilot = functions.sample(_PILOT, rng)
         self._steps = _PLAIN_STEPS if bench.calls_python else _COMPILED_STEPS
         self._length, self._drawn = ANY_LENGTH, 0
         if simplest:

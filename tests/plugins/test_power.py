@@ -39,8 +39,8 @@ def test_finds_a_birth_ratio_that_is_ten_percent_off():
     ("fault", "words"),
     [
         ("birth", "does not keep the prior: .* rose"),
-        ("heights", "does not keep the prior"),
-        ("likelihood", "does not keep the posterior"),
+        pytest.param("heights", "does not keep the prior", marks=pytest.mark.slow),
+        pytest.param("likelihood", "does not keep the posterior", marks=pytest.mark.slow),
     ],
 )
 def test_finds_three_percent_in_a_compiled_move(fault, words):

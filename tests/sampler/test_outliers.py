@@ -14,7 +14,9 @@ def last_mean(rows, seed):
     x = np.sort(rng.random(200))
     y = x + rng.normal(0, 0.2, 200)
     y[rows] += 20
-    fit = monoreg.fit("y ~ mono(x)", {"x": x, "y": y}, likelihood=StudentT(), draws=50, seed=seed)
+    fit = monoreg.fit(
+        "y ~ mono(x)", {"x": x, "y": y}, likelihood=StudentT(), draws=50, max_sweeps=400, seed=seed
+    )
     return fit.predict()[..., -1].mean("draw").to_numpy()
 
 
