@@ -8,14 +8,13 @@ prior's price.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Mask
 
-from .coarsening import Partition
 from .target import Target
 from .working import Approximator, Snapshots
 
@@ -64,12 +63,6 @@ class OutlierApproximator(Approximator):
         slope[self._is_outlier] = 2 * self._gains / self._distances
         curvature[self._is_outlier] = 2 * self._gains / self._distances**2
         return slope, curvature
-
-    def _partition(
-        self, number: int, curvature: Array, deviations: Array, apart: Sequence[range]
-    ) -> Partition:
-        """The chains have not yet shown where a function would have to jump."""
-        return Partition.finest(deviations.shape[1])
 
 
 def _peaks(log_terms: Callable[[Array], Array], steps: Array) -> Array:

@@ -146,7 +146,8 @@ class Sampler:
         pulling = OutlierApproximator.at(self.problem, self._target, snapshots, reference)
         if pulling is None:
             return
-        self._working = pulling.fit(snapshots)
+        # No sites are merged, since the chains have not yet shown where a function would jump.
+        self._working = pulling.fit(snapshots, regroup=False)
         self._adopt(corrected=False)
         for chain in self.chains:
             chain.plan["length"] *= LENGTHENING
