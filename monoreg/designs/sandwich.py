@@ -62,6 +62,8 @@ def calibrate(pilot: Result) -> Calibration:
     root = _power((residuals / scales).T @ (residuals / scales) / len(residuals), 0.5)
     colouring = scales[:, None] * root
     contrasts = [each / each.std() for each in _contrasts(problem, samples)]
+    if not (count or contrasts):  # matched sets, with nothing to estimate but a flat function
+        return Calibration(1.0, np.eye(1))
     directions = np.column_stack([residuals @ np.linalg.inv(colouring).T, *contrasts])
     claimed, actual = _variances(pilot, directions, count)
     effects = actual.diagonal() / claimed.diagonal()

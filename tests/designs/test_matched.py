@@ -157,6 +157,13 @@ def test_checks_look_within_sets(rng):
     assert robust.posterior["beta"].std() > 1.7 * plain.posterior["beta"].std()
 
 
+@pytest.mark.parametrize("terms", ["", "mono(x) +"])
+def test_clusters_of_sets_without_a_coefficient(rng, terms):
+    data = studies.matched(rng, 1.0).data
+    fit = monoreg.fit(f"y ~ {terms} strata(set)", data, cluster="set", seed=1, draws=50)
+    assert fit.model.response.repeats.mean() == pytest.approx(1, abs=0.3)
+
+
 def test_large_strata(rng, agrees):
     import statsmodels.api as sm
 
