@@ -114,8 +114,8 @@ def _cuts(model: Model, column: str, breaks: Sequence[Any]) -> Array:
 def group_numbers(model: Model, columns: Sequence[str]) -> Indices:
     """Each row's combination of the levels of `by` that split these columns, counted in the order
     of answers."""
-    terms = (*model.encoder.monos, *model.encoder.smooths)
-    factors = {term.by.spec.expression.text: term.by for term in terms if term.by}
+    splits = [term.by for term in model.encoder.monos] + [term.by for term in model.encoder.smooths]
+    factors = {by.spec.expression.text: by for by in splits if by}
     numbers = np.zeros(len(model.data), np.int64)
     for name in split_levels(model, columns):
         if name not in columns:

@@ -7,7 +7,7 @@ than their law alone says, as litters do, the intervals widen by the design effe
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from attrs import frozen
@@ -113,7 +113,7 @@ class Observed:
         model, tail = self.model, (1 + level) / 2
         family, z = family_of(model), special.ndtri(tail)
 
-        def total(amounts: Array) -> Array:
+        def total(amounts: Array) -> Any:
             return np.bincount(groups, self.repeats * amounts, count)
 
         size, misfit = total(self.sizes), self.outcomes[:, category] - self.expected[:, category]
@@ -166,7 +166,7 @@ class Observed:
         size = np.bincount(groups, response.copies * self.sizes, count)
         weight = np.bincount(groups, self.repeats * self.sizes, count)
         mean_square = np.bincount(groups, self.repeats * squares, count) / weight
-        return mean_square * size / (size - 1), size - 1
+        return mean_square * size / (size - 1), size - 1.0
 
     def _design_effects(self, groups: Indices, count: int, misfit: Array, nominal: Array) -> Array:
         """The variance of each group's total between its clusters or rows, over the nominal one."""
@@ -185,7 +185,7 @@ class Observed:
             cells, cell_of = np.unique(
                 clusters.astype(np.int64) * count + groups, return_inverse=True
             )
-            groups, amounts = cells % count, np.bincount(cell_of, amounts)
+            groups, amounts = cells % count, np.bincount(cell_of, amounts).astype(float)
             copies = np.ones(len(cells))
         units = np.bincount(groups, copies, count)
         effects = np.bincount(groups, amounts**2 / copies, count) * units / (units - 1) / nominal

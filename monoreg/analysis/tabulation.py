@@ -61,7 +61,9 @@ def table(
     is_reference = as_raw(model, column, bands.at) == as_raw(model, column, [chosen[column]])
     effects.loc[np.resize(is_reference, lines.count), ["lower", "upper"]] = np.nan
 
-    figures = {} if bands.is_exact else {"at": bands.at * (lines.count // len(bands.at))}
+    figures: dict[str, Any] = (
+        {} if bands.is_exact else {"at": bands.at * (lines.count // len(bands.at))}
+    )
     figures |= lines.counts() | lines.measurements()
     figures[effect_scale(model)] = effects["median"]
     figures |= {name: effects[name] for name in ("lower", "upper")}
@@ -100,7 +102,7 @@ def fitted_table(
     if family != "mean":
         figures["expected"] = lines.total(observed.expected[:, 0])
     pooled = observed.pooled(lines.numbers, lines.count, level=level)._asdict()
-    scale = family
+    scale: str = family
     if family == "mean":
         scale = f"{'geometric ' if observed.is_geometric else ''}mean of {model.event}"
     caption = f"observed and fitted {scale}, by {column} ({100 * level:g}% confidence interval)"
@@ -122,12 +124,14 @@ class _Lines:
 
     def __init__(self, model: Model, column: str, breaks: Sequence[Any] | None) -> None:
         self.model, self.column, self.bands = model, column, bands_of(model, column, breaks)
-        self.levels = {by: all for by, all in split_levels(model, [column]).items() if by != column}
+        self.levels = {
+            by: each for by, each in split_levels(model, [column]).items() if by != column
+        }
         self.count = math.prod(map(len, self.levels.values())) * len(self.bands.labels)
         self.rows, band, self.events, self.sizes = _pieces(model, column, self.bands)
         self.numbers = group_numbers(model, [column])[self.rows] * len(self.bands.labels) + band
 
-    def total(self, amounts: Array) -> Array:
+    def total(self, amounts: Array) -> Any:
         return np.bincount(
             self.numbers, amounts * self.model.response.copies[self.rows], self.count
         )

@@ -56,7 +56,9 @@ def plot(
         checks: Whether the figure states the findings of `check()`.
         options: Those of the kind, such as `level=0.9`, `scale="effect"` or `horizon=10`.
     """
-    columns = [] if axis is None else list(axis) if isinstance(axis, list | tuple) else [axis]
+    columns: list[Any] = (
+        [] if axis is None else list(axis) if isinstance(axis, list | tuple) else [axis]
+    )
     if kind is None and not (columns or options) and curve_columns(result.model):
         panels = curves(result, [])
         if any(len(term.axes) == 2 for term in result.model.terms):

@@ -231,7 +231,7 @@ class _Curves:
 
     def _draw_doses(self, ax: Axes, doses: Doses) -> dict[str, Any]:
         """It returns their legend, in which blanks keep equal entries of two groups apart."""
-        legend = {}
+        legend: dict[str, Any] = {}
         has_own = len(doses.values) == len(self.groups)  # not so if given= chose one curve
         for group in range(len(doses.values)):
             line = self._lines().index((group, 0))

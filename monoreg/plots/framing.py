@@ -44,7 +44,7 @@ def values_within(model: Model, column: str, span: Array, size: int) -> Array:
     values = np.union1d(span, values[(values > span[0]) & (values < span[1])])
     count = (len(values) - 1) * max(size // len(values), 1) + 1
     between = np.interp(np.linspace(0, len(values) - 1, count), np.arange(len(values)), values)
-    return np.union1d(between, np.linspace(*span, size // 4))
+    return np.union1d(between, np.linspace(span[0], span[1], size // 4))
 
 
 def cropping_note(model: Model, column: str, span: Array) -> str:

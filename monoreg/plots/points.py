@@ -39,7 +39,7 @@ class Points(NamedTuple):
         moved = ax.transData + ScaledTranslation(shift / 72, 0, ax.figure.dpi_scale_trans)
         strength = 0.9 if self.are_groups else 0.45
         limits = self.limits.clip(min=1e-30) if ax.get_yscale() == "log" else self.limits
-        style = {"transform": moved, "alpha": strength}
+        style: dict[str, Any] = {"transform": moved, "alpha": strength}
         ax.vlines(self.x, *limits, color=colour, linewidth=0.9, gid="error bars", **style)
         size = 22 if self.are_groups and len(self.x) <= _BINS else 12
         ax.scatter(self.x, self.y, size, [colour], linewidths=0, zorder=3, gid="points", **style)
@@ -82,7 +82,7 @@ def points_of(
     return Points(values if are_groups else mean(x), heights[0], heights[1:], are_groups)
 
 
-def _bins(values: Array, weights: Array, count: int) -> Indices:
+def _bins(values: Array, weights: Any, count: int) -> Indices:
     """Each value's bin, of about equal weight."""
     edges = quantiles(values, weights, np.linspace(0, 1, count + 1)[1:-1])
     return np.unique(np.searchsorted(edges, values), return_inverse=True)[1]
