@@ -34,8 +34,11 @@ _prior_draws: WeakKeyDictionary[Problem, dict[tuple[int, int], Draws]] = WeakKey
 def prior_draws(problem: Problem, term: int, count: int = PRIOR_DRAWS) -> Draws:
     """Independent draws of a term from its prior: the same ones every time."""
     known = _prior_draws.setdefault(problem, {})
+    prior, domain = problem.priors[term], problem.model.terms[term].domain
+    pairs = enumerate(zip(problem.model.terms, problem.priors, strict=True))
+    # The levels of `by` share theirs.
+    term = next(n for n, (each, its) in pairs if each.domain is domain and its == prior)
     if (term, count) not in known:
-        prior, domain = problem.priors[term], problem.model.terms[term].domain
         rng = np.random.default_rng(0)
         known[term, count] = Draws.of([prior.sample(domain, rng) for _ in range(count)])
     return known[term, count]

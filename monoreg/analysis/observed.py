@@ -166,7 +166,7 @@ class Observed:
         size = np.bincount(groups, response.copies * self.sizes, count)
         weight = np.bincount(groups, self.repeats * self.sizes, count)
         mean_square = np.bincount(groups, self.repeats * squares, count) / weight
-        return mean_square * size / (size - 1), size - 1.0
+        return mean_square * size / (size - 1), (size - 1).astype(float)
 
     def _design_effects(self, groups: Indices, count: int, misfit: Array, nominal: Array) -> Array:
         """The variance of each group's total between its clusters or rows, over the nominal one."""

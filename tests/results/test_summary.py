@@ -14,7 +14,11 @@ def test_the_figures_are_the_answers_to_the_questions(counts):
     summary = summary_dict(counts)
     [curve] = summary["curves"]
     at = [row["value"] for row in curve["rows"]]
-    answers = {"mean": counts.standardize({"dose": at}), "effect": counts.contrast("dose", at)}
+    answers = {
+        "mean": counts.standardize({"dose": at}),
+        "effect": counts.contrast("dose", at, curve["reference"]),
+    }
+    assert curve["reference"] == pytest.approx(counts.model.data["dose"].median(), abs=0.5)
     for name, answer in answers.items():
         shown = pd.DataFrame([row[name] for row in curve["rows"]])
         spread = answer.std(("chain", "draw")).values[:, None]
@@ -27,8 +31,8 @@ def test_the_figures_are_the_answers_to_the_questions(counts):
     assert float(printed[6]) == pytest.approx(np.exp(float(age.median())), rel=0.005)
 
 
-def test_no_flat_draw_gives_a_bound(counts):
-    assert re.search(r"dose +< 0\.000\d+ +0\.500 +> [\d,]+\n", str(counts))
+def test_no_flat_draw_gives_a_bound_and_an_estimated_factor(counts):
+    assert re.search(r"dose +< 0\.000\d+ +0\.500 +10\^\(4\d\.\d\d \+- 0\.\d\d\)\n", str(counts))
     assert "NOT CONVERGED" not in str(counts)
 
 

@@ -25,7 +25,7 @@ from ..times import is_survival
 from .elimination import GaussianPart
 from .scores import BLOCK, DRAWS, Scores
 
-_BINS = 8
+_BINS, _MANY_BINS = 8, 200
 _LEAST_INFORMATION = 5.0
 """Per bin: about so many expected events, or the normal approximation would fail."""
 _FALSE_ALARMS, _SIMULATIONS = 0.01, 4000
@@ -134,13 +134,20 @@ def _newton_step(result: Result, scores: Scores, binned: list[_Bins]) -> tuple[A
     covariates = result.model.design.covariates
     size = sum(bins.size for bins in binned) + 1 + len(covariates)
     gradient, curvature = np.zeros(size), np.zeros((size, size))
+    # The bins of many levels of `by` are mostly 0, unless strata have centred them.
+    sparse = size - 1 - len(covariates)
+    sparse *= sparse > _MANY_BINS and result.model.response.strata is None
     gaussian = GaussianPart(result, scores) if result.model.gaussian_terms else None
     design = gaussian.design.tocsc() if gaussian else np.empty((0, len(scores.rows)))
     coupling = np.zeros((size, design.shape[0]))
     for part, columns in _columns(result, scores, binned, BLOCK if gaussian else BLOCK // 4):
         gradient += columns @ scores.slope[part]
         weighted = columns * scores.information[part]
-        curvature += weighted @ columns.T
+        curvature[sparse:] += weighted[sparse:] @ columns.T
+        if sparse:
+            from scipy.sparse import csr_array
+
+            curvature[:sparse] += csr_array(weighted[:sparse]) @ columns.T
         coupling += weighted @ design[:, part].T
     ridge = np.diag(1e-6 * curvature.diagonal() + 1e-12)
     if gaussian:
