@@ -33,7 +33,7 @@ from .fitting import fit, whole_number
 from .progress import progress_bar
 
 MOST_ENDPOINTS = 1_000_000
-_FEW_BOUNDS, _NEGLIGIBLE_RATE = 20, 0.01
+_DOUBTFUL_RATE = 0.025
 Question = Callable[[Fit], Any]
 Record = dict[str, Any]
 
@@ -184,7 +184,7 @@ _OWN = (*_LEADING, *_TRAILING)
 
 
 def _trend(result: Fit, estimate: bool) -> Record:
-    """To `estimate` a Bayes factor in place of its bound takes several fits' time."""
+    """To `estimate` a Bayes factor in place of its bound takes some 20 fits' time."""
     first, *others = axis_columns(result.model)
     trend = result.trend(None if others else first, pooled=True)
     record = {
@@ -199,13 +199,12 @@ def _trend(result: Fit, estimate: bool) -> Record:
 
 
 def _worth_estimating(records: list[Record]) -> list[int]:
-    """The endpoints whose strong evidence is only a bound, if they are few or a bound leaves doubt.
-    It does among thousands of flat endpoints, where these too are a small share."""
+    """The endpoints whose strong evidence is only a bound, if a bound leaves doubt. It does only
+    where nearly all endpoints are flat, so these are few."""
     factors = np.array([record.get("log10_bayes_factor", np.nan) for record in records])
     is_bound = np.array([record.get("is_bound", False) for record in records]) & (factors > 0)
     rates = false_discovery_rates(factors)[0][is_bound]
-    is_wanted = len(rates) <= _FEW_BOUNDS or rates.max() > _NEGLIGIBLE_RATE
-    return np.flatnonzero(is_bound).tolist() if is_wanted else []
+    return np.flatnonzero(is_bound).tolist() if (rates > _DOUBTFUL_RATE).any() else []
 
 
 def _cells(name: str, answer: Any) -> Iterator[tuple[str, Any]]:

@@ -114,3 +114,11 @@ def test_doses_along_either_follow_the_direction_of_the_data(genes, gene):
         np.testing.assert_allclose(
             *(ask(fit).quantile([0.1, 0.5]) for fit in (either, known)), rtol=0.15
         )
+
+
+def test_a_bound_that_leaves_doubt_is_estimated(genes, monkeypatch):
+    bounded = monoreg.fit_each(FORMULA, genes[:20], "gene", **OPTIONS).loc["up"]
+    monkeypatch.setattr("monoreg.api.each._DOUBTFUL_RATE", 0.0)
+    estimated = monoreg.fit_each(FORMULA, genes[:20], "gene", **OPTIONS).loc["up"]
+    assert (bounded["is_bound"], estimated["is_bound"]) == (True, False)
+    assert estimated["log10_bayes_factor"] > bounded["log10_bayes_factor"] + 1
