@@ -17,6 +17,7 @@ from monoreg.protocols import Array, Mask
 
 from .target import Target
 from .working import Approximator, Snapshots
+from .working_function import Parabolas
 
 SWEEPS, LENGTHENING = 32, 16
 """Of the run on these parabolas, and of its stretches: a jump beside few rows is hard to find."""
@@ -58,11 +59,11 @@ class OutlierApproximator(Approximator):
 
     def _parabolas(
         self, snapshots: Snapshots, reference: Array, uncertainty: Array, damping: float
-    ) -> tuple[Array, Array]:
+    ) -> Parabolas:
         slope, curvature = super()._parabolas(snapshots, reference, uncertainty, damping)
         slope[self._is_outlier] = 2 * self._gains / self._distances
         curvature[self._is_outlier] = 2 * self._gains / self._distances**2
-        return slope, curvature
+        return Parabolas(slope, curvature)
 
 
 def _peaks(log_terms: Callable[[Array], Array], steps: Array) -> Array:

@@ -68,7 +68,10 @@ def _check_weights(problem: Problem, name: str, replicates: int, rng: Rng) -> Pa
     model, stop = problem.model, np.zeros(1, np.int64)
     count = 2 * replicates if model.likelihood.parameter_names else 10
     states = [problem.sample_prior(rng) for _ in range(count)]
-    frequency, joined = 1.0 + 2 * (np.arange(len(model.response.y)) % 3), Samples.end_to_end(states)
+    frequency, joined = (
+        np.resize([1.0, 3.0, 5.0], len(model.response.y)),
+        Samples.end_to_end(states),
+    )
     kept, responses, updated = [], [], []
     for index, response in enumerate(simulate(problem, joined, rng)):
         if not is_ordinary(model.likelihood, response, model.design.offset):
@@ -88,10 +91,10 @@ def _check_weights(problem: Problem, name: str, replicates: int, rng: Rng) -> Pa
         for chain, target in zip(chains, targets, strict=True):
             eta, parameters = chain.predictor(), state.parameters[0, 0]
             at = (eta, eta + 0.3 * problem.unit)
-            terms = [target.log_terms(chain.statistics, parameters, e, marginal=True) for e in at]
+            terms = [target.log_terms(target.statistics, parameters, e, marginal=True) for e in at]
             changes.append((terms[1] - terms[0]).sum())
         require(
-            np.isclose(*changes, rtol=1e-6, atol=1e-6),
+            np.isclose(changes[0], changes[1], rtol=1e-6, atol=1e-6),
             f"With weights, the log-likelihood of {name} changes by {changes[1]:.4g} where that of "
             f"the repeated rows changes by {changes[0]:.4g}. The framework weighs the statistics.",
         )
@@ -99,7 +102,7 @@ def _check_weights(problem: Problem, name: str, replicates: int, rng: Rng) -> Pa
     if not model.likelihood.parameter_names:
         return Passed(what)
     etas = linear_predictor(problem, joined, model.design.take(rows))[kept]
-    both = np.moveaxis(updated, 1, 0)
+    both = np.array(updated).swapaxes(0, 1)
     plain, weighed = (dict(data_features(model.likelihood, responses, etas, at, {})) for at in both)
     for side in (plain, weighed):  # weights change a posterior's width more than its place
         side |= {f"the size of {key}": np.abs(side[key]) for key in side if "pull" in key}

@@ -153,7 +153,7 @@ def _scores(sums: Array, squares: Array) -> Array:
 
 def _suspicious(comparisons: Array) -> float:
     """A score that the largest of these reaches by chance about once in twenty times."""
-    return math.sqrt(2 * math.log(4 * max(np.count_nonzero(comparisons), 1)))
+    return math.sqrt(2 * math.log(4 * max(int(np.count_nonzero(comparisons)), 1)))
 
 
 def _last_look(comparisons: int) -> float:
