@@ -60,6 +60,8 @@ def predict(saved: str, new: str, **options: Any) -> None:
     rows, copy = selected_rows(new, needed, label_columns(fit.model.data), options)
     settings = chosen(options, "scale", "level", "draws", "unseen") | scenario(options)
     summary = fit.predict_table(rows, **settings)
+    if "representative draws" in (caption := summary.attrs["long_name"]):
+        echo(f"Predicted: {caption}. --draws N uses N of each chain instead.", err=True)
     table = _beside(copy, summary)
     if out is not None:
         write_csv(table, out)

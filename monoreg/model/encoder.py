@@ -51,8 +51,8 @@ class Encoder:
     def _baseline_strata(self, rows: Rows) -> Indices | None:
         return self.strata.places(rows) if self.strata and not self.formula.has_sets else None
 
-    def standardised(self, rows: Rows) -> Array:
-        return self.standardization.apply(matrix_of(self.covariates.products, rows))
+    def standardised(self, rows: Rows, extrapolate: Extrapolate = "error") -> Array:
+        return self.standardization.apply(matrix_of(self.covariates.products, rows, extrapolate))
 
     def design(
         self,
@@ -78,19 +78,19 @@ class Encoder:
                 placements += training.placements[len(placements) :][: len(mono.terms)]
         covariates = training.covariates
         if is_stale(factor.spec.expression for factor in self.covariates.factors):
-            covariates = self.standardised(rows)
+            covariates = self.standardised(rows, extrapolate)
         effects, unseen = list(training.effects), dict[int, Slots]()
         for number, term in enumerate(self.random_effects):
             if groups == "none":
-                effects[number] = term.slots(rows, np.full(len(rows), -1))
-                unseen[number] = term.slots(rows, np.zeros(len(rows), np.int64))
+                effects[number] = term.slots(rows, np.full(len(rows), -1), extrapolate)
+                unseen[number] = term.slots(rows, np.zeros(len(rows), np.int64), extrapolate)
             elif is_stale(term.spec.expressions):
                 places = term.places(rows)
-                effects[number] = term.slots(rows, places)
+                effects[number] = term.slots(rows, places, extrapolate)
                 if groups == "known":
                     term.refuse_unseen(rows, places)
                 elif (places < 0).any():
-                    unseen[number] = term.slots(rows, term.unseen_places(rows, places))
+                    unseen[number] = term.slots(rows, term.unseen_places(rows, places), extrapolate)
         for number, smooth in enumerate(self.smooths, len(self.random_effects)):
             if is_stale(smooth.spec.expressions):
                 effects[number] = smooth.slots(rows, extrapolate)

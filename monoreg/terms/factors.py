@@ -76,12 +76,15 @@ class Factor:
     def _index(self) -> pd.Index:
         return pd.Index(self.levels)
 
-    def columns(self, rows: Rows, reduced: bool) -> Iterator[np.ndarray]:
+    def columns(
+        self, rows: Rows, reduced: bool, extrapolate: str = "error"
+    ) -> Iterator[np.ndarray]:
         if self.kind == "category":
             places = self.places(rows)
             yield from (places == index for index in self._kept(reduced))
         elif self.kind == "basis":
-            yield from _expand(self.spec, rows, copy.deepcopy(self.state)).values()
+            spec = self._spec_for(rows, extrapolate)
+            yield from _expand(spec, rows, copy.deepcopy(self.state)).values()
         elif self.kind == "line":
             values = numbers_or_days(self.spec.expression, rows)
             yield values.clip(self.state["low"], self.state["high"]) - self.state["centre"]
@@ -92,6 +95,17 @@ class Factor:
                 f"write C({ast.unparse(expression.tree)})."
             )
             yield rows.numbers(expression.evaluate(rows), expression.text, remedy)
+
+    def _spec_for(self, rows: Rows, extrapolate: str) -> FactorSpec:
+        """`bs` ends at its bounds, so `extrapolate` decides beyond them unless the formula does."""
+        spec = self.spec
+        if spec.kind != "bs" or "extrapolation" in spec.options:
+            return spec
+        if extrapolate == "error":
+            values = spec.expression.numbers(rows)
+            low, high = self.state["lower_bound"], self.state["upper_bound"]
+            refuse_outside(rows, spec.expression, values, low, high)
+        return evolve(spec, options={**spec.options, "extrapolation": "clip"})
 
     def _dropped(self, reduced: bool) -> str | None:
         if reduced and self.kind == "category":
@@ -215,6 +229,19 @@ def numbers_or_days(expression: Expression, rows: Rows) -> Array:
             rows.refuse(np.isnan(days), expression.text, "is no date", "Write it as 2020-12-31.")
             return days
     return rows.numbers(column, expression.text)
+
+
+def refuse_outside(
+    rows: Rows, expression: Expression, values: Array, low: float, high: float
+) -> None:
+    """Of the range of a spline."""
+    if (outside := np.abs(values - values.clip(low, high)) > 1e-9 * (high - low)).any():
+        rows.refuse(
+            outside,
+            expression.text,
+            f"is {values[outside][0]:g}, outside the fitted range {low:g} to {high:g},",
+            'Pass extrapolate="flat" to hold the smooth level beyond its ends.',
+        )
 
 
 def typical_size(values: Array, shares: Array) -> float:

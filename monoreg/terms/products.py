@@ -43,10 +43,11 @@ class Product:
     def _choices(self) -> list[list[str]]:
         return list(map(Factor.names, self.factors, self.reduced))
 
-    def columns(self, rows: Rows) -> Iterator[np.ndarray]:
+    def columns(self, rows: Rows, extrapolate: str) -> Iterator[np.ndarray]:
         others = Product(self.factors[:-1], self.reduced[:-1])
-        for column in self.factors[-1].columns(rows, self.reduced[-1]):
-            yield from (column * r for r in others.columns(rows)) if others.factors else [column]
+        for column in self.factors[-1].columns(rows, self.reduced[-1], extrapolate):
+            rest = others.columns(rows, extrapolate)
+            yield from (column * each for each in rest) if others.factors else [column]
 
     def covers(self, other: Product) -> bool:
         """Whether this product makes the other one needless. A basis covers its column's line."""
@@ -118,11 +119,11 @@ def names_of(products: Sequence[Product]) -> tuple[str, ...]:
     return tuple(name for product in products for name in product.names)
 
 
-def matrix_of(products: Sequence[Product], rows: Rows) -> Array:
+def matrix_of(products: Sequence[Product], rows: Rows, extrapolate: str = "error") -> Array:
     """Shape (columns, rows), in the data's units."""
     names = names_of(products)
     out = np.empty((len(names), len(rows)))
-    columns = (column for product in products for column in product.columns(rows))
+    columns = (column for product in products for column in product.columns(rows, extrapolate))
     with np.errstate(over="ignore"):
         for name, row, column in zip(names, out, columns, strict=True):
             row[:] = column

@@ -78,11 +78,11 @@ class RandomEffects:
         matrix[0] -= self.centres / self.scales
         return matrix
 
-    def slots(self, rows: Rows, places: Indices) -> Slots:
+    def slots(self, rows: Rows, places: Indices, extrapolate: str = "error") -> Slots:
         """The design of rows in these groups. Those in group -1 get no effect."""
         width = len(self.scales)
         columns = np.ones((width, len(rows)))
-        columns[int(self.spec.intercept) :] = matrix_of(self.slopes, rows)
+        columns[int(self.spec.intercept) :] = matrix_of(self.slopes, rows, extrapolate)
         multiplier = (columns - self.centres[:, None]) / self.scales[:, None] * (places >= 0)
         place = places.clip(min=0) * width + np.arange(width)[:, None]
         return Slots(place.astype(np.uint32), multiplier)

@@ -17,7 +17,7 @@ from monoreg.formula.rows import Rows
 from monoreg.formula.tree import SmoothSpec
 from monoreg.protocols import Array, GaussianTerm, Indices, Slots
 
-from .factors import Factor, fit_by, numbers_or_days
+from .factors import Factor, fit_by, numbers_or_days, refuse_outside
 from .products import Product
 
 _ORDER = 4
@@ -90,15 +90,8 @@ class Smooth:
 
     def slots(self, rows: Rows, extrapolate: str) -> Slots:
         values = numbers_or_days(self.spec.expression, rows)
-        low, high = self.knots[[0, -1]]
-        outside = np.abs(values - values.clip(low, high)) > 1e-9 * (high - low)
-        if extrapolate == "error" and not self.spec.period and outside.any():
-            rows.refuse(
-                outside,
-                self.spec.expression.text,
-                f"is {values[outside][0]:g}, outside the fitted range {low:g} to {high:g},",
-                'Pass extrapolate="flat" to hold the smooth level beyond its ends.',
-            )
+        if extrapolate == "error" and not self.spec.period:
+            refuse_outside(rows, self.spec.expression, values, self.knots[0], self.knots[-1])
         place, height = self.basis(np.broadcast_to(values, len(rows)))
         if self.by:
             place += self.size * self.by.places(rows)

@@ -57,6 +57,14 @@ def test_predict_copies_every_cell(saved, tmp_path):
     ]
 
 
+def test_predict_says_when_it_uses_fewer_draws(saved, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("monoreg.analysis.prediction._LONG_TABLE", 200)
+    data.to_csv(new := tmp_path / "new.csv", index=False)
+    command = ["predict", str(saved), str(new)]
+    assert "400 representative draws" in CliRunner().invoke(main, command).stderr
+    assert not CliRunner().invoke(main, [*command, "--draws", "50"]).stderr
+
+
 def test_where_tells_codes_apart_and_meets_single_precision(saved, tmp_path):
     new = pd.DataFrame({"x": np.float32([0.3, 0.7]), "code": "401.9", "other": ["1.1", "1.10"]})
     new.to_parquet(tmp_path / "new.parquet")

@@ -110,6 +110,16 @@ def test_unusable_new_rows(build, table, change, message):
         build(FORMULA, table).design_for(table.assign(**change))
 
 
+@pytest.mark.parametrize("term", ["bs(z, df=4)", "bs(z, df=4):w"])
+def test_a_spline_is_held_level_on_request(build, table, term):
+    model = build(f"y ~ mono(x) + {term}", table)
+    beyond, end = (table.assign(z=table.z.max() + more) for more in (9, 0))
+    with pytest.raises(InputError, match=r"'z' is .* outside the fitted range.*extrapolate="):
+        model.design_for(beyond)
+    held = model.design_for(beyond, extrapolate="flat")
+    np.testing.assert_array_equal(held.covariates, model.design_for(end).covariates)
+
+
 def test_flat_extrapolation_needs_no_offset_column(build, table):
     model = build("y ~ mono(log(x)) + offset(w)", table)
     design = model.design_for({"x": [99, 0]}, extrapolate="flat", offsets=False)
