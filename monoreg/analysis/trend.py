@@ -103,9 +103,10 @@ class Trend(Evidence):
 
     @cached_property
     def shown(self) -> Sequence[Finding]:
-        """With an estimate beside each bound, if those are quick to make."""
+        """With an estimate beside each bound, if the fit has converged and those are quick."""
         bounded = [each for each in self.hypotheses if each.local.bound]
-        is_quick = sum(each.cost for each in bounded) <= _AFFORDABLE
+        is_quick = all(each.result.diagnostics.converged for each in bounded)
+        is_quick = is_quick and sum(each.cost for each in bounded) <= _AFFORDABLE
         estimates = (
             each.log10_factor(quick=True) if is_quick and each.local.bound else each.counted
             for each in self.hypotheses

@@ -71,6 +71,13 @@ def parse(arguments=None):
         default=[""],
         help="speed, million, slow, fits, doses, intervals: those that contain one of these words",
     )
+    add(
+        "--peer-on",
+        nargs="+",
+        default=[],
+        metavar="TRUTH",
+        help="speed: time NUTS on this truth alone, which saves about an hour",
+    )
     add("--repeats", type=int, default=3, help="speed: fits of which to take the median")
     add("--replicates", type=int, help="data sets per setting, but for accuracy")
     add("--seeds", type=int, default=50, help="accuracy: data sets per truth")

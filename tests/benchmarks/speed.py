@@ -54,6 +54,7 @@ def compare(options, workload, prior, target):
     table = pd.DataFrame(rates).T.sort_values("ESS/s")
     print(table.round({"ESS/s": 0, "seconds": 2}).to_string(), end="\n\n")
     for label, truth in (("worst", table.index[0]), ("median", table.index[len(table) // 2])):
-        rate, peer = table["ESS/s"][truth], nuts.ess_per_second(options, data[truth], workload.peer)
+        theirs = next((data[name] for name in options.peer_on if name in data), data[truth])
+        rate, peer = table["ESS/s"][truth], nuts.ess_per_second(options, theirs, workload.peer)
         detail = f"{rate:,.0f} against {peer:,.1f}"
         verdict(f"{label} truth ({truth}), over NUTS", rate / peer, at_least=target, detail=detail)

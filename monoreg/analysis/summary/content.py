@@ -120,22 +120,22 @@ def _outcome(model: Model) -> Record:
     if likelihood.categories:
         return outcome | {"categories": list(likelihood.categories)}
     if response.n is not None:
-        return outcome | {"measurements": round(response.n @ copies)}
+        return outcome | {"measurements": round(float(response.n @ copies))}
     if response.trials is not None:
         trials = float(response.trials @ copies)
         trials = round(trials, 1) if (response.trials % 1).any() else round(trials)
-        return outcome | {"events": round(copies @ response.y), "trials": trials}
+        return outcome | {"events": round(float(copies @ response.y)), "trials": trials}
     if is_survival(model):
         start, stop = follow_up(response)[0], middle_exit(response)
         outcome["time_at_risk"] = float(copies @ (stop - start))
-        outcome["events_at_time_zero"] = round(copies @ (response.y * (response.exit == 0)))
+        outcome["events_at_time_zero"] = round(float(copies @ (response.y * (response.exit == 0))))
     if is_survival(model) or likelihood.effect.is_probability or len(response.levels) == 2:
         value = response.levels[-1] if response.levels else "1"
         is_condition = value == "True" and model.event not in model.data
         outcome["event"] = model.event if is_condition else f"{model.event} = {value}"
         if model.encoder.formula.open_columns:
             outcome["event"] = f"a finite {model.event}"
-        outcome["events"] = round(copies @ response.y)
+        outcome["events"] = round(float(copies @ response.y))
     return outcome
 
 
