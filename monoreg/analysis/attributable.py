@@ -57,7 +57,7 @@ def attributable(
     model = result.model
     require_column(model, column)
     require_within_strata(model, column)
-    if is_measured(model) or model.likelihood.categories:
+    if is_measured(model) or model.likelihood.effect.mean == "mean" or model.likelihood.categories:
         raise InputError(
             f"An attributable fraction is a share of events; {model.response.label!r} has none. "
             f"Compare standardize() with standardize({{{column!r}: value}})."
