@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, ndtr, stdtr
 
 import monoreg
+from monoreg.api.reruns import odds
 from monoreg.api.reruns.variants import cut, with_functions
 from monoreg.likelihoods import Gaussian
 from tests.analysis import independent_factors
@@ -100,6 +101,16 @@ def test_a_strong_bayes_factor_matches_importance_sampling():
 def test_a_bayes_factor_holds_where_the_variance_can_absorb_the_effect():
     fit, expected, _ = independent_factors.gaussian([0, 4, 8], 10, 1, 10_000, seed=1)
     assert fit.trend().log10_bayes_factor == pytest.approx(expected, rel=0.03)
+
+
+def test_a_walk_that_cannot_end_is_given_up(monkeypatch):
+    pulls, next_pull = [], odds._next_pull
+    monkeypatch.setattr(odds, "_next_pull", lambda *each: pulls.append(each) or next_pull(*each))
+    rng, x, z = np.random.default_rng(1), np.arange(400) % 5, np.arange(400) % 2
+    data = {"x": x, "z": z, "y": x / 4 + rng.normal(0, 0.5, 400), "se": np.full(400, 0.5)}
+    fit = monoreg.fit("estimate(y, se) ~ mono(valley(x)) + mono(x, times=z)", data, seed=1)
+    assert np.isnan(fit.trend("x").log10_bayes_factor)
+    assert 0 < len(pulls) < odds._MOST_STOPS / 2
 
 
 def test_two_groups_get_the_p_value_of_the_score_test():

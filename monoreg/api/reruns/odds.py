@@ -30,6 +30,9 @@ _NEAR_DRAWS, _FAR_DRAWS, _NEAR = 400, 160, 10.0
 """Per chain and stop. An effect of fewer SDs than the last has less room for error."""
 _FIRST_STEP, _LEAST_STEP, _MOST_STOPS = 2.5, 0.4, 200
 """In posterior SDs of the effect's size."""
+_MOST_OVERSHOOTS = 3
+"""Pulls that leave nothing along the target, yet few flat draws. A curve that may turn can escape
+sideways like this, and would do so until the last stop."""
 _STIFFNESS, _SOFTENED = 0.6, 3.0
 """As shares of the information. Where a variance grows to absorb the effect, information is lost
 and the log likelihood turns convex. The pull must outweigh that, or the chains would jump."""
@@ -69,10 +72,13 @@ def log_odds(
     stops, step = [run(np.zeros(2), _NEAR_DRAWS)], _FIRST_STEP
     start = stops[0].statistics[:, 0]
     draws = _NEAR_DRAWS if start.mean() < _NEAR * start.std() else _FAR_DRAWS
+    overshoots = 0
     for _ in range(_MOST_STOPS):
         if stops[-1].flat.mean() >= _OFTEN:
             break
         size, sd = stops[-1].statistics[:, 0].mean(), stops[-1].statistics[:, 0].std()
+        if (overshoots := overshoots + (size <= 0)) > _MOST_OVERSHOOTS:
+            return None
         step = min(step, size / sd / 2)
         pull = _next_pull(stops[0], stops[-1], step)
         sampler.pull(*pull)
