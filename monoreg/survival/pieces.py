@@ -135,6 +135,21 @@ def has_thin_strata(response: Response) -> bool:
     return bool(events @ (sizes[response.strata] < _THIN_STRATUM) > _THIN_SHARE * events.sum())
 
 
+def tied_share(response: Response) -> float:
+    """Of the others at risk in its stratum, the mean share who fail at the time of an event."""
+    start, stop = (lexical(response.strata, times) for times in follow_up(response))
+    moments, place = np.unique(stop[response.y > 0], return_inverse=True)
+    events = np.bincount(place, (response.y * response.copies)[response.y > 0])
+    entering, leaving = (
+        np.bincount(moments.searchsorted(each, "right"), response.copies, len(moments) + 1)
+        for each in (start, stop)
+    )
+    others = np.cumsum(entering - leaving)[:-1] - 1
+    if not (shared := others > 0.5).any():
+        return 0.0
+    return float(np.average((events - 1)[shared] / others[shared], weights=events[shared]))
+
+
 def is_blurred(response: Response) -> bool:
     """Whether events are known much less finely than their number would let time be cut."""
     if response.earliest is None:

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 import monoreg
 from monoreg import InputError
+from monoreg.likelihoods import Hazard
 
 from . import studies
 
@@ -59,8 +60,26 @@ def test_attributable_in_a_matched_cohort(rng):
     assert is_near(fit.attributable("x"), 0.5, 0.06)
 
 
-def test_a_measurement_has_no_attributable_fraction(cohort):
-    fit = monoreg.fit("x ~ z", cohort[0].head(50), likelihood="gaussian", seed=1, draws=50)
+@pytest.mark.parametrize("size", [2, 8])
+def test_whole_years_in_small_strata_are_refused(rng, size):
+    """Breslow's rule would turn this hazard ratio of 2.7 into 1.9."""
+    x, g = rng.integers(0, 2, 1600), np.arange(1600) // size
+    time = rng.exponential(2 / np.exp(x))
+    data = {"x": x, "g": g, "died": time < 5, "years": np.ceil(time.clip(max=5))}
+    with pytest.raises(InputError, match=r"often tie.*\(1 \| g\)"):
+        monoreg.prepare("Surv(years, died) ~ x + strata(g)", data)
+    advised = monoreg.fit("Surv(years, died) ~ x + (1 | g)", data, seed=1, draws=100)
+    assert is_near(advised.contrast("x", at=1), np.e, 0.35)
+    accepted = Hazard(rounding="none")
+    weeks = data | {"years": np.ceil(52 * time.clip(max=5))}
+    for rows, likelihood in ((data, accepted), (weeks, None)):
+        problem = monoreg.prepare("Surv(years, died) ~ x + strata(g)", rows, likelihood=likelihood)
+        assert problem.model.response.in_risk_sets
+
+
+@pytest.mark.parametrize("likelihood", ["gaussian", "lognormal"])
+def test_a_measurement_has_no_attributable_fraction(cohort, likelihood):
+    fit = monoreg.fit("exp(x) ~ z", cohort[0].head(50), likelihood=likelihood, seed=1, draws=50)
     with pytest.raises(InputError, match="share of events"):
         fit.attributable("z")
 

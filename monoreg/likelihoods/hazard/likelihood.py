@@ -14,7 +14,14 @@ from monoreg.errors import InputError
 from monoreg.protocols import Array, Effect, FastPath, Likelihood, LinkScale, Response, Rng
 from monoreg.protocols.response import OutcomeKind
 from monoreg.settings import is_positive, must_be, one_of, positive
-from monoreg.survival.pieces import Pieces, default_cuts, has_thin_strata, is_blurred, joined
+from monoreg.survival.pieces import (
+    Pieces,
+    default_cuts,
+    has_thin_strata,
+    is_blurred,
+    joined,
+    tied_share,
+)
 from monoreg.survival.rounding import Rounding, evident_rounding, with_windows
 from monoreg.survival.times import (
     Censoring,
@@ -34,6 +41,8 @@ from .ridges import find_ridges
 from .windows import window_path
 
 _MOST_CUTS = 1000
+_MOST_TIED = 0.1
+"""Breslow's rule shrinks a log hazard ratio by a little less than the share that is tied."""
 _SPREAD = 5.0
 """Per root of the number of pieces, so that the prior weighs no more when there are many."""
 
@@ -145,11 +154,25 @@ class Hazard(Likelihood):
             lacks = "takes no sampling weights"
         elif response.clock_is_baseline and response.strata is None:
             lacks = "has no baseline for a clock to shape"
+        elif self._is_too_tied(response):
+            raise InputError(
+                f"The times of {response.label!r} are so coarse that events often tie within a "
+                "stratum. The partial likelihood, which serves strata too small for a baseline "
+                "each, would pull the hazard ratios towards 1. Use finer times, larger strata, or "
+                "(1 | g) in place of strata(g). Hazard(rounding='none') accepts the bias."
+            )
         else:
             return evolve(self, baseline="partial", rounding="none")
         raise InputError(
             f"The partial likelihood, which serves strata too small for a baseline each, {lacks}. "
             f"Use larger strata, or {instead} in place of strata(g)."
+        )
+
+    def _is_too_tied(self, response: Response) -> bool:
+        return (
+            self.rounding is None
+            and tied_share(response) > _MOST_TIED
+            and evident_rounding(response, None) != "none"
         )
 
     def _rounding_of(self, response: Response) -> Rounding:
