@@ -121,7 +121,7 @@ def default_cuts(response: Response, *, stratified: bool = True) -> list[Array]:
     return [_cuts(response.take(rows), _STRATUM_PIECES, most) for rows in groups]
 
 
-def has_thin_strata(response: Response) -> bool:
+def has_thin_strata(response: Response, at_risk_below: float = _THIN_STRATUM) -> bool:
     """Whether so many events lie in small strata that a baseline for each would bias ratios."""
     if response.strata is None:
         return False
@@ -132,7 +132,7 @@ def has_thin_strata(response: Response) -> bool:
     sizes = np.zeros(response.strata.max() + 1)
     np.maximum.at(sizes, np.tile(response.strata, 2)[order], at_risk)
     events = response.y * response.copies
-    return bool(events @ (sizes[response.strata] < _THIN_STRATUM) > _THIN_SHARE * events.sum())
+    return bool(events @ (sizes[response.strata] < at_risk_below) > _THIN_SHARE * events.sum())
 
 
 def tied_share(response: Response) -> float:

@@ -77,6 +77,20 @@ def test_whole_years_in_small_strata_are_refused(rng, size):
         assert problem.model.response.in_risk_sets
 
 
+@pytest.mark.parametrize("outcome", ["Surv(years, died)", "Interval(well, ill)"])
+def test_windows_in_many_small_strata_are_refused(rng, outcome):
+    """A baseline for every 25 people would turn a hazard ratio of 2.65 into 3."""
+    time, row = rng.exponential(2, 1000).clip(max=5), np.arange(1000)
+    data = {"x": row % 2, "died": time < 5, "years": np.ceil(time), "well": np.floor(time)}
+    data |= {"ill": np.where(time < 5, np.ceil(time), np.nan), "g": row // 25}
+    formula = f"{outcome} ~ x + strata(g)"
+    with pytest.raises(InputError, match="would exaggerate"):
+        monoreg.prepare(formula, data)
+    for rows, likelihood in ((data, Hazard(baseline="free")), (data | {"g": row // 100}, None)):
+        model = monoreg.prepare(formula, rows, likelihood=likelihood).model
+        assert not model.response.in_risk_sets
+
+
 @pytest.mark.parametrize("likelihood", ["gaussian", "lognormal"])
 def test_a_measurement_has_no_attributable_fraction(cohort, likelihood):
     fit = monoreg.fit("exp(x) ~ z", cohort[0].head(50), likelihood=likelihood, seed=1, draws=50)

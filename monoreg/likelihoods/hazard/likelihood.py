@@ -43,6 +43,8 @@ from .windows import window_path
 _MOST_CUTS = 1000
 _MOST_TIED = 0.1
 """Breslow's rule shrinks a log hazard ratio by a little less than the share that is tied."""
+_MANY_STRATA, _WINDOWED_STRATUM = 10, 49.5
+"""Under windows, a baseline for each stratum of m inflates a log hazard ratio by about 3 / m."""
 _SPREAD = 5.0
 """Per root of the number of pieces, so that the prior weighs no more when there are many."""
 
@@ -126,6 +128,8 @@ class Hazard(Likelihood):
             return self._partial(response)
         rounding = self._rounding_of(response)
         response = with_windows(response, rounding, self.step)
+        if is_default:
+            _refuse_windows_in_small_strata(response)
         has_clock = response.clock_is_baseline and response.strata is None
         kind = self.baseline_kind or ("constant" if has_clock and not self.cuts else "free")
         cuts = self._cuts_of(response, kind)
@@ -147,7 +151,6 @@ class Hazard(Likelihood):
         )
 
     def _partial(self, response: Response) -> Self:
-        instead = "(1 | g)" if response.sampling_weights is None else "cluster= with its column"
         if self.cuts or self.step or self.rounding in _READINGS or has_window(response).any():
             lacks = "takes no cuts=, rounding= or intervals"
         elif response.sampling_weights is not None:
@@ -159,13 +162,14 @@ class Hazard(Likelihood):
                 f"The times of {response.label!r} are so coarse that events often tie within a "
                 "stratum. The partial likelihood, which serves strata too small for a baseline "
                 "each, would pull the hazard ratios towards 1. Use finer times, larger strata, or "
-                "(1 | g) in place of strata(g). Hazard(rounding='none') accepts the bias."
+                "(1 | g) in place of strata(g). For sets of cases and controls, keep strata(g) and "
+                "write the yes/no outcome without Surv(). Hazard(rounding='none') accepts the bias."
             )
         else:
             return evolve(self, baseline="partial", rounding="none")
         raise InputError(
             f"The partial likelihood, which serves strata too small for a baseline each, {lacks}. "
-            f"Use larger strata, or {instead} in place of strata(g)."
+            f"Use larger strata, or {_in_place_of_strata(response)}."
         )
 
     def _is_too_tied(self, response: Response) -> bool:
@@ -303,6 +307,21 @@ class Hazard(Likelihood):
             response, offset, self._pieces, shares, spread
         )
         return evolve(fast, moves=partial(find_ridges, self._pieces.widths, shares, spread))
+
+
+def _refuse_windows_in_small_strata(response: Response) -> None:
+    is_many = response.strata is not None and response.strata.max() + 1 >= _MANY_STRATA
+    if is_many and has_window(response).any() and has_thin_strata(response, _WINDOWED_STRATUM):
+        raise InputError(
+            f"{response.label!r} has coarse times or intervals, and many strata with under 50 at "
+            "risk. A baseline for each would exaggerate the hazard ratios. Use larger strata, or "
+            f"{_in_place_of_strata(response)}. Hazard(baseline='free') accepts the bias."
+        )
+
+
+def _in_place_of_strata(response: Response) -> str:
+    instead = "(1 | g)" if response.sampling_weights is None else "cluster= with its column"
+    return f"{instead} in place of strata(g)"
 
 
 def _shares(response: Response, pieces: Pieces, anchor: str) -> Array:
