@@ -50,7 +50,7 @@ def test_benchmark_dose_in_closed_form(benchmark, target):
     ],
 )
 def test_benchmark_dose_is_on_the_standardised_risk(formula):
-    fit, grid = handmade(formula), np.linspace(2, 10, 801)
+    fit, grid = handmade(formula), np.linspace(2, 10, 8001)
     risks = fit.standardize({"dose": grid}).transpose(..., "dose")
     base = risks[..., 0]
     expected = first_past(risks, grid, base + 0.1 * (1 - base))

@@ -175,7 +175,8 @@ def test_bad_questions(question, message):
     ],
 )
 def test_a_category_is_contrasted_with_the_models_reference_level(term, labels, expected):
-    fit = handmade(f"ill ~ mono(dose) + {term}", study().assign(g=np.resize(labels, 60)))
+    data = study().assign(g=np.resize(labels, 60))
+    fit = handmade(f"prop(cases, trials) ~ mono(dose) + {term}", data)
     ratios = fit.contrast("g")
     assert ratios["g"].values.tolist() == expected
     assert_allclose(np.log(ratios[..., 1:]), fit.posterior["beta"], atol=1e-12)

@@ -188,7 +188,7 @@ def test_the_joint_law_notices_a_wrong_prior_for_an_sd(monkeypatch):
     sample = GaussianTerm.sample
     monkeypatch.setattr(GaussianTerm, "sample", lambda term, unit, rng: sample(term, unit / 3, rng))
     with pytest.raises(CheckFailure, match="spread"):
-        joint_law("died ~ mono(x) + (1 | a)", "bernoulli", 300)
+        joint_law("died ~ mono(x) + (1 | a)", "bernoulli", 1000)
 
 
 @pytest.mark.parametrize("terms", ["mono(clock(age)) + (1 | b)", "mono(clock(), times=z) + s(x)"])

@@ -39,6 +39,8 @@ and the log likelihood turns convex. The pull must outweigh that, or the chains 
 _OFTEN, _TOO_OFTEN = 0.04, 0.9
 _ERROR, _ERROR_SHARE, _MOST_REPEATS = 0.08, 0.005, 12
 """Allowed in the loss and in the counted log odds: the first, or that share of the loss."""
+_QUICK_BUDGET, _BUDGET = 20e9, 1000e9
+"""For the walk, in rough nanoseconds."""
 
 
 class _Stop(NamedTuple):
@@ -53,7 +55,7 @@ class _Stop(NamedTuple):
 def log_odds(
     problem: Problem, axes: Mapping[int, Sequence[int]], quick: bool, seed: int
 ) -> Estimate | None:
-    """Natural, against the terms being flat along their axes. None if the walk never ends.
+    """Natural, against the terms being flat along their axes. None if the walk takes too long.
 
     Unless `quick`, a walk whose error is large is retraced in half steps, with more draws.
     """
@@ -76,6 +78,8 @@ def log_odds(
     for _ in range(_MOST_STOPS):
         if stops[-1].flat.mean() >= _OFTEN:
             break
+        if _CHAINS * sampler.sweeps * sampler.sweep_cost > (_QUICK_BUDGET if quick else _BUDGET):
+            return None
         size, sd = stops[-1].statistics[:, 0].mean(), stops[-1].statistics[:, 0].std()
         if (overshoots := overshoots + (size <= 0)) > _MOST_OVERSHOOTS:
             return None

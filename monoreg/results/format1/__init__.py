@@ -29,7 +29,7 @@ __all__ = ["IMPLICIT_SETTINGS", "confirm", "upgraded"]
 IMPLICIT_SETTINGS: dict[str, Record] = {
     "bernoulli": {},
     "gaussian": {},
-    "hazard": {"rounding": "none", "anchor": "geometric"},
+    "hazard": {"rounding": "none", "anchor": "geometric", "step": None, "strata": []},
     "negbinomial": {},
     "poisson": {},
 }
