@@ -17,8 +17,8 @@ from monoreg.likelihoods import (
     Hazard,
     Lognormal,
     NegativeBinomial,
-    ridges,
 )
+from monoreg.likelihoods.hazard import ridges
 from monoreg.model.predictor import linear_predictor, term_values
 from monoreg.model.samples import Samples
 from monoreg.protocols import Draws, Response
@@ -43,7 +43,9 @@ DATA = pd.DataFrame(
     }
 )
 PROPOSALS, FUNCTIONS, SPREAD, SHARES = 60_000, 10_000, 0.6, (0.2, 0.5, 0.3)
-FREE = Hazard("free", cuts=[0.5, 1], spread=SPREAD, shares=SHARES)
+# The references take the times as exact, though they look rounded.
+CONSTANT = Hazard("constant", rounding="none")
+FREE = Hazard("free", cuts=[0.5, 1], spread=SPREAD, shares=SHARES, rounding="none")
 
 
 def prepare(formula, likelihood):
@@ -189,7 +191,7 @@ def test_a_tempered_likelihood_would_be_noticed():
     assert disagreement(problem, prior, 0.8 * densities.sum(axis=1)) > 4.5
 
 
-@pytest.mark.parametrize("likelihood", [Hazard("constant"), FREE], ids=["constant", "free"])
+@pytest.mark.parametrize("likelihood", [CONSTANT, FREE], ids=["constant", "free"])
 @pytest.mark.parametrize(
     ("axis", "largest_table"), [("x", 0), ("clock(age, per=1)", 1000), ("clock(age, per=1)", 0)]
 )

@@ -9,7 +9,15 @@ from monoreg_pointprocess import PointProcess
 from scipy.special import expit
 
 import monoreg
-from monoreg.likelihoods import Bernoulli, Gaussian, Hazard, NegativeBinomial, Poisson
+from monoreg.likelihoods import (
+    Bernoulli,
+    BetaBinomial,
+    Gaussian,
+    Hazard,
+    Lognormal,
+    NegativeBinomial,
+    Poisson,
+)
 from monoreg.priors import ChangePoints, Increments, Ramps
 from monoreg.registry import registry
 from tests.plugins.toys import Staircase
@@ -18,8 +26,10 @@ LIKELIHOODS = {
     "poisson": ("count", Poisson()),
     "bernoulli": ("event", Bernoulli(latent="poisson")),
     "binomial": ("prop(cases, trials)", Bernoulli()),
+    "betabinomial": ("prop(cases, trials)", BetaBinomial(variation=0.2)),
     "negbinomial": ("clustered", NegativeBinomial(variation=0.5)),
     "gaussian": ("amount", Gaussian(scale=1.5)),
+    "lognormal": ("weight", Lognormal(scale=1.5)),
     "hazard": ("Surv(time, died)", Hazard(cuts=(0.5, 1.0), spread=0.5)),
     "ordinal": ("grade", Ordinal(gap=1.5)),
 }
@@ -55,6 +65,7 @@ def simulated(rows):
         time=np.minimum(time, 2.0),
         died=time < 2.0,
         grade=pd.Categorical.from_codes(grade, ["none", "mild", "bad", "worse"], ordered=True),
+        weight=rng.lognormal(eta),
     )
 
 

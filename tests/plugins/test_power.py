@@ -31,7 +31,7 @@ class TenPercentOff(BirthDeath):
 
 
 def test_finds_a_birth_ratio_that_is_ten_percent_off():
-    with pytest.raises(CheckFailure, match="TenPercentOff does not keep the prior"):
+    with pytest.raises(CheckFailure, match="TenPercentOff is not reversible for the prior"):
         check_move(TenPercentOff(), prior=Staircase())
 
 

@@ -16,7 +16,7 @@ from monoreg.likelihoods import Poisson
 from monoreg.registry import Registry
 
 PLUGINS = sorted((Path(__file__).parents[2] / "plugins").glob("*/pyproject.toml"))
-PUBLIC = {"compiled", "errors", "protocols", "settings", "testing"}
+PUBLIC = {"compiled", "errors", "priors.basis", "protocols", "settings", "testing"}
 SOUND = """
     import attrs, monoreg
     from monoreg.likelihoods import Poisson
@@ -132,7 +132,8 @@ def test_plugins_use_only_public_names(project):
     paths = [name.split(".")[1:] for name in used if name.startswith("monoreg.")]
     assert paths
     for first, *rest in paths:
-        assert first in monoreg.__all__ or (first in PUBLIC and len(rest) <= 1)
+        modules = {".".join([first, *rest]), ".".join([first, *rest[:-1]])}
+        assert first in monoreg.__all__ or modules & PUBLIC
         assert not any(name.startswith("_") for name in rest)
 
 

@@ -18,7 +18,7 @@ MOST_SHRINKS = 100
 class Slice(Move):
     """Updates each coefficient in turn by shrinking an interval (Neal 2003, "Slice sampling").
 
-    The interval is `width` of the likelihood's units long, and is placed at random around the
+    The interval is `width` of the functions' units long, and is placed at random around the
     current value. Each point of the slice within it then reaches each other with equal chance.
     """
 
