@@ -9,8 +9,7 @@ from functools import cached_property
 import numpy as np
 from attrs import frozen
 
-from monoreg.model.samples import Samples
-from monoreg.protocols import Mask, Ranges
+from monoreg.protocols import Ranges
 from monoreg.results.result import Result
 
 from .evidence import Finding, prior_draws, prior_error, share
@@ -25,17 +24,9 @@ _UNKNOWN = Estimate(math.nan, math.nan)
 
 def flatness(result: Result, ranges: Mapping[int, Ranges]) -> Finding:
     """Whether each of some terms, whose priors are independent, is flat on its ranges."""
-    flat = _is_flat(result, result.samples, ranges)
+    flat = result.problem.is_flat(result.samples, ranges)
     before, error = _prior_probability(result, ranges)
     return Finding.of(flat, before)._replace(prior_mcse=error)
-
-
-def _is_flat(result: Result, samples: Samples, ranges: Mapping[int, Ranges]) -> Mask:
-    flat = np.ones(samples.shape, dtype=bool)
-    for term, stretches in ranges.items():
-        prior, domain = result.problem.priors[term], result.model.terms[term].domain
-        flat &= prior.is_flat(domain, samples.functions[term], stretches).reshape(flat.shape)
-    return flat
 
 
 def _prior_probability(result: Result, ranges: Mapping[int, Ranges]) -> Estimate:
@@ -135,12 +126,12 @@ class Hypothesis:
 
 def _log_odds(result: Result, ranges: Mapping[int, Ranges], quick: bool) -> Estimate | None:
     """Against being flat, from further runs."""
-    reruns, flat = reruns_of(result), _is_flat(result, result.samples, ranges).ravel()
+    reruns, flat = reruns_of(result), result.problem.is_flat(result.samples, ranges).ravel()
     if not reruns or result.problem.prior_only:
         return None
     if flat.mean() > 0.5:
         for samples in reruns.more_draws():
-            flat = np.append(flat, _is_flat(result, samples, ranges))
+            flat = np.append(flat, result.problem.is_flat(samples, ranges))
             if np.count_nonzero(~flat) >= 2 * _FEW_DRAWS:
                 break
         return None if flat.all() else Estimate.of_odds(flat)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -14,8 +15,10 @@ from monoreg.protocols import (
     FunctionPrior,
     InterceptPrior,
     LinkScale,
+    Mask,
     Part,
     Program,
+    Ranges,
     Rng,
 )
 
@@ -61,6 +64,14 @@ class Problem:
             *(Part(term.name, prior, term.domain) for prior, term in pairs),
             Part("coefficients"),
         )
+
+    def is_flat(self, samples: Samples, ranges: Mapping[int, Ranges]) -> Mask:
+        """Whether each of some terms is flat on its ranges: (chain, draw)."""
+        flat = np.ones(samples.shape, dtype=bool)
+        for term, stretches in ranges.items():
+            prior, domain = self.priors[term], self.model.terms[term].domain
+            flat &= prior.is_flat(domain, samples.functions[term], stretches).reshape(flat.shape)
+        return flat
 
     def sample_prior(self, rng: Rng) -> Samples:
         """One independent draw of everything, as one chain of one draw."""

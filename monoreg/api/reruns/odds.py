@@ -62,13 +62,11 @@ def log_odds(
     sampler = PulledSampler(problem, target_of(problem), chains=_CHAINS, seed=seed)
     sampler.warm_up(lambda: _MOST_WARM_UP)
     statistics_of = sampler.aim(axes, Samples.side_by_side(sampler.sample(_FAR_DRAWS // 2)))
+    whole = {term: dict.fromkeys(own, (0.0, 1.0)) for term, own in axes.items()}
 
     def run(pull: Array, draws: int) -> _Stop:
         samples = Samples.side_by_side(sampler.sample(draws))
-        flat = np.ones(math.prod(samples.shape), bool)
-        for term, own in axes.items():
-            domain, whole = problem.model.terms[term].domain, dict.fromkeys(own, (0.0, 1.0))
-            flat &= problem.priors[term].is_flat(domain, samples.functions[term], whole)
+        flat = problem.is_flat(samples, whole).ravel()
         return _Stop(pull, statistics_of(samples).reshape(-1, 2)[~flat], flat, sampler.information)
 
     stops, step = [run(np.zeros(2), _NEAR_DRAWS)], _FIRST_STEP
