@@ -15,7 +15,7 @@ from attrs import frozen
 from monoreg.model.problem import Problem
 from monoreg.printable import printable
 from monoreg.protocols import Draws, Mask
-from monoreg.results.diagnostics import mcse
+from monoreg.results.mixing import mcse
 
 from .intervals import product_index
 

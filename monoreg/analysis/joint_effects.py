@@ -12,7 +12,7 @@ import numpy as np
 from monoreg.model import Model
 from monoreg.model.predictor import term_values
 from monoreg.protocols import Array, Draws
-from monoreg.results.diagnostics import mcse
+from monoreg.results.mixing import mcse
 from monoreg.results.result import Result
 
 from .evidence import Finding, prior_draws

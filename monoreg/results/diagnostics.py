@@ -1,20 +1,14 @@
-"""Whether the chains have converged.
-
-R-hat and bulk ESS are those of Vehtari and others, "Rank-normalization, folding, and
-localization: an improved R-hat for assessing convergence of MCMC". arviz-stats computes them
-from normal scores, which are made here because its own ranking would take most of the time.
-"""
+"""Whether the chains have converged."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from attrs import frozen
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from monoreg.errors import listing
 from monoreg.model import Model
@@ -23,15 +17,17 @@ from monoreg.model.problem import Problem
 from monoreg.model.samples import Samples
 from monoreg.protocols import Array, Mask
 
+from .mixing import MIN_DRAWS, mcse, rhat_and_ess
+
 MAX_RHAT = 1.01
 MIN_ESS = 400
 MAX_MCSE = 0.01
-MIN_DRAWS = 8
-"""Per chain: arviz-stats needs four in each half."""
 POINTS = 9
 NOT_CONVERGED = "The chains have not converged, so do not rely on this fit's answers."
 _FAR_APART = 1.1
 """An R-hat beyond which the effective sample size says little about the run that is needed."""
+_BATCH = 16
+"""Quantities that are judged together. More would not stay in the processor's cache."""
 
 _known_errors: WeakKeyDictionary[Samples, dict[str, float]] = WeakKeyDictionary()
 
@@ -85,7 +81,8 @@ def diagnose(problem: Problem, samples: Samples) -> Diagnostics:
 
     # A constant, such as a parameter that is held fixed, has nothing to converge to.
     names = [name for name, draws in watched.items() if np.ptp(draws)]
-    rhats, sizes = rhat_and_ess(np.array([watched[name] for name in names]))
+    batches = (names[first : first + _BATCH] for first in range(0, len(names), _BATCH))
+    rhats, sizes = np.hstack([rhat_and_ess(np.array([watched[n] for n in b])) for b in batches])
     errors = _flat_errors(problem, samples)
     rhat, ess, error = rhats.max(), sizes.min(), np.max([0.0, *errors.values()])
 
@@ -126,36 +123,6 @@ def _flat_errors(problem: Problem, samples: Samples) -> dict[str, float]:
     if samples not in _known_errors:
         _known_errors[samples] = {name: mcse(flat) for name, flat in _flatness(problem, samples)}
     return _known_errors[samples]
-
-
-def mcse(indicator: ArrayLike) -> float:
-    """The Monte Carlo standard error of the mean of a (chain, draw) array.
-
-    It is 0 if all draws agree, large if chains are stuck at different values, and NaN if there
-    are too few draws to tell.
-    """
-    draws = np.asarray(indicator, dtype=float)
-    if draws.shape[-1] < MIN_DRAWS:
-        return np.nan
-    if not np.ptp(draws):
-        return 0.0
-    return float(_array_stats().mcse(draws, chain_axis=0, draw_axis=1, method="mean"))
-
-
-def rhat_and_ess(draws: Array) -> tuple[Array, Array]:
-    """Rank-normalised split R-hat and bulk ESS of an array (quantity, chain, draw).
-
-    A single chain is judged by its two halves.
-    """
-    half = draws.shape[-1] // 2
-    halves = np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
-    scores, medians = _normal_scores(halves)
-    folded, _ = _normal_scores(np.abs(halves - medians[:, None, None]))
-    stats, options = _array_stats(), {"chain_axis": 1, "draw_axis": 2, "method": "identity"}
-    with np.errstate(divide="ignore", invalid="ignore"):  # stuck chains have no variance
-        bulk, tails = stats.rhat(scores, **options), stats.rhat(folded, **options)
-        # Folding can turn two values into one, which says nothing about the tails.
-        return np.where(tails > bulk, tails, bulk), stats.ess(scores, **options)
 
 
 def watched_positions(model: Model, term: int) -> Array:
@@ -237,33 +204,5 @@ def _flatness(problem: Problem, samples: Samples) -> Iterator[tuple[str, Mask]]:
             yield term.name, np.logical_and.reduce(list(flat.values()))
 
 
-def _normal_scores(draws: Array) -> tuple[Array, Array]:
-    """Blom's scores of each quantity's mid-ranks, and each quantity's median."""
-    rows = draws.reshape(len(draws), -1)
-    size = rows.shape[1]
-    scores, medians, table = np.empty(rows.shape), np.empty(len(rows)), _score_table(size)
-    for index, row in enumerate(rows):
-        order = row.argsort()
-        ordered = row[order]
-        medians[index] = (ordered[(size - 1) // 2] + ordered[size // 2]) / 2
-        ties = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
-        scores[index, order] = np.repeat(table[ties[:-1] + ties[1:] - 1], np.diff(ties))
-    return scores.reshape(draws.shape), medians
-
-
-@lru_cache(maxsize=2)
-def _score_table(size: int) -> Array:
-    """The scores of the ranks 1, 1.5, 2, ..., size."""
-    from scipy.special import ndtri
-
-    return ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
-
-
 def _undecided(reason: str) -> Diagnostics:
     return Diagnostics(np.nan, np.nan, np.nan, (reason,))
-
-
-def _array_stats() -> Any:
-    from arviz_stats.base import array_stats  # a second to import
-
-    return array_stats

@@ -74,6 +74,8 @@ def _regular_rest(data: bytes, done: int, dialect: Any) -> pa.Table | None:
 
 def _decoded(data: bytes, encoding: str | None) -> str:
     if encoding is None:
+        with suppress(UnicodeDecodeError):
+            return data.decode()
         from bs4 import UnicodeDammit  # slow to import
 
         return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""

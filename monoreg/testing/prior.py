@@ -17,7 +17,7 @@ from monoreg.kernel.schedule import schedule_moves
 from monoreg.kernel.target import pooled_target
 from monoreg.model.problem import Problem
 from monoreg.protocols import Draws, FunctionPrior, Mask, Points, Ranges, Rng
-from monoreg.results.diagnostics import mcse
+from monoreg.results.mixing import mcse
 
 from .contracts import (
     REPLICATES,

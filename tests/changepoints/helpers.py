@@ -6,7 +6,7 @@ import pandas as pd
 import monoreg
 from monoreg.priors.changepoints.layout import unpack_draw
 from monoreg.protocols import Domain
-from monoreg.results.diagnostics import mcse
+from monoreg.results.mixing import mcse
 
 # Of the several hundred comparisons, one would pass 4.5 standard errors in about 1 run in 300.
 LIMIT = 4.5

@@ -5,7 +5,7 @@ import pytest
 
 import monoreg
 from monoreg.likelihoods import Bernoulli, Gaussian, Hazard, NegativeBinomial
-from monoreg.results.diagnostics import rhat_and_ess
+from monoreg.results.mixing import rhat_and_ess
 
 from .helpers import distance, mean_and_error
 

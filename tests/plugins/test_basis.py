@@ -15,7 +15,7 @@ from monoreg.likelihoods import Poisson
 from monoreg.priors import Normal
 from monoreg.priors.basis import BasisPrior
 from monoreg.protocols import Draws
-from monoreg.results.diagnostics import mcse
+from monoreg.results.mixing import mcse
 from monoreg.study.scenarios import curve
 from monoreg.testing import check_prior
 

@@ -2,10 +2,12 @@ import attrs
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
+from scipy.signal import lfilter
 
 from monoreg.model.samples import Samples
 from monoreg.protocols import Draws
-from monoreg.results.diagnostics import diagnose, mcse, rhat_and_ess, watched_positions
+from monoreg.results.diagnostics import diagnose, watched_positions
+from monoreg.results.mixing import mcse, rhat_and_ess
 
 
 def with_coefficients(fit, change):
@@ -23,6 +25,17 @@ def test_rhat_and_ess_are_arvizs_with_ties_an_odd_length_and_unequal_spreads():
     np.testing.assert_allclose(rhat, array_stats.rhat(draws, chain_axis=1, draw_axis=2))
     np.testing.assert_allclose(ess, array_stats.ess(draws, chain_axis=1, draw_axis=2))
     assert rhat[2] > 1.05
+
+
+@pytest.mark.parametrize("length", [8, 9, 11, 14, 100, 1001])
+@pytest.mark.parametrize("memory", [-0.9, 0.0, 0.6, 0.999])
+def test_sizes_and_errors_are_arvizs_for_any_length_and_autocorrelation(length, memory):
+    noise = np.random.default_rng(length).normal(size=(30, 3, length))
+    draws = lfilter([1], [1, -memory], noise)
+    axes = {"chain_axis": 1, "draw_axis": 2}
+    expected = array_stats.rhat(draws, **axes), array_stats.ess(draws, **axes)
+    np.testing.assert_allclose(rhat_and_ess(draws), expected)
+    np.testing.assert_allclose(list(map(mcse, draws)), array_stats.mcse(draws, **axes))
 
 
 def test_one_chain_is_judged_by_its_halves():

@@ -1,6 +1,6 @@
 import numpy as np
 
-from monoreg.results.diagnostics import mcse
+from monoreg.results.mixing import mcse
 
 
 def estimate(draws):
