@@ -70,17 +70,42 @@ def benchmark_dose(
 ) -> xr.DataArray:
     """The dose at which the standardised mean R first reaches a benchmark: (chain, draw).
 
-    With R0 at `reference`, by default the lowest dose, the benchmark is one of `extra_risk` =
-    (R - R0) / (1 - R0), by default 0.1, `added_risk` = R - R0 and `relative_rise` = (R - R0) / R0.
-    `sd` counts SDs of the measurements at the reference, and `risk` is R itself, as for an LD50.
-    Along a `dec` axis it is a fall, and along `either` a change in each draw's own direction.
-    Along a `valley` or `peak` it is a rise, or a fall if it is negative. The relative rise of a
-    transformed outcome, such as log(w), is that of w. A draw that never reaches the benchmark is
-    infinite. For an ordered outcome, R is the risk of `at_least` some category. The rest is as in
-    `standardize`.
+    R0 is the mean at `reference`. Give one benchmark; the default is `extra_risk=0.1`. A draw that
+    never reaches it is infinite. The arguments not listed are those of `standardize`.
 
-    Flat draws are left out, and more are drawn until the Monte Carlo error of the one-sided 95%
-    lower limit is at most `precision` of its size. `given_effect=False` gives the fit's own draws.
+    Along a `dec` axis the benchmark is a fall from the lowest dose, whatever its sign, and extra
+    risk is (R0 - R) / R0, so counting the living or the dead gives the same dose. Along `either` it
+    is a change in each draw's own direction. Along a `valley` or `peak` it is a rise, or a fall if
+    it is negative.
+
+    The search runs downwards, and unreached draws are `-inf`, only where the question leaves no
+    other way. On an increasing axis that is a negative benchmark, and the default reference is then
+    the top. On a `dec` axis it is a `reference` at the top, or one above the lowest dose with a
+    positive `relative_rise`.
+
+    Doses are found to 1/512 of the axis or better, and then interpolated. On ordered categories a
+    draw is the number (0, 1, ...) of the first level that reaches the mark.
+
+    Args:
+        column: The axis. A model with only one needs none.
+        extra_risk: (R - R0) / (1 - R0), for risks, and for `Surv` with a `horizon`.
+        added_risk: R - R0, likewise.
+        relative_rise: (R - R0) / R0, for risks, rates, hazards and positive means. For a
+            transformed outcome, such as log(w), R is the mean transformed back to w. Plain
+            arithmetic, such as `I(100 - purity)`, is not undone.
+        sd: R - R0 in SDs of the measurements at the reference, on the log scale under `lognormal`.
+            The SD includes the spread of random effects, and not what covariates explain.
+        risk: R itself, such as 0.5 for the LD50. It is refused if most draws have passed it at the
+            reference.
+        at_least: For an ordered outcome, R is the risk of this category or a higher one.
+        reference: By default the lowest dose.
+        given: Values at which to fix other columns, by name.
+        given_effect: Whether to leave out the draws that are flat from the reference on, and draw
+            more. False gives the fit's own draws, which suit arithmetic with other answers.
+        precision: The chains run on until there are 400 draws, and the Monte Carlo errors of the
+            median and the one-sided 95% lower limit are at most this share of their distance from
+            the reference. The upper limit may have twice that, and a lower limit counts as at least
+            a fifth of the median. They stop at 250,000 further draws, or fewer in a large model.
     """
     found = _dose_axis(result.model, column)
     fixed = fixed_values(result.model, given, [found[0].axis.column])
@@ -169,7 +194,9 @@ def effective_dose(
     precision: float = _PRECISION,
 ) -> xr.DataArray:
     """The dose by which the standardised mean has made a `fraction` of its change from `reference`
-    to the highest dose: (chain, draw). See `benchmark_dose` for the rest.
+    to the highest dose, whether it rises or falls: (chain, draw).
+
+    No plateau is extrapolated. The other arguments are those of `benchmark_dose`.
     """
     if not (is_finite(fraction) and 0 < fraction < 1):
         raise InputError(f"fraction= must lie between 0 and 1, as 0.5 does, not {fraction!r}.")
@@ -213,10 +240,15 @@ def threshold(
     """Where the rise begins, or along a `dec` axis the fall: (chain, draw).
 
     By default that is where a tenth of the whole rise is reached, in the risk if the model gives
-    one, and otherwise on the link scale. With `ratio`, or `difference` where the effect is no
-    ratio, it is where `contrast` against the reference first reaches that. `ratio=1` and
-    `difference=0` ask for a rise of any size, which on a surface counts at any value of the other
-    axes, unless `given` or `population` narrows them. See `benchmark_dose` for the rest.
+    one, and otherwise on the link scale. Directions and the other arguments are as in
+    `benchmark_dose`, where a ratio below 1 counts as a negative benchmark.
+
+    Args:
+        ratio: Marks where `contrast` against the reference first reaches this. 1 asks for a rise of
+            any size, which mostly repeats the prior, as data cannot rule out a very small one. On a
+            surface that counts at any value of the other axes, unless `given` or `population`
+            narrows them.
+        difference: The same where the effect is no ratio, with 0 for a rise of any size.
     """
     model = result.model
     found = _monotone_axis(model, column)

@@ -66,11 +66,19 @@ def contrast(
 ) -> xr.DataArray:
     """The rate, odds or hazard ratio, or the difference in means, of `at` against `reference`.
 
-    `reference` defaults to the low-risk end, or a covariate's reference level or lowest value.
-    Where the effect depends on other columns, `given` fixes them, `along` gives an answer at each
-    of their listed values, and the rest are averaged over the study's rows, or over `population`,
-    on the link scale. With random effects it holds within a group. `tolerance` is as in
-    `standardize`.
+    Where the effect depends on other columns, those left open are averaged on the link scale, so a
+    ratio is a weighted geometric mean of the rows' ratios. With random effects it holds within a
+    group: under a random slope, one whose effects are 0. An offset that reads the column counts,
+    except for the exposure of counts. The arguments not listed are those of `standardize`.
+
+    Args:
+        column: That of an axis, a covariate, a spline or a smooth.
+        at: Values in the column's own units. By default, every level or a dozen values that span
+            the data. For a clock they are the values that it has reached.
+        reference: By default the low-risk end, or a covariate's reference level or lowest value.
+        given: Values at which to fix other columns, by name.
+        along: Lists of values of other columns, by name. There is an answer at each.
+        at_time: For `Surv`, the time at which other clocks stand. By default, the start.
     """
     model = result.model
     require_predictor(model, column)
@@ -113,14 +121,21 @@ def standardize(
 ) -> xr.DataArray:
     """The mean risk, rate or outcome if every row had each combination of `values`.
 
-    The mean is over the study's rows, or over `population`, weighted by trials, person-time or
-    persons unless `weights` are given. The times and `competing` are those of `predict`.
+    Each level of `by` is standardised to the whole population, so the levels are comparable. Random
+    effects are averaged over their law, unless `values` names a group. The times, `competing` and
+    `extrapolate` are those of `predict`. A list of horizons that is not one for each row gives
+    `risk_curve`.
 
-    A list of horizons that is not one for each row gives `risk_curve`. Random effects are averaged
-    over their law, unless `values` names a group.
-
-    Where the rows are very many, a reweighted subset stands in for them, with an error of at most
-    `tolerance` posterior standard deviations. 0 uses every row.
+    Args:
+        values: A value or a list of them, by column. The rows keep their other columns.
+        population: A table to average over, in place of the study's rows.
+        weights: A column's name, or a number for each row. By default rows count by their trials,
+            exposure or time at risk, and for the risk of `Surv` as persons. A population without
+            such columns counts equally. A pandas Series, a dict or an xarray with a coordinate is
+            matched to the rows by label, as it is for the times, and anything else by position.
+        tolerance: Where the rows are very many, a reweighted subset stands in for them, with an
+            error of at most this many posterior standard deviations. The default is the Monte Carlo
+            error of 2,500 independent draws, and 0 uses every row.
     """
     count = len(result.model.data if population is None else as_frame(population))
     is_curve = isinstance(horizon, list | tuple | range | np.ndarray) and np.ndim(horizon) == 1
@@ -146,7 +161,8 @@ def risk_curve(
     """The risk of `standardize` over each of `horizons`, which are the last dimension.
 
     It is the net risk, or with `competing` the cumulative incidence. By default the horizons run
-    from 0 to the end of follow-up, and the risk starts where everyone's follow-up does.
+    from 0 to the end of follow-up, and the risk starts where everyone's follow-up does. The other
+    arguments are those of `standardize`.
     """
     start, horizons = curve_times(result, competing, start, horizons, population is None)
     times = {"start": start}

@@ -87,7 +87,9 @@ class Interaction(Evidence):
 
     @property
     def excess(self) -> xr.DataArray:
-        """Draws of the joint effect less the sum of the two, on `scale`."""
+        """Draws of the joint effect less the sum of the two, on `scale`. The effect of an axis is
+        that of the upper half of its rows against the lower half.
+        """
         chains, draws, _ = self.excesses.shape
         values = self.excesses.reshape(chains * draws, *map(len, self.labels.values()))
         about = described(self.scale, "joint effect less the sum of the two")
@@ -123,8 +125,15 @@ def interaction(result: Result, first: str | None = None, second: str | None = N
     """The probability that two axes of a term, or an axis and its `by` column, interact on the link
     scale, and that their joint effect is more or less than additive.
 
-    With no column named it covers every pair of axes, and with one, every pair that includes it. If
-    there is no such pair, it covers those with `by`. Each level is compared with the first.
+    Each level of `by` is compared with the first. Additive then means that the axis has an effect
+    of the same size in both, whatever its shape. That has the prior probability 0.5, and the Bayes
+    factor is a Savage-Dickey density ratio. For two axes under `changepoints` the factor is
+    undefined, since two effects always interact there.
+
+    Args:
+        first: A column. With none, the answer covers every pair of axes, or if there is no such
+            pair, those with `by`.
+        second: The other column. With none, it covers every pair that includes `first`.
     """
     model, groupings = result.model, {term.by for term in result.model.terms}
     named = {

@@ -54,10 +54,20 @@ def captioned(table: pd.DataFrame, attributes: Mapping[Any, Any]) -> pd.DataFram
 def summarize(answer: xr.DataArray, level: float | None = None) -> pd.DataFrame:
     """The mean, median and central interval of an answer, with one row per label.
 
-    The level is 0.95 by default, and 0.9 for a benchmark dose. The answer's caption heads the
-    table, and its attributes become the table's. Infinite draws count in the quantiles. A dose
-    gets no mean, but Monte Carlo errors, Pr(flat), and what lies beyond the data or far below the
-    lowest dose. A turning point is described over the draws that have one.
+    The answer's caption heads the table, and its attributes, such as `scale` and `reference`,
+    become the table's. Infinite draws count in the quantiles. A turning point is described over the
+    draws that have one. A dose gets no mean, but these columns:
+
+    - `median`, `lower` and `upper`, which print as BMD, BMDL and BMDU for a benchmark dose;
+    - `mcse_median`, `mcse_lower` and `mcse_upper`, their Monte Carlo standard errors;
+    - `prob_flat`, the share of the fit's draws that were left out;
+    - `prob_beyond` and `beyond_data`, the share of draws and the limits that lie beyond the data;
+    - `far_below`, which says when the lower limit is under 1/3, or 1/10, of the way from the
+      reference to the lowest dose.
+
+    Args:
+        answer: A DataArray of draws, with the dimensions `chain` and `draw`.
+        level: Of the interval. By default 0.95, and 0.9 for a benchmark dose.
     """
     if not {"chain", "draw"} <= set(getattr(answer, "dims", ())) or not hasattr(answer, "name"):
         raise InputError(

@@ -33,6 +33,9 @@ def log_likelihood(result: Result, *, draws: int | None = None) -> xr.DataArray:
 
     Under `strata()` each matched set is one observation, labelled by its first row. A row with a
     frequency is repeated. The chains of an imputed table get that table's rows.
+
+    `draws` keeps only so many of each chain. Sampling weights are ignored. Coarse times give log
+    probabilities, which cannot be compared with the log densities of exact times.
     """
     picked, tables = pick_draws(result, draws), _tables(result, draws)
     units = [unit_rows(table.model) for table in tables]
@@ -54,6 +57,10 @@ def posterior_predictive(
 
     Each is (chain, draw, obs). Without a `seed`, the fit's own fixes them. A matched set keeps its
     number of events. Frequencies and imputed tables are as in `log_likelihood`.
+
+    A censored row keeps its censoring time, and a row with an event gets a later one from the
+    Kaplan-Meier estimate of censoring. Where events lie in intervals, a new one is reported at the
+    next end of any interval.
     """
     import xarray as xr
 

@@ -54,13 +54,28 @@ def predict(
 ) -> xr.DataArray:
     """Draws of the prediction for each row of `new`, or of the study: (chain, draw, obs).
 
-    `scale` is "response" (a probability, a mean or an expected count), "rate" (the same without
-    offsets) or "link". For `Surv` this is the hazard at `at_time`, or with `horizon` the net risk
-    over (start, start + horizon], which `competing` turns into a cumulative incidence. `start`
-    defaults to each row's entry, or 0. `draws` keeps only so many draws of each chain.
+    `obs` is the table's index. A likelihood that predicts a vector adds the dimension `category`.
+    An answer of more than 500 million numbers is refused: use `predict_table`. Each of the times is
+    a number, a number for each row, or a column's name.
 
-    A row gets its own group's random effects. For a group that was not fitted, or a table without
-    the grouping, `unseen` is "draw" for a new group's effects or "average" for the mean over them.
+    Args:
+        new: A table with the columns of the formula's right side.
+        scale: "response" for a probability, a mean, an expected count or a hazard; "rate" for the
+            same without offsets, whose columns are then not needed; or "link".
+        at_time: For `Surv`, the time of the hazard. By default it is `start`.
+        start: For `Surv`, where a risk starts. By default it is each row's entry, or 0.
+        horizon: For `Surv`, gives the net risk over (start, start + horizon] of someone who is at
+            risk at `start`. It must end by the last exit. Where the hazard varies with time, it may
+            start before the first entry by at most a tenth of the span of follow-up.
+        competing: The fit to a competing cause, which makes the risk a cumulative incidence. It is
+            refused if it shares events with this fit, times the same rows in another unit, or is
+            unconverged or prior-only while this one is not.
+        extrapolate: A value beyond a curve's range is an "error", unless "flat" holds the curve
+            level there.
+        unseen: A row gets its own group's random effects. A group that was not fitted is an
+            "error", unless "draw" gives it new effects in each draw or "average" gives the mean
+            over their law. A table that lacks the grouping is then one new group.
+        draws: Keeps only so many evenly spaced draws of each chain.
     """
     table = table_or_study(result.model, new, competing)
     own = terms_in(result.model, table, unseen)
@@ -93,8 +108,10 @@ def predict_table(
 ) -> pd.DataFrame:
     """The mean, median and interval of `predict` for each row, for a table of any length.
 
-    Unless `draws` is given, a table of over 250,000 rows is summarised from 400 draws that stand
-    in for all. Its caption then says so.
+    Unless `draws` is given, a table of over 250,000 rows is summarised from 400 draws that are
+    chosen to reproduce the others' means and quantiles. Its caption then says so. That moves a
+    limit by about 0.04 to 0.08 posterior SDs. `level` is that of the interval, and the other
+    arguments are those of `predict`.
     """
     table = table_or_study(result.model, new, competing)
     own = terms_in(result.model, table, unseen)

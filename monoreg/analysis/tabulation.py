@@ -40,11 +40,19 @@ def table(
 ) -> PaperTable:
     """The subjects, events and time at risk in each band of a column, with `contrast` there.
 
-    A band begins at each of `breaks`. By default the bands are the dose groups, or else any
-    control group and the quarters of the rest. A band's effect is that at its median, `at`,
-    against `reference`: by default the control group, or the band that holds the overall median.
-    Counts are those of the sample, without sampling weights. `given` and `at_time` are as in
-    `contrast`, and do not narrow the counts.
+    `n` counts trials, the subjects of `means`, persons under `id=`, or else rows. A measured
+    outcome has its `mean` and `SD`, and an ordered one a count for each category. A band's effect
+    is the posterior median at the band's median, `at`. Each level of `by` has its own lines.
+
+    Counts are those of the sample: they include `frequency=`, ignore sampling weights, and are
+    averaged over imputed tables. A clock's bands split follow-up, so a person can count in several.
+    `level`, `given` and `at_time` apply to the effect, and do not narrow the counts.
+
+    Args:
+        column: Any axis or covariate.
+        breaks: A band begins at each, and the data below the first make one more. By default the
+            bands are the dose groups, or else any control group and the quarters of the rest.
+        reference: By default the control group, or `at` of the band that holds the overall median.
     """
     model = result.model
     column = _column(model, column)
@@ -80,8 +88,19 @@ def fitted_table(
     *,
     level: float = 0.95,
 ) -> PaperTable:
-    """The observed risk, rate or mean in each dose group or band, with its confidence interval,
-    beside the fitted one and their difference in standard errors. Bands are as in `table`."""
+    """The observed risk, rate or mean in each dose group or band, beside the fitted one.
+
+    `observed` is crude, with Wilson's, Garwood's or Student's confidence interval at `level`. Under
+    `lognormal` it is the geometric mean. `fitted` is the posterior mean for the same rows, averaged
+    over any random effects, and `expected` the events that go with it. `residual` is observed less
+    fitted, in the model's standard errors. Both means use any sampling weights.
+
+    With litters, overdispersed counts, random effects or a survey design, standard errors grow by
+    the design effect, if that is above 1. Each group's own estimate of it is steadied by that of
+    all groups, which counts for 4 degrees of freedom.
+
+    `column` and `breaks` are as in `table`. Matched sets and clocks have no such table.
+    """
     model = result.model
     column = _column(model, column)
     require_level(level)

@@ -43,7 +43,11 @@ Stretch = tuple[float, float]
 
 @frozen(eq=False, repr=False)
 class Trend(Evidence):
-    """The evidence that the function is not flat."""
+    """The evidence that the function is not flat.
+
+    Its figures are floats, or DataArrays with `breaks=` or `by=`. Some take a further run of the
+    sampler, which is made once, when first needed. The fit's seed fixes it, also after loading.
+    """
 
     null: ClassVar[str] = "flat"
     alternative: ClassVar[str] = "a trend"
@@ -51,10 +55,14 @@ class Trend(Evidence):
 
     @property
     def prob_flat(self) -> Number:
+        """The posterior probability that the function is constant on the stretch, whatever the
+        other axes. If none of N draws is flat, it is the upper bound 1 - 0.05^(1/N), about 3/N.
+        """
         return self._figure("prob_flat", lambda finding: finding.probability)
 
     @property
     def prior_prob_flat(self) -> Number:
+        """The same under the prior. Where it has no closed form, it is estimated from draws."""
         return self._figure("prior_prob_flat", lambda finding: finding.prior)
 
     @property
@@ -69,7 +77,9 @@ class Trend(Evidence):
 
     @property
     def log10_bayes_factor(self) -> Number:
-        """An estimate, however strong the evidence. It may take a further run."""
+        """An estimate, however strong the evidence. It may take a further run, and is NaN if that
+        finds only flat draws. Where it is quick, tables show a rougher one as `10^(16.67 +- 0.13)`.
+        """
         values = [each.log10_factor().value for each in self.hypotheses]
         return self._labelled("log10_bayes_factor", values)
 
@@ -80,7 +90,11 @@ class Trend(Evidence):
 
     @property
     def p_value(self) -> Number:
-        """How often a flat function would give as much evidence. It takes a further run."""
+        """How often a flat function would give as much evidence. It takes a further run.
+
+        It is one-sided along a monotone axis, and two-sided otherwise. Its Monte Carlo error is at
+        most 5% of a value above 0.004, and its least value is 0.00001.
+        """
         return self._labelled("p_value", [each.p_value for each in self.hypotheses])
 
     @property
@@ -166,13 +180,19 @@ def trend(
 ) -> Trend:
     """The probability that the function is flat, its prior, and the Bayes factor for a trend.
 
-    It concerns one axis, or with none named all monotone axes: the whole of it, the stretch
-    `between` two values, or each stretch from one of `breaks` to the next. Each level of `by` has
-    its own answer, unless `pooled` asks whether all are flat. `times="z"` asks only whether the
-    effect of z changes along the axis.
-
-    A stretch is judged in a further fit, where it has a function of its own, so that a rise
-    elsewhere is no evidence for it. `local=False` counts the fit's own flat draws instead.
+    Args:
+        axis: A column. By default, all monotone axes together. A `free` axis is flat if it has no
+            effect.
+        between: The two ends of a stretch of the axis. One that reaches past the axis is cut to it.
+        breaks: Values that give an answer for each stretch from one to the next.
+        pooled: Whether to ask if all levels of `by` are flat. Otherwise each has its own answer.
+        times: A multiplier z, to ask only whether the effect of z changes along the axis. Otherwise
+            `mono(x) + mono(x, times=z)` is flat only if both terms are.
+        local: Whether a stretch is judged in a further fit, where it has a function of its own, so
+            that a rise elsewhere is no evidence for it. False counts the fit's own flat draws.
+            Under `increments` the probabilities always count those, as in Dunson's paper, and the
+            other figures come from the further fit. With `Increments(guess=)` there is none, and a
+            stretch has no p-value.
     """
     model = result.model
     if between is not None and breaks is not None:

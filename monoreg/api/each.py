@@ -51,15 +51,28 @@ def fit_each(
 ) -> PaperTable:
     """Fit a formula to the rows of each endpoint, and return a table with one row for each.
 
-    It has the evidence for a trend and its false discovery rate. An endpoint that fails keeps its
-    row, with the reason in "error".
+    Endpoints keep the order in which they first appear, and rows with no endpoint count as one.
+    `attrs` holds the `seed`, and `share_flat`, the estimated share of flat endpoints. The columns
+    are:
+
+    - `rows`, `likelihood` and `converged`, which describe the fit.
+    - `prob_flat` and `log10_bayes_factor`: the evidence for a trend along any axis.
+    - `is_bound`: whether that factor is only a bound. A further run estimates large ones if a bound
+      would leave their `fdr` above 0.025.
+    - `prob_rising`: under `either()`, the probability of a rise.
+    - `fdr`: the false discovery rate among the endpoints with at least this evidence.
+    - Those of `ask`. Draws named `bmd` give `bmd` for the median, `bmd_lower`, `bmd_upper` and the
+      other columns of `summarize`. A label, such as a dose, joins the name: `ratio_10_lower`.
+    - `error`: why the fit or a question failed. A warning counts these. A failed question costs
+      neither the trend nor the other answers of a dict.
 
     Args:
-        by: The column that names the endpoints, or several.
-        ask: A function of a fit, or a dict of them by name. It returns the answer of a question,
-            a number or text, or a dict of those. They become further columns.
+        by: The column that names the endpoints, or several. There can be a million endpoints.
+        ask: A function of a fit, or a dict of them by name. It returns the answer of a question, a
+            number or text, or a dict of those.
         seed: Fixes the result. An endpoint's own seed depends on this and on its name alone.
         n_jobs: The number of joblib's workers. None or -1 uses all cores.
+        progress: Show a bar. By default, only in a terminal or a notebook.
         options: Those of `monoreg.fit`.
     """
     names = [by] if isinstance(by, str) or not isinstance(by, Sequence) else list(by)

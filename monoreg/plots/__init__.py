@@ -55,6 +55,37 @@ def plot(
         ax: matplotlib axes to draw on, one per panel. By default a new figure is made.
         checks: Whether the figure states the findings of `check()`.
         options: Those of the kind, such as `level=0.9`, `scale="effect"` or `horizon=10`.
+
+    The kinds, each with its options:
+
+    - "curve": the median and a band, with the data. `level`, `scale`, `reference`, `horizon`,
+      `start`, `benchmark`, `data`, `tails`, `log_x`, `log_y`.
+    - "surface": the median over two axes, with the rows as dots. The same options but for `level`
+      and `benchmark`, and `most_axes=4`, the largest term whose pairs are drawn.
+    - "rise": the probability of any rise in each stretch, beside its prior. `breaks`, `log_x`.
+    - "risk": for `Surv`, `risk_curve` for the study as it is, or at each value `at` of the named
+      column. `at`, `horizons`, `start`, `competing`, `level`.
+    - "trace": each chain's path. `most=9` panels.
+    - "coefficients": each covariate's ratio or difference. `level`, `scale="link"`.
+    - "effects": each group's random effects in order of size, or 200 that span them. `level`.
+    - "displays" and "changepoints": the options of `Fit.displays` and `Fit.changepoint_positions`.
+
+    `scale="response"` draws `standardize`. `scale="effect"`, or a `reference`, draws `contrast`,
+    and is the default for matched sets and for hazards without a `horizon`. An effect's surface has
+    the term's other axes at their medians. `mono(x, times=z)` shows the effect of z along x, unless
+    `horizon`, `scale="response"` or a `reference` for x asks for the curve of x itself. `benchmark`
+    marks the median and the one-sided 95% limits of a dose; True stands for the dose of 10% extra
+    risk.
+
+    Points are the data, pooled by value or in 12 bins, with the error bars of `fitted_table`. With
+    other columns in the model they are adjusted: each departs from the curve as its rows depart
+    from their fitted values. `data=False` leaves out points, rugs and histograms. Over 6 curves in
+    a panel have no bands or points, and a figure has at most 50 panels.
+
+    Where the outer 0.5% of the data reach far beyond the rest, the figure stops short and says so,
+    unless `tails=True`. A skewed axis gets a log scale, which is linear near a dose of 0, unless
+    `log_x=False`. Labels are drawn as written; for a script that the default font lacks, set
+    `matplotlib.rcParams["font.family"]`.
     """
     columns: list[Any] = (
         [] if axis is None else list(axis) if isinstance(axis, list | tuple) else [axis]

@@ -34,6 +34,13 @@ _known_errors: WeakKeyDictionary[Samples, dict[str, float]] = WeakKeyDictionary(
 
 @frozen
 class Diagnostics:
+    """Whether the chains have converged: `rhat` <= 1.01, `ess` >= 400 and `mcse_flat` <= 0.01.
+
+    R-hat is split and rank-normalised, so a single chain is judged by its halves. Each group's own
+    random effects are not judged. An indicator with one value in all chains passes. Chains stuck at
+    different values fail, as do draws that are not finite and chains of under 8 draws.
+    """
+
     rhat: float
     """The largest, over each function and smooth at nine points, coefficients, SDs, parameters."""
     ess: float
