@@ -13,6 +13,8 @@ Validator = Callable[[Any, Any, Any], None]
 
 
 def must_be(description: str, holds: Callable[[Any], bool]) -> Validator:
+    """A validator that refuses a value unless `holds(value)`, saying that it "must be" this."""
+
     def validate(component: Any, attribute: Any, value: Any) -> None:
         if not holds(value):
             setting = f"{type(component).__name__}({attribute.alias}=)"
@@ -34,6 +36,7 @@ def is_count(value: Any) -> bool:
 
 
 def one_of(*choices: object) -> Validator:
+    """A validator that takes only these values."""
     return must_be(" or ".join(map(repr, choices)), lambda value: value in choices)
 
 

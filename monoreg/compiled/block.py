@@ -49,6 +49,9 @@ class Block(NamedTuple):
     draw: Array
     """A buffer of `Program.capacity` numbers. The draw is its first `control[0].length`."""
     control: NDArray[Any]
+    """One record. A birth or death sets its `length`. `temper` lies in [0, 1]. `revised` is nonzero
+    if the score has changed since `begin`. `step`, in (0, 1], says how bold a move of the
+    coefficients should be."""
     settings: Array
     points: Points
     weight: Array
@@ -82,6 +85,7 @@ def accept(rng: Rng, log_ratio: float) -> bool:
 
 @jit
 def random_index(rng: Rng, count: int) -> int:
+    """One of 0, 1, ..., count - 1, with equal chances."""
     return int(rng.random() * count)
 
 

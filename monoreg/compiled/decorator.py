@@ -107,6 +107,17 @@ def jit(
     `vectorise=True` lets the compiler reorder sums; `inline=True` suits a helper in a loop that
     must vectorise, or one that takes a tuple of arrays; `holds_gil=True` suits a function that
     calls back into Python.
+
+    Bounds are not checked: test with `NUMBA_BOUNDSCHECK=1`, and debug with `NUMBA_DISABLE_JIT=1`.
+    `f.py_func` is the plain function. The result can be pickled, even if it is a closure.
+
+    Global values are fixed when a function is compiled. The next process compiles it again if it
+    has changed, or a function that it calls, a constant that it names, or numba's version or
+    settings. The cache is in `NUMBA_CACHE_DIR` if that is set, else in `__pycache__` beside the
+    source, else in the user's cache folder. A damaged entry is replaced, and beyond 32 MiB in a
+    folder the entries unused longest are deleted. If nothing can be written, each process compiles
+    for itself. Compiling, and failing to save, are each reported once, through the logger
+    `monoreg`.
     """
     if function is None:
         return partial(
@@ -126,4 +137,5 @@ def jit(
 
 
 def is_compiled(function: object) -> bool:
+    """Whether a function is compiled, and not plain Python."""
     return isinstance(function, Compiled) or bool(is_jitted(function))

@@ -40,7 +40,7 @@ def _log_falling_mass(decay: float, precision: float, width: float) -> float:
 
 @jit
 def log_truncated_mass(slope: float, precision: float, low: float, high: float) -> float:
-    """log of the integral of the density above. Minus infinity on an empty range."""
+    """log of the integral of `draw_truncated`'s density. Minus infinity on an empty range."""
     if not low < high:
         return -math.inf
     if slope <= precision * low:
@@ -75,7 +75,10 @@ def _draw_falling(rng: Rng, decay: float, precision: float, width: float) -> flo
 
 @jit
 def draw_truncated(rng: Rng, slope: float, precision: float, low: float, high: float) -> float:
-    """A draw from the law above, for low < high."""
+    """A draw from the density exp(slope t - precision t^2 / 2) on (low, high), for low < high.
+
+    It is a level's conditional law under a working likelihood.
+    """
     if slope <= (precision * low if precision > 0.0 else 0.0):
         decay = precision * low - slope
         return low + _draw_falling(rng, decay, precision, high - low)

@@ -18,6 +18,7 @@ def dot(left: Array, right: Array) -> float:
 
 @jit(vectorise=True, inline=True)
 def total(vector: Array) -> float:
+    """The sum of a vector."""
     result = 0.0
     for index in range(len(vector)):
         result += vector[index]

@@ -70,10 +70,15 @@ def _binomial(link: str) -> Callable[..., None]:
 class Bernoulli(Risks):
     """link(Pr(y = 1)) = eta, for a yes/no outcome or for `prop(cases, trials)`.
 
+    Trials may be fractional, and cases may not. Moves that need events and exposure, such as
+    `gibbs`, run through a latent xi ~ Gamma(trials, 1 + exp(eta)) per row.
+
     Args:
-        latent: "poisson" samples the logit by Dunson's latent counts. The posterior is the same,
-            but the chain slows as the risk nears 1.
-        link: "logit", "probit" or "cloglog".
+        latent: "poisson" samples the logit by Dunson's equation (15): y = 1(y* > 0), with y* ~
+            Poisson(xi exp(eta)) and xi ~ Exp(1). The posterior is the same, but the chain slows as
+            the risk nears 1.
+        link: "logit" gives odds ratios, and "probit" differences in probits. "cloglog" gives hazard
+            ratios, with `offset(log(years))` as the time over which a risk builds up.
     """
 
     latent: Literal["poisson"] | None = field(default=None, validator=one_of(None, "poisson"))

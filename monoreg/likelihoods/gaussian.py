@@ -61,9 +61,14 @@ class Gaussian(NormalErrors):
 
     Args:
         scale: Of sigma's half-t prior, which has 3 degrees of freedom. By default it is the
-            outcome's standard deviation. It is also the unit of the other priors.
-        variance: "constant" for one SD; "power" for an SD that is a power of the mean; "groups"
-            for one in each dose group; "known" for `estimate`. By default the data choose.
+            outcome's standard deviation. It is also the unit of the other priors. The prior falls
+            away below scale / 1e6, so data without noise have a proper posterior.
+        variance: "constant" for one SD; "power" for `sigma` * size ** `power`; "groups" for one SD
+            in each combination of the axes and `by` columns; "known" for `estimate`. By default the
+            data choose. A row's size is its mean in a rough fit over a typical mean. Both count
+            from 0, or from a point beyond the means if they cross 0 or that fits clearly better.
+            The power's prior is normal about 0, with an SD of 1 or, if that is more, 2 over the log
+            of the sizes' ratio.
     """
 
     variance: Literal["constant", "power", "groups", "known"] | None = field(

@@ -16,7 +16,11 @@ from .poisson import exp_or_infinity
 @frozen
 class Lognormal(NormalErrors):
     """log y ~ N(eta, sigma^2). The means and SDs of `means` are those of y itself, and are
-    converted by the lognormal law's moments."""
+    converted by the lognormal law's moments.
+
+    Predictions are means, exp(eta + sigma^2 / 2). `scale` is as in `Gaussian`, but for log y, and
+    sigma's prior has 30 degrees of freedom.
+    """
 
     effect: ClassVar[Effect] = Effect("ratio of means", "mean")
     outcomes = ("value", "means")

@@ -1,8 +1,13 @@
 """What a likelihood, a function prior and a move are.
 
-Components are frozen attrs classes that inherit from one of the protocols here. Their fields
-are their settings, and must be JSON values or arrays once resolved, so that a fit can be saved.
-Methods with a body are optional. Mutable state belongs to the chain.
+Components are frozen attrs classes that inherit from one of the protocols here. Abstract methods
+are required, and the others optional. Chains share a component, so it keeps no state, and draws
+only from the `rng` that it is given.
+
+A component's fields are its settings, and it can be chosen by name only if all have defaults. Once
+resolved they must be numbers, text, None, arrays, or tuples, lists and dicts of these, so that a
+fit can be saved. A setting added later takes `field(default=..., metadata={"absent": value})`,
+where `value` is what files saved without it meant.
 """
 
 from . import stored

@@ -47,13 +47,18 @@ class LinkScale(NamedTuple):
 
 @frozen(eq=False)
 class FastPath:
-    """A likelihood as compiled code on statistics that add up over rows with equal predictors."""
+    """A likelihood as compiled code on statistics that add up over rows with equal predictors.
+
+    With one, the kernel pools such rows and runs chains in parallel threads. Without one, it pools
+    only rows that agree in their outcomes too, and chains run in one thread.
+    """
 
     statistics: Array
     """Shape (statistics, rows). Each chain gets a pooled copy, which `update` may rewrite."""
     log_likelihood: Callable[..., None]
     """`(statistics, parameters, eta, out)`: one value per row, up to terms that are free of eta
-    and, if the framework samples them, of the parameters. It gets the rows in batches."""
+    and, if the framework samples them, of the parameters. It gets the rows in batches, so a row's
+    value must depend on that row alone."""
     offset: Array | None = None
     """What the statistics have not absorbed of the offset. The kernel adds it to eta."""
     labels: Array | None = None
@@ -64,6 +69,7 @@ class FastPath:
     update_cost: float = 0.0
     """Rough nanoseconds per row, if `update` costs enough to matter in planning a sweep."""
     constants: Array = field(factory=nothing)
+    """Passed to `update`."""
     marginal: Callable[..., None] | None = None
     """Like `log_likelihood` with the latent variables integrated out, if it has any."""
     poisson_form: Callable[[Array, Array, Array, Rng], tuple[Array, Array]] | None = None
@@ -83,16 +89,22 @@ class Likelihood(Protocol):
     """
 
     effect: ClassVar[Effect]
+    """Required: the words for its answers."""
     outcomes: ClassVar[tuple[OutcomeKind, ...]] = ()
-    """The kinds that it takes. If it names none, it gets plain values, and `prop` or `Surv` if its
-    density depends on their other parts."""
+    """The kinds that it takes; others are refused. If it names none, it gets plain values, `Surv`,
+    and `prop` with whole trials. Either way, a fit is refused if the density does not change with
+    each part of the outcome."""
     reads_repeats: ClassVar[bool] = False
-    """Whether its defaults and its own updates weigh the rows by `response.repeats`."""
+    """Whether its defaults and its own updates weigh the rows by `response.repeats`. If not,
+    `frequency=` really repeats the rows, up to 10 million."""
     link: Link | None = None
-    """Read it through `link_of`, which finds it from `mean` if it is not declared."""
+    """Read it through `link_of`, which finds it from `mean` if it is not declared. Under "log" an
+    offset is a log exposure, unless the mean is a probability or there are `measurements`."""
 
     def resolve(self, response: Response, offset: Array) -> Self:
-        """Check the response, and fix every default that depends on the data."""
+        """Check the response, and fix every default that depends on the data. Resolving twice must
+        change nothing.
+        """
         return self
 
     def interpret(self, response: Response) -> Response:
@@ -127,12 +139,12 @@ class Likelihood(Protocol):
 
     @property
     def categories(self) -> tuple[str, ...]:
-        """Labels of the mean's last axis, for a likelihood that predicts a vector."""
+        """Labels of the mean's last axis, which then holds the probabilities of y = 0, 1, ..."""
         return ()
 
     @property
     def conditional_law(self) -> Literal["binomial", "poisson"] | None:
-        """Which of these it is, if its intercepts drop out given the total of a set of rows."""
+        """Which of these laws it is, if either. `strata()` can then put rows in matched sets."""
         return None
 
     @property
@@ -147,7 +159,13 @@ class Likelihood(Protocol):
 
     @property
     def parameter_priors(self) -> Sequence[Parameter]:
-        """Its own parameters, which the framework then names, draws and updates."""
+        """Its own parameters, which the framework then names, draws and updates.
+
+        Each prior is tabulated to about 1e-4, so it may be SciPy's even on a fast path. Each
+        parameter gets a slice-sampling step per sweep, which takes about four passes over the rows.
+        The model always has an intercept, so parameters that could absorb it, such as cut points,
+        need a `parameter_basis`.
+        """
         return ()
 
     @property
@@ -170,7 +188,7 @@ class Likelihood(Protocol):
         return self.parameter_table.sample(rng) if self.parameter_priors else nothing()
 
     def starting_parameters(self, rng: Rng) -> Array:
-        """Where a chain starts, if a draw from the prior would be too far out."""
+        """Where a chain starts: by default, in the middle 80% of each of `parameter_priors`."""
         if self.parameter_priors:
             return self.parameter_table.sample(rng, _STARTING_TAILS)
         return self.sample_parameters(rng)
@@ -189,13 +207,17 @@ class Likelihood(Protocol):
         return parameters
 
     def measurements(self, response: Response) -> Measurements | None:
-        """The outcomes on the link scale, if that is the scale on which they scatter."""
+        """The outcomes on the link scale, if that is the scale on which they scatter. The
+        functions' unit is then what the covariates leave unexplained.
+        """
         if response.kind != "value" or link_of(self) != "identity":
             return None
         return Measurements(response.y, np.ones_like(response.y), np.zeros_like(response.y))
 
     def sd(self, response: Response, eta: Array, parameters: Array) -> Array | None:
-        """Of one measurement about eta, on the link scale. It broadcasts to the shape of `eta`."""
+        """Of one measurement about eta, on the link scale, for `benchmark_dose(sd=)`. It broadcasts
+        to the shape of `eta`.
+        """
         return None
 
     def weights(self, response: Response, offset: Array) -> Array:
@@ -208,4 +230,5 @@ class Likelihood(Protocol):
         return nothing(), np.zeros((*parameters.shape[:-1], 1))
 
     def fast_path(self, response: Response, offset: Array) -> FastPath | None:
+        """The same likelihood as compiled code, if it has that."""
         return None

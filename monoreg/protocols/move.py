@@ -49,9 +49,11 @@ class ChainView(Protocol):
     def draw(self, part: Part) -> Array:
         """A copy of a function's current draw."""
 
-    def set_draw(self, part: Part, draw: Array) -> None: ...
+    def set_draw(self, part: Part, draw: Array) -> None:
+        """Replace a function's current draw."""
 
-    def log_likelihood(self) -> float: ...
+    def log_likelihood(self) -> float:
+        """At the current state, up to terms that are free of eta."""
 
     def poisson_form(self, part: Part) -> tuple[Points, Array, Array]:
         """A function's points, with the events and the expected events at each, as of now."""
@@ -61,13 +63,15 @@ class ChainView(Protocol):
 class Move(Protocol):
     """An update of one part of the model. Its `stage` says what it must preserve.
 
-    "working": `step(block, rng)` is reversible for the prior times the Gaussian working
-    likelihood in `block`. The kernel runs a stretch of such steps, then accepts or undoes it by
-    the exact likelihood.
-    "prior": `step(block, rng)` keeps the prior and leaves the function's values alone.
-    "exact": `step(chain, part)` keeps the posterior. It is plain Python, run once per sweep.
+    - "working": `step(block, rng)` is reversible for the prior times the Gaussian working
+      likelihood in `block`, at any temper. The kernel runs a stretch of such steps, picked at
+      random by weight, then accepts or undoes it by the exact likelihood. A fixed order of Gibbs
+      updates is not reversible: pick the order, or its direction, at random.
+    - "prior": `step(block, rng)` keeps the prior and leaves the function's values alone. It runs
+      about once per sweep, without `Program.begin`.
+    - "exact": `step(chain, part)` keeps the posterior. It is plain Python, run once per sweep.
 
-    A step returns 1 if it accepted a proposal, 0 if it rejected one, and -1 if it made none.
+    A step returns `ACCEPTED` (1), `REJECTED` (0), or `SKIPPED` (-1) if it proposed nothing.
     """
 
     stage: ClassVar[Literal["working", "prior", "exact"]]
@@ -79,7 +83,8 @@ class Move(Protocol):
     """Beside other "working" moves, it runs only where `block.weight` adds up to this much."""
 
     @abstractmethod
-    def applies_to(self, part: Part) -> bool: ...
+    def applies_to(self, part: Part) -> bool:
+        """Whether the move can update this part."""
 
     @abstractmethod
     def stepper(self, part: Part) -> Callable[..., float]:

@@ -168,22 +168,28 @@ class Draws:
 
 @frozen(eq=False)
 class Program:
-    """What the kernel runs for one prior on one domain. Functions may be compiled or plain."""
+    """What the kernel runs for one prior on one domain.
+
+    Its functions and the steps of moves may be compiled or plain. One plain function makes the
+    chains run in a single thread.
+    """
 
     evaluate: Callable[[Array, Array, Points, Array], None]
-    """`(draw, settings, points, out)`: the function at the points, up to a constant."""
+    """`(draw, settings, points, out)`: overwrites `out` with f at the points, up to a constant."""
     capacity: int
-    """The length of the longest draw."""
+    """The length of the longest draw. Neither `sample` nor a move may exceed it."""
     settings: Array = field(factory=nothing)
+    """Floats for `evaluate` and the moves."""
     begin: Callable[..., float] | None = None
-    """`(block, rng)`: fills `block.scratch` for the moves that follow."""
+    """`(block, rng)`: rebuilds `block.scratch` before each stretch of moves. It returns a float."""
     scratch: Callable[[int, int], int] = lambda points, loadings: 0
     """The length of `block.scratch`, given the numbers of working points and loadings."""
     coarsen: bool = False
     """Whether a move's cost grows with the points, so that the kernel should merge similar ones.
     If not, the points of a function of one axis are its knots."""
     admits: Callable[..., float] | None = None
-    """`(block, rng)`: zero for a state that must not be recorded."""
+    """`(block, rng)`: 0.0 for a state that must not be recorded, where moves roam beyond the
+    prior's support."""
 
 
 @runtime_checkable
@@ -198,20 +204,25 @@ class FunctionPrior(Protocol):
     """Those of `SHAPES` that it serves. It is never given a domain with any other."""
     local_nulls: ClassVar[bool] = False
     """Whether it defines the probability that a stretch is flat. If not, a stretch is judged in a
-    further fit, where it has a function of its own."""
+    further fit, where `resolve` gets a part of the domain. If that raises `InputError`, the fit's
+    own draws judge it."""
     stored_version: ClassVar[int] = 1
-    """The version of the arrays that `store` gives. Version 1 is the draws as they are."""
+    """The version of the arrays that `store` gives. Version 1 is the draws as they are. A prior
+    that changes its layout raises it, and goes on reading the earlier ones in `restore`."""
 
     @abstractmethod
     def sample(self, domain: Domain, rng: Rng) -> Array:
         """An independent draw."""
 
     @abstractmethod
-    def program(self, domain: Domain) -> Program: ...
+    def program(self, domain: Domain) -> Program:
+        """How the kernel evaluates a draw, and what its moves need."""
 
     @abstractmethod
     def is_flat(self, domain: Domain, draws: Draws, ranges: Ranges) -> Mask:
-        """Per draw, whether f is constant along each axis over its range, whatever the others."""
+        """Per draw, whether f is constant along each axis over its range, whatever the others.
+        `ranges` maps an axis's number to (low, high].
+        """
 
     @abstractmethod
     def default_moves(self, domain: Domain) -> Sequence[tuple[str | Move, float]]:

@@ -28,7 +28,12 @@ KINDS: dict[OutcomeKind, tuple[str, str]] = {
 
 @frozen(eq=False)
 class Response:
-    """The left side of a formula, evaluated: one finite value per row."""
+    """The left side of a formula, evaluated: one finite value per row.
+
+    Beside `y`, the kind "prop" has `trials`, which may be fractional; "means" has `sd` and `n`;
+    "estimate" has `se`; and "surv", for `Surv` and `Interval`, has `entry`, `exit` and `earliest`.
+    The fields of other kinds are None.
+    """
 
     kind: OutcomeKind
     label: str

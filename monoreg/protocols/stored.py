@@ -24,6 +24,7 @@ def require(holds: Any, fault: str) -> None:
 
 
 def require_version(prior: Any, version: int) -> None:
+    """Refuse a version of the arrays that is newer than the prior's `stored_version`."""
     if version not in range(1, prior.stored_version + 1):
         raise InputError(
             f"Its draws are in version {version} of {type(prior).__name__}, but the installed one "

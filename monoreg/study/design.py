@@ -30,7 +30,8 @@ class Scenario:
     formula: str = field(validator=must_be("text", lambda value: isinstance(value, str)))
     likelihood: Likelihood | None = field(default=None, converter=_likelihood)
     truth: str = "f"
-    """The column with the true linear predictor, at covariates and offsets of zero."""
+    """The column with the true linear predictor, at covariates, offsets, smooths and random effects
+    of zero. For a hazard it is the log hazard at the row's exit. Methods never see it."""
     along: str | None = None
     """The column along which local bias is measured. By default, the first."""
 
@@ -65,7 +66,7 @@ class Estimate:
     """A method's answer. What it leaves out is not measured."""
 
     value: ArrayLike | None = None
-    """The estimate of the scenario's truth, one per row."""
+    """The estimate of the scenario's truth, one per row. Masked rows are not scored."""
     lower: ArrayLike | None = None
     upper: ArrayLike | None = None
     p_flat: float | None = None

@@ -34,7 +34,11 @@ _loaded: set[str] = set()
 
 @frozen(init=False)
 class Method:
-    """Options of `monoreg.fit`. A `formula` or `likelihood` replaces the scenario's."""
+    """Options of `monoreg.fit`. A `formula` or `likelihood` replaces the scenario's.
+
+    It gives the posterior mean and equal-tailed intervals from up to 2,000 draws, and the
+    probability that every monotone axis is flat.
+    """
 
     options: Mapping[str, Any]
 

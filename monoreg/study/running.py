@@ -47,9 +47,39 @@ def run(
 ) -> xr.Dataset:
     """Put `replicates` data sets of each scenario to every method, and measure how they do.
 
-    A method is a `Method`, a prior or its name, or a function `(data, task) -> Estimate`.
-    `level` is that of the intervals, and a trend is declared where `p_flat < alpha`.
-    With a `path`, each replicate is saved as it finishes, and the same call resumes the study.
+    The measures have the dimensions `scenario` and `estimator` (`method` is an option of xarray's
+    `sel`), and each has its Monte Carlo standard error under the suffix `_mcse`:
+
+    - `bias` and `rmse`, over rows and replicates. `local_bias` is the bias in each `tenth` of the
+      rows.
+    - `coverage` and `width` of the pointwise intervals.
+    - `type_1_error` and `power`: how often a trend is declared, where the truth is constant and
+      where it is not.
+    - `seconds` of CPU per fit, without compiling or importing, and `ess_per_second`.
+    - `converged`: the share of fits that did. The other measures include those that did not.
+
+    `finished` and `failed` count the fits. A fit fails if it raises an exception or gives a
+    malformed or non-finite estimate. It is left out of the measures, with a warning at the end.
+    Along `replicate`, `fit_bias`, `fit_rmse`, `fit_coverage`, `fit_width`, `fit_p_flat`, `fit_ess`,
+    `fit_converged`, `fit_seconds` and `fit_error` hold each fit's own figures, and `data_seed` and
+    `flat` describe each data set.
+
+    Args:
+        scenarios: Each `Scenario`, by name.
+        methods: By name, each a `Method`, a prior or its name, or a function `(data, task) ->
+            Estimate`.
+        replicates: Data sets per scenario. A study has at most 1,000,000 fits.
+        seed: With a scenario's name and a replicate's number, it fixes the data and the fit.
+        level: Of the intervals.
+        alpha: A trend is declared where `p_flat < alpha`.
+        path: The file that keeps each replicate as it finishes. The same call then resumes the
+            study, unless its design or code has changed. A function of the study is compared by its
+            bytecode, which changes with Python's version, and by what it names in its module; a
+            list, dict or set that starts empty may change. Your own modules, monoreg and plugins
+            are compared by their text, other libraries by their version, and data files through the
+            first data set of each scenario.
+        n_jobs: Worker processes. -1 uses all cores.
+        progress: Show a bar, in a terminal or a notebook.
     """
     _check_named("scenarios", scenarios)
     _check_named("methods", methods)

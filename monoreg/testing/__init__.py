@@ -2,6 +2,9 @@
 
 Each check returns a `Report` or raises `CheckFailure`. `monoreg.testing.strategies` has hypothesis
 strategies for data sets and models.
+
+All checks require a frozen class that inherits from its protocol. A seed must fix its output,
+global random state must be untouched, and a fit must give the same answers after it is saved.
 """
 
 from .evidence import CheckFailure

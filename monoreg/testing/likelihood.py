@@ -42,6 +42,13 @@ def check_likelihood(
             first of the table's outcomes that the likelihood accepts.
         replicates: Four times as many find a fault of half the size.
         seed: Fixes the verdict.
+
+    `log_density` must be the normalised density of `simulate`, and `mean` its mean. The fast path
+    must match it on pooled rows. The parameters' update must keep their conditional law, and the
+    whole sampler and any Poisson form the posterior. Where it allows them, weights must count as
+    repeated rows, and the sampler be right in matched sets and along a clock. For `Surv`, neither
+    `mean` nor the density's constant is tested, nor that constant for a continuous outcome with
+    atoms.
     """
     checked: Likelihood = component("likelihood", likelihood, replicates)
     name, rng = type(checked).__name__, np.random.default_rng(seed)

@@ -46,6 +46,13 @@ def check_move(
         intercept: Likewise. The default is a narrow normal.
         replicates: Shared among the terms. Four times as many find a fault of half the size.
         seed: Fixes the verdict.
+
+    It must change the state and keep the draws' shape. A "working" move must be reversible at
+    tempers 0, 0.35 and 1, and for working weights that add up to as much as 30,000. It also gets a
+    long test, which goes on to eight times its replicates while a score looks suspicious, and
+    shrinks with the square of `replicates` below the default. For a compiled move that test counts
+    each step between classes of functions, which shows a fault that other proposals all but make up
+    for.
     """
     checked: Move = component("move", move, replicates)
     who, rng = type(checked).__name__, np.random.default_rng(seed)

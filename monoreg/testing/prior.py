@@ -56,6 +56,10 @@ def check_prior(
             axes or of one shape that the prior accepts, and then a clock if it takes one.
         replicates: Shared among the terms. Four times as many find a fault of half the size.
         seed: Fixes the verdict.
+
+    Draws must be finite and have the term's shape. `is_flat`, `interacts`, `breakpoints` and
+    `turning_points` must match `evaluate`, and the closed forms `sample`. The default moves must
+    pass as a mix and in the kernel. With no data, whole chains must recover the prior.
     """
     checked: FunctionPrior = component("prior", prior, replicates)
     name, rng = type(checked).__name__, np.random.default_rng(seed)

@@ -80,14 +80,32 @@ class Hazard(Likelihood):
     """The hazard at time t is exp(eta) times a baseline multiplier, with censoring, delayed entry
     and strata.
 
-    A "free" baseline has one multiplier on each piece (a, b] between `cuts`, and is the default
-    unless a clock takes its place. The log multipliers are normal with standard deviation `spread`,
-    less a constant that makes their `anchor` mean 1 under the weights `shares`. By default the cuts
-    lie at quantiles of the event times. Under `strata()` they may be given for each stratum.
-    "partial" is Cox's partial likelihood, and the default where strata are small.
+    An event on a cut belongs to the piece that ends there. An event at the exact time 0 is placed
+    halfway to the first later one, as its likelihood would otherwise have no bound. An event at
+    exit = entry > 0 may be a prevalent case, and is refused unless times are rounded down or to the
+    nearest. A row that is censored at its entry adds nothing.
 
-    `rounding` says how `Surv`'s times were recorded, in steps of `step`. By default both are read
-    from the ties.
+    Args:
+        baseline: "free" has one multiplier on each piece (a, b] of time, and is the default.
+            "constant" has none, and is the default beside a clock that acts on everyone. "partial"
+            is Cox's partial likelihood with Breslow's rule for ties, and is the default if over a
+            quarter of the events lie in strata that never have 20 at risk. Its risk sets may hold 5
+            million members in all.
+        cuts: The ends of the pieces: one list, or one for each stratum. By default they are at
+            quantiles of the event times. D events get min(sqrt(D), D / 10, 50) pieces, or at most
+            1.2 D^(1/3) where intervals cover over two pieces on average. A stratum gets up to 12,
+            or one for every two events, and a large one more while there are at most 1,200 in all.
+        spread: The prior SD of the log multipliers, which are normal before they are anchored. By
+            default 5 sqrt(pieces), at most 35, or 2 under such wide intervals.
+        shares: The weights of the multipliers' mean, which is held at 1. By default each piece's
+            share of the events, or under the arithmetic anchor of the time known to be at risk,
+            which leaves the multipliers nearly uncorrelated with the intercept.
+        anchor: That mean is "geometric", or by default "arithmetic" if events lie in intervals.
+        rounding: A recorded time t stands for (t - step, t] under "up", [t, t + step) under "down",
+            (t - step / 2, t + step / 2] under "nearest", and itself under "none". By default it is
+            read from the ties.
+        step: By default the usual gap between event times. Events at scheduled visits reach back to
+            the previous visit.
     """
 
     baseline_kind: Literal["free", "constant", "partial"] | None = field(

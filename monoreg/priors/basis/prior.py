@@ -36,7 +36,11 @@ class BasisPrior(FunctionPrior):
 
     Unless the sum is flat, the number k of functions in it is uniform, and all sets of k are
     equally likely. Their heights are exponential with the rate k * lambda, so that the whole rise
-    is about 1 / lambda however many share it.
+    is about 1 / lambda however many share it. The posterior holds k as `functions`, and 1 / lambda
+    as `height_scale`.
+
+    There can be K <= 200 functions, which are tabulated to about 1e-5. A range on which m of them
+    rise is flat with the probability `prob_null + (1 - prob_null) (K - m) / (K (m + 1))`.
 
     Args:
         prob_null: The prior probability of a flat function.

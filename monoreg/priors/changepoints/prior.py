@@ -81,7 +81,8 @@ class ChangePoints(FunctionPrior):
     max_changepoints: int | None = field(
         default=None, validator=optional(_count_up_to(MAX_CHANGEPOINTS))
     )
-    """Where the default pool is cut off: 100, or fewer if `max_cells` demands it."""
+    """Where the default pool is cut off, keeping p(K = 0): 100, or fewer if `max_cells` demands it.
+    By default that is 61 on three axes, 36 on four and 17 on eight. At most 1,000."""
     max_cells: int = field(default=10_000, validator=_count_up_to(MAX_CELLS))
     """A pool that could make a larger grid is refused."""
     spacing: str = field(default="uniform", validator=settings.one_of("uniform", "even"))
@@ -90,7 +91,15 @@ class ChangePoints(FunctionPrior):
     """Exponential rises over each cell's predecessors (the default if an axis is monotone), or
     independent normals with the whole prior conditioned on monotonicity."""
     monotonicity: str = field(default="propose", validator=settings.one_of(*layout.STRATEGIES))
-    """How the sampler keeps to monotone functions. It does not change the posterior."""
+    """How the sampler keeps to monotone functions. It does not change the posterior.
+
+    - "propose": births and level updates are built to be monotone.
+    - "reject": levels are proposed from each cell's own estimate, and a violation is rejected. It
+      is for comparison only: under "rises" on several axes it can stay in grids that are too
+      coarse.
+    - "filter": the chains ignore the constraint, and only monotone draws are kept. It needs
+      `levels="normal"`, and a fit that keeps too few is refused.
+    """
     rise_rate: tuple[float, float] = field(
         default=(3.0, 2.0), converter=settings.as_tuple, validator=settings.shape_and_rate
     )
