@@ -108,14 +108,14 @@ def plain(series: pd.Series) -> pd.Series:
         series = from_arrow_column(pa.array(series)).set_axis(series.index)
     elif isinstance(dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
-    if series.dtype == "category":
+    if isinstance(series.dtype, pd.CategoricalDtype):
         levels = series.cat.categories
         return series.cat.rename_categories(widened(levels)) if levels.dtype.kind == "f" else series
     if series.dtype == object:
         if _has_narrow(series.to_numpy()):
             series = series.map(lambda x: float(str(x)) if isinstance(x, np.floating) else x)
         return series.infer_objects()
-    if series.dtype.kind == "f":
+    if series.dtype.kind == "f" and series.dtype != np.float64:
         values = series.to_numpy(getattr(series.dtype, "numpy_dtype", None), na_value=np.nan)
         return pd.Series(widened(values), series.index, copy=False)
     return series

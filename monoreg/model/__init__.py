@@ -5,8 +5,9 @@ from monoreg.formula.rows import as_frame
 from monoreg.formula.selection import Condition
 
 from .build import build_model, restore_model
+from .design import Design, Placement
 from .encoded import Model
-from .structures import Axis, Clock, Design, Placement, Term
+from .structures import Axis, Clock, Term
 
 __all__ = [
     "Axis",

@@ -24,6 +24,7 @@ from monoreg.terms.standardization import Standardization
 from monoreg.terms.strata import Strata
 
 from . import stratified
+from .design import Design
 from .encoded import Model
 from .encoder import Encoder, offset_of, refuse_large_design
 from .gaps import formula_rows
@@ -31,7 +32,6 @@ from .kinds import require_kind, require_parts_read
 from .least_squares import LeastSquares
 from .monos import Mono, fit_mono
 from .outcomes import response_of
-from .structures import Design
 from .weighting import (
     as_read_by,
     counted_rows,
@@ -70,7 +70,7 @@ def build_model(
     weights = response.repeats * resolved.weights(response, offset)
     encoder, design = _learn(parsed, rows, response, resolved, _shares(weights, response), strata)
     refuse_unweighted(resolved, response, encoder.formula)
-    if not _has_room_for_row_effects(response, resolved):
+    if encoder.random_effects and not _has_room_for_row_effects(response, resolved):
         _refuse_row_effects(encoder, round(response.copies.sum()))
     model = Model(formula, rows.frame(), dropped, resolved, response, weights, design, encoder)
     refined, response = resolved.refine(response, offset, LeastSquares(model))
@@ -122,8 +122,8 @@ def _learn(
     strata: Strata | None,
 ) -> tuple[Encoder, Design]:
     fitted = dict(fit_mono(spec, rows, response, shares) for spec in formula.monos)
-    terms = [term for mono in fitted for term in mono.terms]
-    limits.at_most(limits.FUNCTIONS, len(terms), "The model", "functions", "Use fewer by= levels.")
+    functions = sum(mono.n_functions for mono in fitted)
+    limits.at_most(limits.FUNCTIONS, functions, "The model", "functions", "Use fewer by= levels.")
     smooths = tuple(Smooth.fit(spec, rows, shares) for spec in formula.terms_of(SmoothSpec))
     random = tuple(RandomEffects.fit(spec, rows, shares) for spec in formula.terms_of(RandomSpec))
     implied = _implied(tuple(fitted), smooths)
@@ -134,7 +134,7 @@ def _learn(
         stratified.refuse_thin_factors(covariates.products, response)
     for term in random:
         term.refuse_repeated(covariates.products, rows)
-    refuse_large_design(len(covariates.names) + sum(len(term.axes) for term in terms), len(rows))
+    refuse_large_design(len(covariates.names) + len(formula.axes), len(rows))
 
     matrix = matrix_of(covariates.products, rows)
     axes = {a.axis.column: a.scales for mono in fitted if not mono.times for a in fitted[mono]}

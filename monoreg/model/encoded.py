@@ -16,8 +16,9 @@ from monoreg.formula.tree import columns_of
 from monoreg.protocols import Array, GaussianTerm, Indices, Likelihood, LinkScale, Response
 from monoreg.survival.response import times
 
+from .design import Design, Groups
 from .encoder import Encoder, refuse_large_design
-from .structures import Design, Extrapolate, Groups, Term
+from .structures import Extrapolate, Term
 from .weighting import as_read_by
 
 
@@ -143,7 +144,8 @@ class Model:
     def design_width(self) -> int:
         """The numbers that a design holds for each row."""
         slots = sum(len(slots.place) for slots in self.design.effects)
-        return len(self.coefficient_names) + sum(len(term.axes) for term in self.terms) + 2 * slots
+        axes = sum(len(mono.axes) for mono in self.encoder.monos)
+        return len(self.coefficient_names) + axes + 2 * slots
 
     @property
     def coefficient_names(self) -> tuple[str, ...]:

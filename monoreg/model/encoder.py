@@ -20,8 +20,9 @@ from monoreg.terms.smooths import Smooth
 from monoreg.terms.standardization import Standardization
 from monoreg.terms.strata import Strata
 
+from .design import Design, Groups, Placement
 from .monos import Mono
-from .structures import Design, Extrapolate, Groups, Placement
+from .structures import Extrapolate
 
 
 @frozen(eq=False)
@@ -75,7 +76,7 @@ class Encoder:
             if is_stale(mono.spec.expressions):
                 placements += mono.placements(mono.positions(rows, extrapolate), rows)
             else:
-                placements += training.placements[len(placements) :][: len(mono.terms)]
+                placements += training.placements[len(placements) :][: mono.n_functions]
         covariates = training.covariates
         if is_stale(factor.spec.expression for factor in self.covariates.factors):
             covariates = self.standardised(rows, extrapolate)

@@ -14,8 +14,9 @@ from monoreg.formula.labels import label_of
 from monoreg.protocols import Array, Indices, Mask
 from monoreg.protocols.rough import Smoothed
 
+from .design import Design, Placement
 from .encoded import Model
-from .structures import Design, Placement, Term
+from .structures import Term
 
 _MOST_ROWS, _MOST_KNOTS, _MOST_COLUMNS, _CHUNK = 4000, 60, 240, 4096
 _FEW_DOSES, _ROWS_PER_DOSE, _ROWS_PER_KNOT = 6, 3, 10
@@ -31,8 +32,8 @@ class _BrokenLine(NamedTuple):
 
     @classmethod
     def of(cls, term: Term, placement: Placement, sizes: Array, most: int) -> _BrokenLine:
-        doses = [np.unique(positions[placement.active]) for positions in placement.positions]
-        cells, rows = math.prod(map(len, doses)), float(sizes @ placement.active)
+        doses = [np.unique(positions) for positions in placement.own_positions]
+        cells, rows = math.prod(map(len, doses)), float(sizes[placement.rows].sum())
         if cells <= min(max(_FEW_DOSES, rows / _ROWS_PER_DOSE), most):
             return cls(doses, is_monotone=False)
         domain = term.domain
@@ -101,10 +102,10 @@ class LeastSquares:
     def groups(self, most: int) -> tuple[Indices, tuple[str, ...]] | None:
         terms, data = self._model.terms, self._model.data
         names = [name for term in terms for name in (*(a.column for a in term.axes), term.by)]
-        table = data[[name for name in dict.fromkeys(names) if name in data]]
-        if not table.shape[1] or table.head(_MOST_ROWS).nunique().max() > most:
+        names = [name for name in dict.fromkeys(names) if name in data]
+        if not names or any(data[name].iloc[:_MOST_ROWS].nunique() > most for name in names):
             return None
-        grouped = table.reset_index(drop=True).groupby(list(table), observed=True)
+        grouped = data[names].reset_index(drop=True).groupby(names, observed=True)
         if grouped.ngroups > most:
             return None
         cells = pd.DataFrame(index=grouped.size().index).reset_index().itertuples(index=False)

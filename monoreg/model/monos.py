@@ -16,7 +16,8 @@ from monoreg.terms.products import Product
 
 from .axes import FittedAxis, fit_axis
 from .clocks import fit_clock
-from .structures import Axis, Extrapolate, Placement, Term
+from .design import Membership, Placement
+from .structures import Axis, Extrapolate, Term
 
 
 @frozen(eq=False)
@@ -31,6 +32,10 @@ class Mono:
     times_unit: float = 1.0
     times_centre: float = 0.0
     """Along a clock, a measurement counts from its mean, where the baseline holds."""
+
+    @property
+    def n_functions(self) -> int:
+        return len(self.by.levels) if self.by else 1
 
     @property
     def terms(self) -> list[Term]:
@@ -75,9 +80,9 @@ class Mono:
         levels = np.broadcast_to(self.by.places(rows) if self.by else 0, len(rows))
         if times is not None:
             levels = np.where(times == 0, -1, levels)
-        idle = Placement(np.zeros_like(positions), np.zeros(len(rows), bool), origins)
-        for active in (levels == level for level in range(len(self.terms))):
-            yield Placement(positions * active, active, origins, times) if active.any() else idle
+        membership = Membership(levels)
+        for level in range(self.n_functions):
+            yield Placement(positions, membership, level, origins, times)
 
 
 def fit_mono(

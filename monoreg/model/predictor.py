@@ -114,10 +114,11 @@ def add_terms(
 
 
 def _runs(domain: Domain, placement: Placement) -> _Runs | None:
-    positions = placement.positions
-    if not len(rows := np.flatnonzero(positions.any(axis=0))):
+    positions = placement.own_positions
+    if not len(away := np.flatnonzero(positions.any(axis=0))):
         return None
-    placed = np.column_stack([np.zeros(len(positions)), positions.take(rows, axis=1)])
+    rows = placement.rows[away]
+    placed = np.column_stack([np.zeros(len(positions)), positions.take(away, axis=1)])
     is_new = (placed[:, 1:] != placed[:, :-1]).any(axis=0)
     points = domain.points(placed.compress(np.append(True, is_new), axis=1))
     multiplier = np.ones(len(rows)) if placement.times is None else placement.times[rows]

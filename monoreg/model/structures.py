@@ -1,20 +1,18 @@
-"""Axes, functions and designs as checked arrays: what the kernel and the analyses read."""
+"""Axes and functions as the kernel and the analyses read them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
-from attrs import field, frozen
+from attrs import frozen
 from numpy.typing import ArrayLike
 
 from monoreg.formula.expressions import Expression
 from monoreg.formula.rows import NO_ROWS, Rows, given_column
-from monoreg.protocols import Array, Domain, Indices, Mask, Slots
+from monoreg.protocols import Array, Domain, Indices, Mask
 
 Extrapolate = Literal["error", "flat"]
-Groups = Literal["known", "any", "none"]
 
 
 @frozen(eq=False)
@@ -135,62 +133,3 @@ class Term:
     @property
     def name(self) -> str:
         return self.label if self.by is None else f"{self.label}[{self.level}]"
-
-
-@frozen(eq=False)
-class Placement:
-    """Where some rows lie in one term."""
-
-    positions: Array
-    """Shape (axes, rows). Rows that are not active lie at 0, and so do clock axes."""
-    active: Mask
-    """False for rows of another `by` level, and where `times` is 0."""
-    origins: dict[int, Array]
-    """For each clock axis, by number, each row's raw value at t = 0."""
-    times: Array | None = None
-    """What the function is multiplied by in each row. None stands for 1."""
-
-
-@frozen(eq=False)
-class Design:
-    """The right side of a formula, evaluated on some rows."""
-
-    placements: tuple[Placement, ...]
-    """One per term. Levels of `by` that have no rows share theirs."""
-    covariates: Array
-    """Shape (coefficients, rows), standardised. The intercept is not among them."""
-    offset: Array
-    effects: tuple[Slots, ...] = ()
-    """One per Gaussian term. They add nothing to the rows of an unseen group."""
-    unseen: Mapping[int, Slots] = field(factory=dict)
-    """By the number of a Gaussian term that has rows of unseen groups: the design of those groups'
-    own effects, which count from 0. Its multipliers are 0 in the other rows."""
-    strata: Indices | None = None
-    """For `Surv`, the stratum whose baseline each row has."""
-
-    @property
-    def unseen_rows(self) -> Mask:
-        """The rows to which an effect of an unseen group belongs."""
-        marks = [slots.multiplier.any(axis=0) for slots in self.unseen.values()]
-        return np.logical_or.reduce([np.zeros(len(self.offset), bool), *marks])
-
-    def take(self, rows: slice | Indices) -> Design:
-        def columns(matrix: Array) -> Array:
-            return matrix[:, rows].copy() if isinstance(rows, slice) else matrix.take(rows, axis=1)
-
-        taken = {
-            each: Placement(
-                columns(each.positions),
-                each.active[rows],
-                {axis: origin[rows] for axis, origin in each.origins.items()},
-                None if each.times is None else each.times[rows],
-            )
-            for each in set(self.placements)
-        }
-        placements = tuple(taken[each] for each in self.placements)
-        effects = tuple(slots.take(rows) for slots in self.effects)
-        unseen = {number: slots.take(rows) for number, slots in self.unseen.items()}
-        strata = None if self.strata is None else self.strata[rows]
-        return Design(
-            placements, columns(self.covariates), self.offset[rows], effects, unseen, strata
-        )

@@ -285,7 +285,7 @@ def without_clocks(design: Design) -> Design:
     return evolve(
         design,
         placements=tuple(
-            evolve(placement, positions=np.zeros((len(placement.positions), 1)))
+            evolve(placement, positions=np.zeros_like(placement.positions))
             if placement.origins
             else placement
             for placement in design.placements

@@ -7,7 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from monoreg.protocols import Array, Mask
+from monoreg.protocols import Array, Indices, Mask
+
+_BITS = 30
+"""So many columns fit into an integer beside a row's number."""
 
 
 def indicator_penalty(indicators: Mask, sources: Sequence[Sequence[str]]) -> Array:
@@ -18,17 +21,24 @@ def indicator_penalty(indicators: Mask, sources: Sequence[Sequence[str]]) -> Arr
     """
     penalty = np.zeros((len(indicators),) * 2)
     for members in _categories(indicators, sources):
-        cells = _distinct_rows(indicators[members])
+        own = indicators[members]
+        cells = own[:, cells_of(own)[1]].T.astype(float)
         leverages = np.square(np.linalg.qr(np.insert(cells, 0, 1, axis=1))[0]).sum(axis=1)
         cells -= np.average(cells, axis=0, weights=leverages)
         penalty[np.ix_(members, members)] = cells.T * leverages @ cells
     return penalty
 
 
-def _distinct_rows(indicators: Mask) -> Array:
-    """From (columns, rows) to (distinct rows, columns)."""
-    repeated = pd.DataFrame(np.packbits(indicators, axis=0).T).duplicated().to_numpy()
-    return indicators[:, ~repeated].T.astype(float)
+def cells_of(indicators: Mask) -> tuple[Indices, Indices]:
+    """Of (columns, rows): each row's cell of rows that agree in all columns, and a row of each."""
+    cell = np.zeros(indicators.shape[1], np.int64)
+    for start in range(0, len(indicators), _BITS):
+        for column in indicators[start : start + _BITS]:
+            cell += cell + column
+        cell = pd.factorize(cell)[0]
+    example = np.empty(cell.max() + 1, np.int64)
+    example[cell] = np.arange(len(cell))
+    return cell, example
 
 
 def _categories(indicators: Mask, sources: Sequence[Sequence[str]]) -> list[list[int]]:

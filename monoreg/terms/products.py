@@ -87,10 +87,21 @@ def fit_products(
                 "every row used. Remove it from the formula."
             )
     products = [Product.of(*(factors[each.label] for each in spec.factors)) for spec in specs]
-    coded = [each for each in products if any(f.kind == "category" for f in each.factors)]
-    if all(intercept and len(product.factors) == 1 for product in coded):
+    if _has_all_margins(products, intercept):
         return products
     return _coded(products, list(factors.values()), intercept)
+
+
+def _has_all_margins(products: list[Product], intercept: bool) -> bool:
+    """Whether each product also stands there without any one of its categories, as in a * b.
+    Every category then leaves out its reference level."""
+    present = {frozenset(product.factors) for product in products}
+    return all(
+        own - {factor} in present if len(own) > 1 else intercept
+        for own in present
+        for factor in own
+        if factor.kind == "category"
+    )
 
 
 def _coded(products: list[Product], factors: list[Factor], intercept: bool) -> list[Product]:

@@ -15,10 +15,10 @@ from attrs import frozen
 
 from monoreg.errors import InputError, listing
 from monoreg.formula.rows import Rows
-from monoreg.protocols import Array
+from monoreg.protocols import Array, Indices
 
 from .covariates import Covariates
-from .indicators import indicator_penalty
+from .indicators import cells_of, indicator_penalty
 
 _ROUNDING, _FACTORING = 1e-15, 1e-12
 """Bounds on a column's error: from rounding, by its size, and from the QR, by its spread."""
@@ -53,19 +53,27 @@ class Standardization:
         names, weights = covariates.names, _weights(covariates, rows, shares)
         halves, is_indicator = _ranges(matrix, names, shares)
         centres = matrix @ weights
-        order = np.argsort(~is_indicator, kind="stable")
+        indicators, others = np.flatnonzero(is_indicator), np.flatnonzero(~is_indicator)
+        order = np.append(indicators, others)
+        is_high = (matrix > centres[:, None])[indicators]
+        cell, example = cells_of(is_high)
+
+        def scaled(values: Array, which: Indices) -> Array:
+            return (values - centres[which, None]) / halves[which, None]
+
         extra = [(name, values) for name, scales in axes.items() for values in scales]
-        triangle = _triangle(matrix, order, centres, halves, [v for _, v in extra], weights)
+        varying = np.vstack([scaled(matrix[others], others), *(values for _, values in extra)])
+        by_cell = scaled(matrix[np.ix_(indicators, example)], indicators)
+        triangle = _triangle(by_cell, varying, cell, example, weights)
         labels = [*(names[index] for index in order), *(name for name, _ in extra)]
         inverse = _inverse(triangle, (centres / halves)[order], labels)
 
         mapping, penalty = np.diag(1 / halves), np.eye(len(names))
-        indicators, others = np.split(order, [is_indicator.sum()])
         mapping[np.ix_(others, order)] = inverse.T[len(indicators) :] / halves[order]
-        is_high = (matrix > centres[:, None])[indicators]
         sources = [covariates.sources[index] for index in indicators]
         # Its two values lie 2 apart once a column is standardised.
-        penalty[np.ix_(indicators, indicators)] = 4 * indicator_penalty(is_high, sources)
+        own = 4 * indicator_penalty(is_high[:, example], sources)
+        penalty[np.ix_(indicators, indicators)] = own
         return cls(centres, mapping, penalty)
 
     def apply(self, matrix: Array) -> Array:
@@ -99,8 +107,10 @@ def _weights(covariates: Covariates, rows: Rows, shares: Array) -> Array:
 
 def _median(values: Array, weights: Array) -> float:
     """Halfway between the middle two where they tie, so that rounding cannot pick one."""
-    middle = np.quantile(values, [0.5 - 1e-9, 0.5 + 1e-9], weights=weights, method="inverted_cdf")
-    return float(np.sum(middle / 2))
+    order = np.argsort(values)
+    below = np.cumsum(weights[order])
+    middle = order[below.searchsorted(below[-1] * np.array([0.5 - 1e-9, 0.5 + 1e-9]))]
+    return float(np.sum(values[middle] / 2))
 
 
 def _ranges(matrix: Array, names: Sequence[str], shares: Array) -> tuple[Array, np.ndarray]:
@@ -122,32 +132,34 @@ def _ranges(matrix: Array, names: Sequence[str], shares: Array) -> tuple[Array, 
 
 
 def _triangle(
-    matrix: Array,
-    order: np.ndarray,
-    centres: Array,
-    halves: Array,
-    extra: Sequence[Array],
-    weights: Array,
+    by_cell: Array, varying: Array, cell: Indices, example: Indices, weights: Array
 ) -> Array:
-    """R of the weighted QR of the columns, once their means are taken out.
+    """R of the weighted QR of the columns, once their means are taken out. The first ones are
+    constant in each cell, so they cost nothing per row. It overwrites those that are `varying`.
 
     A matrix of products would lose the digits that tell apart the powers of a calendar year.
     """
-    count, width = len(matrix), 1 + len(matrix) + len(extra)
-    triangle = np.zeros((width, width))
+    mass, means = np.bincount(cell, weights).astype(float), varying[:, example]
+    for column, mean in zip(varying, means, strict=True):
+        column -= mean[cell]  # first, so that what is constant in a cell leaves exactly 0
+        rest = np.bincount(cell, column * weights) / mass.clip(min=1e-300)
+        column -= rest[cell]
+        mean += rest
+    between = np.vstack([np.ones(len(mass)), by_cell, means])
+    triangle = np.zeros((len(between),) * 2)
+    last = slice(len(between) - len(varying), None)
+    triangle[last, last] = _with_rows(triangle[last, last], varying, weights)
+    triangle = _with_rows(triangle, between, mass)
+    return triangle[1:, 1:] * np.copysign(1, np.diag(triangle))[1:, None]
+
+
+def _with_rows(triangle: Array, columns: Array, weights: Array) -> Array:
+    """R of a QR, after more weighted rows have been added."""
     for start in range(0, len(weights), _CHUNK):
         part = slice(start, start + _CHUNK)
-        root = np.sqrt(weights[part])
-        stacked = np.ones((width, width + len(root)))
-        stacked[:, :width] = triangle.T
-        chunk = stacked[:, width:]
-        np.subtract(matrix[order, part], centres[order, None], out=chunk[1 : 1 + count])
-        chunk[1 : 1 + count] /= halves[order, None]
-        for row, values in zip(chunk[1 + count :], extra, strict=True):
-            row[:] = values[part]
-        chunk *= root
+        stacked = np.hstack([triangle.T, columns[:, part] * np.sqrt(weights[part])])
         triangle = np.asarray(np.linalg.qr(stacked.T, mode="r"))
-    return triangle[1:, 1:] * np.copysign(1, np.diag(triangle))[1:, None]
+    return triangle
 
 
 def _inverse(triangle: Array, centres: Array, labels: Sequence[str]) -> Array:
