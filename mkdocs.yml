@@ -18,6 +18,7 @@ validation:
   anchors: warn
 
 markdown_extensions:
+  - mkdocs-click
   - toc:
       permalink: true
 
@@ -28,16 +29,15 @@ plugins:
         python:
           paths: [.]
           options:
-            extensions: ["docs/site_hooks.py:FitMethods"]
-            docstring_options: # the settings of attrs classes are fields, with no signature to match
-              warn_missing_types: false
-              warn_unknown_params: false
+            extensions: ["docs/site_hooks.py:FitMethods", "docs/site_hooks.py:AttrsSignatures"]
             filters: public
             heading_level: 2
             inherited_members: false
             members_order: source
+            merge_init_into_class: true
             separate_signature: true
             show_if_no_docstring: true
+            show_labels: false
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
@@ -47,33 +47,36 @@ nav:
   - Start:
       - quickstart.md
       - examples.md
-  - Describe a study:
-      - designs.md
-      - files.md
-      - formulas.md
-      - shapes.md
-      - likelihoods.md
-      - hazards.md
-      - priors.md
-  - Get answers:
-      - questions.md
-      - results.md
-      - tables.md
-      - plots.md
-      - endpoints.md
-      - saving.md
-  - Compare and extend:
-      - studies.md
-      - plugins.md
+  - How to:
+      - how-to/designs.md
+      - how-to/outcomes.md
+      - how-to/survival.md
+      - how-to/shapes.md
+      - how-to/priors.md
+      - how-to/trends.md
+      - how-to/effects.md
+      - how-to/doses.md
+      - how-to/checking.md
+      - how-to/reporting.md
+      - how-to/command-line.md
+      - how-to/endpoints.md
+      - how-to/studies.md
+      - how-to/plugins.md
   - Explanation:
-      - mathematics.md
-      - changepoints.md
+      - explanation/mathematics.md
+      - explanation/methods.md
       - calibration.md
       - performance.md
-      - reproductions.md
-      - architecture.md
+      - explanation/reproductions.md
+      - explanation/architecture.md
   - Reference:
-      - reference.md
-      - api.md
-      - command-line.md
-      - protocols.md
+      - reference/formulas.md
+      - reference/files.md
+      - reference/functions.md
+      - reference/fit.md
+      - reference/components.md
+      - reference/commands.md
+      - reference/studies.md
+      - reference/protocols.md
+      - reference/kit.md
+      - reference/saved-fits.md

@@ -1,16 +1,19 @@
 """The manual's examples run, top to bottom on each page, and its links lead somewhere."""
 
 import re
+import runpy
 from pathlib import Path
 
 import matplotlib
 import pytest
 
+import monoreg
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("plugins/*/README.md")])
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def examples(text):
@@ -34,6 +37,17 @@ def test_examples_run(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     for code in examples(page.read_text(encoding="utf-8")):
         exec(compile(code, str(page), "exec", dont_inherit=True), namespace)
+
+
+def test_the_script_of_the_designs_runs():
+    runpy.run_path(str(ROOT / "docs/how-to/designs.py"))
+
+
+def test_the_reference_has_every_name_of_the_package():
+    """Other modules are rendered whole. `hookimpl` is with the hooks, and moves have names."""
+    text = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/reference/*.md"))
+    directives = " ".join(re.findall(r"^(?::::| +members:) (.*)", text, re.MULTILINE))
+    assert set(dir(monoreg)) - set(re.findall(r"\w+", directives)) == {"hookimpl", "moves"}
 
 
 @each_page

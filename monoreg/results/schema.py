@@ -1,4 +1,4 @@
-"""The records of format 2. docs/saving.md describes them.
+"""The records of format 2. docs/reference/saved-fits.md describes them.
 
 A record is a JSON object with a `kind`, and a key for each field. A file names no class or module.
 """

@@ -1,4 +1,4 @@
-"""Saves a fit, and loads it again. docs/saving.md describes the format."""
+"""Saves a fit, and loads it again. docs/reference/saved-fits.md describes the format."""
 
 from __future__ import annotations
 

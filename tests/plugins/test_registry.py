@@ -140,5 +140,5 @@ def test_plugins_use_only_public_names(project):
 def test_the_guide_shows_the_slice_plugin_as_it_is():
     root = Path(__file__).parents[2]
     source = (root / "plugins/monoreg-slice/monoreg_slice/__init__.py").read_text()
-    assert source in (root / "docs/plugins.md").read_text()
+    assert source in (root / "docs/how-to/plugins.md").read_text()
     assert len(source.splitlines()) < 60

@@ -26,7 +26,11 @@ def test_every_field_of_a_model_is_stored_or_follows_from_the_encoder():
 
 
 def test_the_manual_lists_every_kind_and_key():
-    text = (Path(__file__).parents[2] / "docs/saving.md").read_text().partition("## Records")[2]
+    text = (
+        (Path(__file__).parents[2] / "docs/reference/saved-fits.md")
+        .read_text()
+        .partition("## Records")[2]
+    )
     rows = re.findall(r"^\| `([a-z ]+)` \| (`.*?`) \|", text, re.MULTILINE)
     listed = {kind: re.findall(r"`(\w+)`", keys) for kind, keys in rows if kind != "expression"}
     assert listed == {kind: list(schema.fields_of(kind)) for kind in schema.KINDS}

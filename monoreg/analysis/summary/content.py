@@ -1,4 +1,4 @@
-"""What the summary says, as plain values. docs/results.md lists the keys."""
+"""What the summary says, as plain values. `summary_dict` lists the keys."""
 
 from __future__ import annotations
 
