@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monoreg.errors import InputError
-from monoreg.formula.rows import new_rows
 from monoreg.model import Model
 from monoreg.protocols import Array, Indices
 
 from .captions import shown
-from .columns import places, split_levels
+from .columns import places
 from .references import FEW_VALUES, control_group, distribution, quantiles, rounded
 from .spans import as_raw, as_written, axis_of, is_dated, usual_values
 
@@ -109,16 +108,3 @@ def _cuts(model: Model, column: str, breaks: Sequence[Any]) -> Array:
     if not (np.diff(cuts) > 0).all():
         raise InputError(f"breaks= must run from low to high without repeats, not {breaks!r}.")
     return cuts
-
-
-def group_numbers(model: Model, columns: Sequence[str]) -> Indices:
-    """Each row's combination of the levels of `by` that split these columns, counted in the order
-    of answers."""
-    splits = [term.by for term in model.encoder.monos] + [term.by for term in model.encoder.smooths]
-    factors = {by.spec.expression.text: by for by in splits if by}
-    numbers = np.zeros(len(model.data), np.int64)
-    for name in split_levels(model, columns):
-        if name not in columns:
-            rows = new_rows(model.data, [name], model.encoder.memory)
-            numbers = numbers * len(factors[name].levels) + factors[name].places(rows)
-    return numbers

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +11,16 @@ import pandas as pd
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.formula.expressions import Expression
 from monoreg.formula.labels import label_of
-from monoreg.formula.rows import NO_ROWS, Rows, given_column, new_rows
+from monoreg.formula.rows import new_rows
 from monoreg.formula.tree import Formula, StrataSpec, columns_of
 from monoreg.model import Axis, Model, Term
 from monoreg.model.structures import Extrapolate
-from monoreg.protocols import Array, Mask
+from monoreg.protocols import Array
 from monoreg.results.layout import labels
 from monoreg.terms.smooths import Smooth
 
+WHOLE = 0.0, 1.0
+"""The positions of an axis's ends."""
 _CHECKED_VALUES = 20
 
 
@@ -37,6 +38,14 @@ def all_places(model: Model) -> list[Place]:
         for index, term in enumerate(model.terms)
         for number, axis in enumerate(term.axes)
     ]
+
+
+def axis_columns(model: Model) -> list[str]:
+    return columns_in(all_places(model))
+
+
+def columns_in(found: Iterable[Place]) -> list[str]:
+    return list(dict.fromkeys(place.axis.column for place in found))
 
 
 def constrained_places(model: Model) -> list[Place]:
@@ -60,7 +69,7 @@ def times_columns(term: Term) -> tuple[str, ...]:
 
 def require_axis(model: Model, column: str | None) -> list[Place]:
     """The places of a column that must be an axis. None stands for the only one."""
-    known = list(dict.fromkeys(place.axis.column for place in all_places(model)))
+    known = axis_columns(model)
     if not known:
         raise InputError(f"{model.formula!r} has no mono() term, so the question does not apply.")
     if column is None and len(known) > 1:
@@ -71,7 +80,7 @@ def require_axis(model: Model, column: str | None) -> list[Place]:
 
 
 def require_predictor(model: Model, column: str) -> None:
-    known = [*(place.axis.column for place in all_places(model)), *model.predictors(offsets=False)]
+    known = [*axis_columns(model), *model.predictors(offsets=False)]
     if not isinstance(column, str) or column not in known:
         raise InputError(
             f"{column!r} is not an axis or covariate of the model. {suggestion(str(column), known)}"
@@ -111,52 +120,6 @@ def numeric_columns(model: Model) -> dict[str, Array]:
         and not model.covariate_levels(str(name))
         and name not in formula.open_columns
     }
-
-
-def by_levels(model: Model, terms: Iterable[int]) -> dict[str, list[Any]]:
-    """The levels of each column by which some of the terms are split."""
-    levels: dict[str, dict[str, None]] = {}
-    for term in (model.terms[number] for number in terms):
-        if term.by is not None:
-            levels.setdefault(term.by, {})[str(term.level)] = None
-    return {by: as_in_data(model, by, labels) for by, labels in levels.items()}
-
-
-def split_levels(model: Model, columns: Iterable[str]) -> dict[str, list[Any]]:
-    """The levels of each `by` that splits a function or smooth of these columns."""
-    levels: dict[str, list[Any]] = {}
-    for column in columns:
-        levels |= by_levels(model, (place.term for place in places(model, column)))
-        for by in (smooth.by for smooth in smooths_of(model, column) if smooth.by):
-            name = by.spec.expression.text
-            levels.setdefault(name, as_in_data(model, name, by.levels))
-    return levels
-
-
-@lru_cache(maxsize=1024)
-def _spelled(value: Any, levels: tuple[str, ...], by: str) -> str:
-    [place] = Rows({}, NO_ROWS, {}).places(given_column([value], by), levels, by)
-    return levels[place]
-
-
-def applies(model: Model, term: int, group: Mapping[str, Any]) -> bool:
-    """Whether a term acts on rows with these levels of `by`."""
-    by, label = model.terms[term].by, model.terms[term].label
-    if by is None or by not in group:
-        return True
-    levels = next(m.by.levels for m in model.encoder.monos if m.by and m.spec.label == label)
-    return model.terms[term].level == _spelled(group[by], levels, by)
-
-
-def rows_in(model: Model, group: Mapping[str, Any]) -> Mask:
-    """Which of the study's rows have the levels of `by` that are among these values."""
-    rows = np.ones(len(model.data), dtype=bool)
-    for term in (model.encoder.monos, model.encoder.smooths):
-        for by in (each.by for each in term if each.by):
-            if (name := by.spec.expression.text) in group:
-                level = by.levels.index(_spelled(group[name], by.levels, name))
-                rows &= by.places(new_rows(model.data, [name], model.encoder.memory)) == level
-    return rows
 
 
 def with_columns(table: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:

@@ -13,8 +13,9 @@ from monoreg.protocols import Array, link_of
 from monoreg.results.result import Result
 
 from .arrays import n_draws, parameters, spread
-from .columns import is_numeric, rows_in
+from .columns import is_numeric
 from .groups import unseen_sd
+from .levels import rows_in
 
 _ROWS = 64
 

@@ -18,9 +18,10 @@ from monoreg.results.layout import labels
 from monoreg.results.result import Result
 from monoreg.settings import is_count
 
-from .columns import Place, all_places, applies, check_values, require_axis, rows_in
-from .effects import fixed_values, standardize, unfixed_levels
-from .intervals import describe, summarize
+from .columns import Place, axis_columns, check_values, require_axis
+from .effects import fixed_values, standardize
+from .intervals import require_level, summarize
+from .levels import acting_places, rows_in, unfixed_levels
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -74,7 +75,7 @@ def displays(
     fixed = _fixed(model, given, pair)
     if model.likelihood.categories:
         raise InputError("This outcome has a mean per category. Use standardize() for each.")
-    describe(np.zeros((1, 1)), level)  # refuses a bad level before the long part
+    require_level(level)
     values = {column: _values(model, column, points) for column in pair}
 
     def means(fit: Result, varied: Mapping[str, Any]) -> xr.DataArray:
@@ -159,7 +160,7 @@ def changepoint_positions(
 
 def stepped_columns(result: Result) -> list[str]:
     """The axes whose prior has change points. There must be some."""
-    columns = dict.fromkeys(place.axis.column for place in all_places(result.model))
+    columns = axis_columns(result.model)
     if stepped := [column for column in columns if _has_changepoints(result, column)]:
         return stepped
     raise InputError("No axis of this model has change points. Fit with prior='changepoints'.")
@@ -184,12 +185,12 @@ def _cuts(result: Result, column: str | None, given: Given) -> tuple[Place, list
     if not _has_changepoints(result, column):
         raise InputError(f"The prior of {column!r} has no change points. Use prior='changepoints'.")
     fixed = _fixed(model, given, [column])
-    place = next(each for each in require_axis(model, column) if applies(model, each.term, fixed))
+    place = acting_places(model, require_axis(model, column), fixed)[0]
     return place, [_breakpoints(result, place, d) for d in result.samples.functions[place.term]]
 
 
 def _pair(model: Model, axes: Sequence[str] | None) -> list[str]:
-    known = list(dict.fromkeys(place.axis.column for place in all_places(model)))
+    known = axis_columns(model)
     pair = [axes] if isinstance(axes, str) else list(axes or known)
     require_axis(model, pair[0] if pair else None)
     for column in pair[1:]:

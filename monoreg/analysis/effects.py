@@ -20,17 +20,11 @@ from monoreg.survival.people import has_split_rows, one_row_each
 
 from .arrays import allocate, as_typed, labelled, n_draws, pick_draws
 from .captions import conditions, described, effect_scale, equations
-from .columns import (
-    check_values,
-    low_risk_end,
-    places,
-    require_predictor,
-    split_levels,
-    with_columns,
-)
+from .columns import check_values, low_risk_end, places, require_predictor, with_columns
 from .contribution import Contribution
 from .exposures import has_exposure
 from .groups import named_terms
+from .levels import unfixed_levels
 from .population import TOLERANCE, Population
 from .prediction import category_labels, table_or_study
 from .quantities import Prediction, Quantity, Scale
@@ -334,13 +328,6 @@ def _by_column(values: object, advice: str) -> dict[str, Any]:
     if not isinstance(values, Mapping | pd.Series | None):
         raise InputError(advice)
     return {} if values is None else dict(values)
-
-
-def unfixed_levels(
-    model: Model, columns: list[str], fixed: Mapping[str, Any]
-) -> dict[str, list[Any]]:
-    """The levels of `by` that get an answer each."""
-    return {by: levels for by, levels in split_levels(model, columns).items() if by not in fixed}
 
 
 def single(name: str, value: Any) -> Any:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 PRIOR_DRAWS = 10_000
 """Behind a prior probability that has no closed form."""
-OPPOSITE = {"<": ">", ">": "<", "": ""}
+_OPPOSITE = {"<": ">", ">": "<", "": ""}
 
 _prior_draws: WeakKeyDictionary[Problem, dict[tuple[int, int], Draws]] = WeakKeyDictionary()
 
@@ -81,12 +80,22 @@ class Finding(NamedTuple):
             return cls(probability, prior, factor, mcse(holds), "")
         return cls(probability, prior, factor, 1 / holds.size, ">" if holds.any() else "<")
 
+    def with_factor_of(self, other: Finding) -> Finding:
+        """The probabilities stay, beside the Bayes factor of a narrower comparison."""
+        return self._replace(factor=other.factor, factor_bound=_OPPOSITE[other.bound])
+
+    def with_factor_among(self, holds: Mask, prior: float) -> Finding:
+        """With the Bayes factor among some draws, given as a series, if there are any."""
+        if not holds.size:
+            return self._replace(factor=math.nan)
+        return self.with_factor_of(Finding.of(holds[None], prior))
+
     @property
     def is_bound(self) -> bool:
         return bool(self.bound or self.factor_bound)
 
     def words(self) -> list[str]:
-        side = self.factor_bound or OPPOSITE[self.bound]
+        side = self.factor_bound or _OPPOSITE[self.bound]
         factor = f"{side} {_factor(self.factor)}".strip()
         if side and not math.isnan(self.log10_factor):
             factor = f"10^({self.log10_factor:.2f} +- {self.log10_mcse:.2f})"
@@ -117,16 +126,6 @@ class Evidence:
     findings: tuple[Finding, ...]
     null: ClassVar[str]
     alternative: ClassVar[str]
-
-    @classmethod
-    def over(
-        cls,
-        subject: str,
-        labels: Mapping[str, Sequence[Any]],
-        find: Callable[[dict[str, Any]], Finding],
-    ) -> Self:
-        cells = itertools.product(*labels.values())
-        return cls(subject, labels, tuple(find(dict(zip(labels, c, strict=True))) for c in cells))
 
     def _figure(self, name: str, read: Callable[[Finding], Any]) -> Any:
         return self._labelled(name, [read(finding) for finding in self.findings])

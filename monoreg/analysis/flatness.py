@@ -12,11 +12,11 @@ from attrs import frozen
 from monoreg.protocols import Ranges
 from monoreg.results.result import Result
 
+from .columns import WHOLE
 from .evidence import Finding, prior_draws, prior_error, share
 from .reruns import Estimate, reruns_of
 from .significance import p_value
 
-WHOLE = 0.0, 1.0
 _FEW_DRAWS = 100
 """With fewer of either kind, counting gives the odds too roughly."""
 _UNKNOWN = Estimate(math.nan, math.nan)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from itertools import combinations, product
+from itertools import combinations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -20,16 +20,16 @@ from monoreg.results.result import Result
 
 from .arrays import labelled
 from .captions import described, effect_scale
-from .columns import all_places, applies, by_levels, require_axis
-from .evidence import OPPOSITE, Evidence, Finding, prior_draws, prior_error, share
+from .columns import WHOLE, all_places, require_axis
+from .evidence import Evidence, Finding, prior_draws, prior_error, share
 from .joint_effects import between_levels, contrast_draws, contrast_points
+from .levels import acting_terms, by_levels, cells
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    Number = float | xr.DataArray
+    from .evidence import Number
 
-_WHOLE = (0.0, 1.0)
 _CLEAR = 0.9
 """The probability from which a direction is stated."""
 
@@ -77,13 +77,11 @@ class Interaction(Evidence):
     @property
     def prob_more(self) -> Number:
         """That the joint effect is more than additive."""
-        shares = iter(self.shares_more)
-        return self._figure("prob_more", lambda _: next(shares))
+        return self._labelled("prob_more", list(self.shares_more))
 
     @property
     def prob_less(self) -> Number:
-        shares = iter(self.shares_less)
-        return self._figure("prob_less", lambda _: next(shares))
+        return self._labelled("prob_less", list(self.shares_less))
 
     @property
     def excess(self) -> xr.DataArray:
@@ -149,7 +147,9 @@ def interaction(result: Result, first: str | None = None, second: str | None = N
             "terms add up. Fit them together, as in mono(x1, x2) or mono(x, by=g)."
         )
     levels = by_levels(model, (term for places in pairs.values() for term, _ in places))
-    labels: dict[str, Sequence[Any]] = {by: each[not of_axes :] for by, each in levels.items()}
+    labels: dict[str, Sequence[Any]] = {
+        by: each if of_axes else each[1:] for by, each in levels.items()
+    }
     dimension = "pair_" if "pair" in labels else "pair"
     if len(named) < 2:
         labels = {dimension: list(pairs), **labels}
@@ -157,12 +157,12 @@ def interaction(result: Result, first: str | None = None, second: str | None = N
 
     def find(cell: dict[str, Any]) -> tuple[Finding, Array]:
         name = cell.pop(dimension, next(iter(pairs)))
-        term, axes = next(place for place in pairs[name] if applies(model, place[0], cell))
+        acting = acting_terms(model, cell)
+        term, axes = next((term, axes) for term, axes in pairs[name] if term in acting)
         if not of_axes:
             return between_levels(result, term, pairs[name][0][0], points(name))
-        return _finding(result, term, (axes[0], axes[1])), contrast_draws(
-            result, term, points(name)
-        )
+        excess = contrast_draws(result, term, points(name))
+        return _finding(result, term, (axes[0], axes[1])), excess
 
     subject = "interactions" if len(named) < 2 else next(iter(pairs))
     if not of_axes:
@@ -176,14 +176,12 @@ def _gathered(
     labels: Mapping[str, Sequence[Any]],
     find: Callable[[dict[str, Any]], tuple[Finding, Array]],
 ) -> Interaction:
-    cells = (dict(zip(labels, cell, strict=True)) for cell in product(*labels.values()))
-    findings, each = zip(*map(find, cells), strict=True)
+    findings, each = zip(*map(find, cells(labels)), strict=True)
     excesses = np.stack(each, axis=-1)
     departs = np.array([1 - finding.probability for finding in findings])
+    departing = np.count_nonzero(excesses, axis=0).clip(min=1)
     more, less = (
-        tuple(
-            map(float, departs * side.sum(axis=0) / np.count_nonzero(excesses, axis=0).clip(min=1))
-        )
+        tuple((departs * side.sum(axis=0) / departing).tolist())
         for side in (excesses > 0, excesses < 0)
     )
     shaped = excesses.reshape(*result.samples.shape, -1)
@@ -202,10 +200,11 @@ def _named(model: Model, term: int, first: str, second: str) -> str:
 
 def _pairs_of_axes(model: Model, named: set[str]) -> Pairs:
     pairs: Pairs = {}
-    for one, other in combinations(all_places(model), 2):
-        if one.term == other.term and named <= {one.axis.column, other.axis.column}:
-            name = _named(model, one.term, one.axis.column, other.axis.column)
-            pairs.setdefault(name, []).append((one.term, (one.number, other.number)))
+    for number, term in enumerate(model.terms):
+        for (first, one), (second, other) in combinations(enumerate(term.axes), 2):
+            if named <= {one.column, other.column}:
+                name = _named(model, number, one.column, other.column)
+                pairs.setdefault(name, []).append((number, (first, second)))
     return pairs
 
 
@@ -224,10 +223,9 @@ def _finding(result: Result, term: int, pair: tuple[int, int]) -> Finding:
     found = Finding.of(~interacts.reshape(result.samples.shape), 1 - before)
     if result.problem.priors[term].prob_interaction(result.model.terms[term].domain, pair) is None:
         found = found._replace(prior_mcse=prior_error(before))
-    if not both_act.any() or before_if_both > 1 - 1e-9:
+    if before_if_both > 1 - 1e-9:
         return found._replace(factor=math.nan)
-    if_both = Finding.of(~interacts[None, both_act], 1 - before_if_both)
-    return found._replace(factor=if_both.factor, factor_bound=OPPOSITE[if_both.bound])
+    return found.with_factor_among(~interacts[both_act], 1 - before_if_both)
 
 
 def _hypotheses(
@@ -241,7 +239,7 @@ def _hypotheses(
             f"The prior {type(prior).__name__} does not say whether axes interact. Fit with one "
             "that does, or compare contrast() at several values of given=."
         )
-    first, second = (prior.is_flat(domain, draws, {axis: _WHOLE}) for axis in pair)
+    first, second = (prior.is_flat(domain, draws, {axis: WHOLE}) for axis in pair)
     return interacts, ~(first | second)
 
 
@@ -250,7 +248,7 @@ def _prior_probabilities(result: Result, term: int, pair: tuple[int, int]) -> tu
     prior, domain = result.problem.priors[term], result.model.terms[term].domain
     known = prior.prob_interaction(domain, pair)
     first, second, both = (
-        prior.prob_flat(domain, dict.fromkeys(axes, _WHOLE)) for axes in (pair[:1], pair[1:], pair)
+        prior.prob_flat(domain, dict.fromkeys(axes, WHOLE)) for axes in (pair[:1], pair[1:], pair)
     )
     if known is None or first is None or second is None or both is None:
         interacts, both_act = _hypotheses(result, term, prior_draws(result.problem, term), pair)

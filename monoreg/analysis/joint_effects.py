@@ -34,8 +34,8 @@ def _halves(model: Model, term: int, axis: int) -> tuple[Array, Array]:
     if not own.domain.clocks[axis]:
         pairs = zip(model.terms, model.design.placements, strict=True)
         placements = [placement for each, placement in pairs if each.label == own.label]
-        positions = np.sum([placement.positions[axis] for placement in placements], axis=0)
-        weights = model.weights * sum(placement.active for placement in placements)
+        positions = np.concatenate([placement.own_positions[axis] for placement in placements])
+        weights = np.concatenate([model.weights[placement.rows] for placement in placements])
     median = np.quantile(positions, 0.5, weights=weights, method="inverted_cdf")
     is_upper = positions > median if weights @ (positions > median) else positions >= median
     levels = (np.arange(_POINTS) + 0.5) / _POINTS

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -22,16 +21,11 @@ from monoreg.settings import is_positive
 
 from .arrays import labelled, n_draws, spread
 from .captions import described, equations
-from .columns import Place, applies, check_values, is_numeric, rows_in, smooths_of
+from .columns import Place, check_values, is_numeric, smooths_of
 from .conditional import as_drawn, given_an_effect
 from .contribution import Contribution
-from .effects import (
-    fixed_values,
-    population_for,
-    settings_table,
-    single,
-    unfixed_levels,
-)
+from .effects import fixed_values, population_for, settings_table, single
+from .levels import acting_places, cells, rows_in, unfixed_levels
 from .quantities import Prediction
 from .spans import modified_columns
 from .times import PerRow
@@ -88,8 +82,7 @@ class Search:
 
     @property
     def groups(self) -> list[dict[str, Any]]:
-        cells = itertools.product(*self.levels.values())
-        return [dict(zip(self.levels, cell, strict=True)) | self.fixed for cell in cells]
+        return [cell | self.fixed for cell in cells(self.levels)]
 
     @property
     def never(self) -> float:
@@ -206,13 +199,12 @@ class Search:
 
     def _is_flat(self, group: Mapping[str, Any], ends: Array, which: Indices) -> Mask:
         result, flat = self.result, np.ones(len(which), bool)
-        for term, number, axis in self.found:
-            if applies(result.model, term, group):
-                low, high = sorted(axis.positions(ends))
-                domain, draws = result.model.terms[term].domain, result.samples.functions[term]
-                flat &= result.problem.priors[term].is_flat(
-                    domain, draws.take(which), {number: (low, high)}
-                )
+        for term, number, axis in acting_places(result.model, self.found, group):
+            low, high = sorted(axis.positions(ends))
+            domain, draws = result.model.terms[term].domain, result.samples.functions[term]
+            flat &= result.problem.priors[term].is_flat(
+                domain, draws.take(which), {number: (low, high)}
+            )
         return flat
 
     def answer(

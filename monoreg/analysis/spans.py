@@ -17,20 +17,16 @@ from monoreg.terms.factors import numbers_or_days
 
 from .arrays import spread
 from .columns import (
-    all_places,
     as_in_data,
+    axis_columns,
     is_numeric,
     places,
     smooths_of,
-    split_levels,
     times_columns,
 )
+from .levels import split_levels
 
 _USUAL_VALUES, _MOST_KNOTS = 12, 300
-
-
-def axis_columns(model: Model) -> list[str]:
-    return list(dict.fromkeys(place.axis.column for place in all_places(model)))
 
 
 def curve_columns(model: Model) -> list[str]:

@@ -15,12 +15,13 @@ from monoreg.results.result import Result
 from monoreg.survival.times import follow_up, middle_exit
 from monoreg.threads import single_threaded_blas
 
-from .bands import Bands, bands_of, group_numbers
+from .bands import Bands, bands_of
 from .captions import effect_scale
-from .columns import places, require_predictor, split_levels
+from .columns import places, require_predictor
 from .effects import contrast
 from .exports import PaperTable
 from .intervals import describe, product_index, require_level
+from .levels import group_numbers, unfixed_levels
 from .observed import Observed, denominators, family_of
 from .references import given_references, usual_reference
 from .spans import as_raw, axis_of, curve_columns, raw_values
@@ -143,9 +144,7 @@ class _Lines:
 
     def __init__(self, model: Model, column: str, breaks: Sequence[Any] | None) -> None:
         self.model, self.column, self.bands = model, column, bands_of(model, column, breaks)
-        self.levels = {
-            by: each for by, each in split_levels(model, [column]).items() if by != column
-        }
+        self.levels = unfixed_levels(model, [column], [column])
         self.count = math.prod(map(len, self.levels.values())) * len(self.bands.labels)
         self.rows, band, self.events, self.sizes = _pieces(model, column, self.bands)
         self.numbers = group_numbers(model, [column])[self.rows] * len(self.bands.labels) + band

@@ -17,16 +17,10 @@ from monoreg.model import Axis
 from monoreg.results.result import Result
 
 from .arrays import as_typed
-from .columns import (
-    Place,
-    applies,
-    by_levels,
-    constrained_places,
-    require_axis,
-    times_columns,
-)
-from .evidence import OPPOSITE, Evidence, Finding
+from .columns import WHOLE, Place, columns_in, constrained_places, require_axis, times_columns
+from .evidence import Evidence, Finding
 from .flatness import Hypothesis
+from .levels import acting_terms, by_levels, cells
 from .significance import LEAST_P_VALUE
 from .turning import prob_rising
 
@@ -111,7 +105,7 @@ class Trend(Evidence):
     def _with_factors(self) -> list[Finding]:
         """Where a prior defines the probabilities, the Bayes factor is still the local one."""
         return [
-            finding._replace(factor=each.local.factor, factor_bound=OPPOSITE[each.local.bound])
+            finding.with_factor_of(each.local)
             for finding, each in zip(self.findings, self.hypotheses, strict=True)
         ]
 
@@ -204,14 +198,14 @@ def trend(
             raise InputError("No axis is monotone. Name a free one to ask whether it matters.")
     else:
         found = require_axis(model, axis)
-    subject = ", ".join(dict.fromkeys(place.axis.column for place in found))
+    subject = ", ".join(columns_in(found))
     if times is not None:
         found = [place for place in found if times in times_columns(model.terms[place.term])]
         if not found:
             raise InputError(
                 f"times={times!r} needs a term such as mono({subject}, times={times})."
             )
-        subject = f"{', '.join(dict.fromkeys(place.axis.column for place in found))} times {times}"
+        subject = f"{', '.join(columns_in(found))} times {times}"
     labels: dict[str, Sequence[Any]] = {}
     if not pooled:
         labels |= by_levels(model, (place.term for place in found))
@@ -235,11 +229,10 @@ def trend(
 
     def hypothesis(cell: dict[str, Any]) -> Hypothesis:
         every = cuts[stretches[cell.pop(dimension)] if stretches else stretch]
-        ranges = {term: own for term, own in every.items() if applies(model, term, cell)}
+        ranges = {term: every[term] for term in sorted(every.keys() & acting_terms(model, cell))}
         return Hypothesis(result, ranges, every if local else {})
 
-    cells = itertools.product(*labels.values())
-    hypotheses = tuple(hypothesis(dict(zip(labels, cell, strict=True))) for cell in cells)
+    hypotheses = tuple(map(hypothesis, cells(labels)))
     return Trend(subject, labels, tuple(each.reported for each in hypotheses), hypotheses)
 
 
@@ -268,6 +261,6 @@ def _stretches(found: list[Place], values: Sequence[Any], name: str) -> dict[str
 
 def _positions(axis: Axis, raw: Stretch | None) -> Stretch:
     if raw is None:
-        return 0.0, 1.0
+        return WHOLE
     low, high = sorted(axis.positions(np.clip(raw, axis.low, axis.high)))
     return float(low), float(high)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-import math
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -18,8 +16,9 @@ from monoreg.results.result import Result
 
 from .arrays import labelled, pick_draws
 from .captions import described
-from .columns import Place, all_places, applies, by_levels, require_axis
-from .evidence import OPPOSITE, Evidence, Finding, prior_draws, prior_error
+from .columns import WHOLE, Place, all_places, columns_in, require_axis
+from .evidence import Evidence, Finding, prior_draws, prior_error
+from .levels import acting_places, by_levels, cells
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -58,8 +57,7 @@ def turning_point(result: Result, column: str | None = None) -> xr.DataArray:
     """
     model, found = result.model, _turning_places(result.model, column)
     axis, levels = found[0].axis, by_levels(model, (place.term for place in found))
-    cells = [dict(zip(levels, cell, strict=True)) for cell in itertools.product(*levels.values())]
-    places = [_place_in(model, found, cell) for cell in cells]
+    places = [acting_places(model, found, cell)[0] for cell in cells(levels)]
     positions = np.column_stack(
         [_positions(result, place, result.samples.functions[place.term]) for place in places]
     ).reshape(-1, *map(len, levels.values()))
@@ -80,12 +78,11 @@ def turn(result: Result, column: str | None = None) -> Turn:
     factor against a curve that goes one way only. Each level of `by` has its own answer."""
     model, found = result.model, _turning_places(result.model, column)
     levels = by_levels(model, (place.term for place in found))
-    return Turn.over(
-        found[0].axis.column, levels, lambda cell: _finding(result, _place_in(model, found, cell))
-    )
+    places = [acting_places(model, found, cell)[0] for cell in cells(levels)]
+    return Turn(found[0].axis.column, levels, tuple(_finding(result, place) for place in places))
 
 
-def prob_rising(result: Result, place: Place, span: tuple[float, float] = (0.0, 1.0)) -> float:
+def prob_rising(result: Result, place: Place, span: tuple[float, float] = WHOLE) -> float:
     """That a term is higher at a stretch's larger raw value, with any other axes midway."""
     ends = np.full((len(result.model.terms[place.term].axes), 2), 0.5)
     ends[place.number] = span[::-1] if place.axis.direction == "decreasing" else span
@@ -95,7 +92,7 @@ def prob_rising(result: Result, place: Place, span: tuple[float, float] = (0.0, 
 
 def turning_columns(model: Model) -> list[str]:
     """Those whose curve is one valley or peak, or one for each level of `by`."""
-    columns = dict.fromkeys(p.axis.column for p in all_places(model) if p.axis.shape in TURNS)
+    columns = columns_in(place for place in all_places(model) if place.axis.shape in TURNS)
     return [column for column in columns if len(_term_labels(model, column)) == 1]
 
 
@@ -121,10 +118,6 @@ def _turning_places(model: Model, column: str | None) -> list[Place]:
     return found
 
 
-def _place_in(model: Model, found: list[Place], cell: dict[str, Any]) -> Place:
-    return next(place for place in found if applies(model, place.term, cell))
-
-
 def _positions(result: Result, place: Place, draws: Draws) -> Array:
     domain = result.model.terms[place.term].domain
     return result.problem.priors[place.term].turning_points(domain, draws, place.number)
@@ -137,7 +130,7 @@ def _turns(positions: Array) -> Any:
 def _finding(result: Result, place: Place) -> Finding:
     prior, domain = result.problem.priors[place.term], result.model.terms[place.term].domain
     before = prior.prob_turn(domain, place.number)
-    flat_before = prior.prob_flat(domain, {place.number: (0.0, 1.0)})
+    flat_before = prior.prob_flat(domain, {place.number: WHOLE})
     error = 0.0
     if before is None or flat_before is None:
         drawn = _positions(result, place, prior_draws(result.problem, place.term))
@@ -147,7 +140,4 @@ def _finding(result: Result, place: Place) -> Finding:
     one_way, acts = ~_turns(positions), ~np.isnan(positions)
     found = Finding.of(one_way.reshape(result.samples.shape), 1 - before)
     found = found._replace(prior_mcse=error)
-    if not acts.any():
-        return found._replace(factor=math.nan)
-    if_any = Finding.of(one_way[None, acts], 1 - before / (1 - flat_before))
-    return found._replace(factor=if_any.factor, factor_bound=OPPOSITE[if_any.bound])
+    return found.with_factor_among(one_way[acts], 1 - before / (1 - flat_before))

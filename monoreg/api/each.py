@@ -16,12 +16,11 @@ import numpy as np
 import pandas as pd
 
 from monoreg import workers
-from monoreg.analysis.columns import all_places
+from monoreg.analysis.columns import all_places, axis_columns
 from monoreg.analysis.discoveries import false_discovery_rates
 from monoreg.analysis.evidence import Evidence
 from monoreg.analysis.exports import PaperTable
 from monoreg.analysis.intervals import summarize
-from monoreg.analysis.spans import axis_columns
 from monoreg.errors import ConvergenceWarning, InputError, listing, suggestion
 from monoreg.formula.rows import column_keys
 from monoreg.model import as_frame, parse_formula

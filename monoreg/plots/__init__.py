@@ -6,7 +6,8 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from monoreg.analysis.spans import axis_columns, curve_columns
+from monoreg.analysis.columns import axis_columns
+from monoreg.analysis.spans import curve_columns
 from monoreg.errors import InputError, listing, suggestion
 from monoreg.results.result import Result
 

@@ -17,16 +17,10 @@ from matplotlib.figure import Figure
 
 from monoreg.analysis.captions import effect_scale
 from monoreg.analysis.checks import check
-from monoreg.analysis.columns import places, require_axis, split_levels
+from monoreg.analysis.columns import axis_columns, places, require_axis
+from monoreg.analysis.levels import split_levels
 from monoreg.analysis.references import distribution
-from monoreg.analysis.spans import (
-    axis_columns,
-    axis_of,
-    is_adjusted,
-    is_dated,
-    raw_values,
-    shown_values,
-)
+from monoreg.analysis.spans import axis_of, is_adjusted, is_dated, raw_values, shown_values
 from monoreg.analysis.times import is_survival
 from monoreg.errors import InputError, listing
 from monoreg.model import Axis, Model

@@ -15,8 +15,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
-from monoreg.analysis.bands import group_numbers
 from monoreg.analysis.exposures import has_exposure
+from monoreg.analysis.levels import group_numbers
 from monoreg.analysis.observed import Observed
 from monoreg.analysis.references import quantiles
 from monoreg.analysis.spans import is_adjusted, knots_along, raw_values

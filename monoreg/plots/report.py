@@ -13,8 +13,9 @@ import jinja2
 from monoreg import __version__
 from monoreg.analysis.arrays import slices
 from monoreg.analysis.bands import has_groups
+from monoreg.analysis.columns import axis_columns
 from monoreg.analysis.references import given_references
-from monoreg.analysis.spans import axis_columns, curve_columns, is_adjusted
+from monoreg.analysis.spans import curve_columns, is_adjusted
 from monoreg.analysis.summary import Section, summary_sections
 from monoreg.analysis.summary.answers import answer_section
 from monoreg.analysis.tabulation import fitted_table

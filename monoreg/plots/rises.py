@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from monoreg.analysis.columns import places
+from monoreg.analysis.columns import axis_columns, places
 from monoreg.analysis.reruns import reruns_of
-from monoreg.analysis.spans import axis_columns, shown_values
+from monoreg.analysis.spans import shown_values
 from monoreg.analysis.trend import trend
 from monoreg.results.layout import labels
 from monoreg.results.result import Result

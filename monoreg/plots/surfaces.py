@@ -13,10 +13,11 @@ from matplotlib.colors import LogNorm, Normalize
 
 from monoreg.analysis.arrays import spread
 from monoreg.analysis.captions import equations
-from monoreg.analysis.columns import applies, places, rows_in
+from monoreg.analysis.columns import axis_columns, places
 from monoreg.analysis.effects import standardize
+from monoreg.analysis.levels import acting_terms, rows_in
 from monoreg.analysis.references import given_references, reference_of
-from monoreg.analysis.spans import as_raw, axis_columns
+from monoreg.analysis.spans import as_raw
 from monoreg.analysis.summary.curves import TOLERANCE
 from monoreg.errors import InputError
 from monoreg.model import Model
@@ -127,7 +128,7 @@ def _effect(
     mesh = dict(zip(grids, np.meshgrid(*grids.values(), indexing="ij"), strict=True))
     shape, total = tuple(map(len, grids.values())), np.zeros((1, 1))
     for number in sorted({place.term for column in grids for place in places(model, column)}):
-        if applies(model, number, group):
+        if number in acting_terms(model, group):
             term = model.terms[number]
             positions = np.zeros((len(term.axes), 1 + np.prod(shape)))  # the corner comes first
             for index, axis in enumerate(term.axes):

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from monoreg.model.predictor import term_values
 from monoreg.protocols import Array, Draws
 from monoreg.results.result import Result
 
-from ..columns import constrained_places
+from ..columns import WHOLE, constrained_places
 from ..evidence import prior_draws
 from ..flatness import flatness
 
@@ -25,11 +27,9 @@ _PRIOR_DRAWS, _FEWEST_DRAWS = 300, 20
 
 
 def prior_dependence(result: Result) -> Iterator[str]:
-    for index, term in enumerate(result.model.terms):
-        axes = [place.number for place in constrained_places(result.model) if place.term == index]
-        if not axes:
-            continue
-        found = flatness(result, {index: dict.fromkeys(axes, (0.0, 1.0))})
+    for index, places in groupby(constrained_places(result.model), attrgetter("term")):
+        term = result.model.terms[index]
+        found = flatness(result, {index: {place.number: WHOLE for place in places}})
         if found.bound or math.isnan(found.factor):
             continue
         after = _log_rises(result, index, result.samples.functions[index])

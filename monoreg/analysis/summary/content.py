@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterator
-from itertools import product
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -24,10 +23,11 @@ from monoreg.threads import single_threaded_blas
 
 from ..captions import effect_scale
 from ..checks import check
-from ..columns import coefficient_origins, constrained_places, numeric_columns
+from ..columns import coefficient_origins, columns_in, constrained_places, numeric_columns
 from ..evidence import Evidence
 from ..interaction import interaction
 from ..intervals import describe, summarize
+from ..levels import cells
 from ..spans import acts_alone, modified_columns
 from ..times import is_survival
 from ..trend import trend
@@ -163,7 +163,7 @@ def _axis(axis: Axis) -> Record:
 
 
 def _trends(result: Result) -> Iterator[Record]:
-    columns = list(dict.fromkeys(place.axis.column for place in constrained_places(result.model)))
+    columns = columns_in(constrained_places(result.model))
     for column in columns:
         alone = [None] if acts_alone(result.model, column) else []
         for times in (*alone, *modified_columns(result.model, column)):
@@ -201,7 +201,7 @@ def _directions(result: Result) -> Iterator[Record]:
 
 
 def _findings(evidence: Evidence) -> Iterator[tuple[dict[str, str], Record]]:
-    for cell, finding in zip(product(*evidence.labels.values()), evidence.shown, strict=True):
+    for cell, finding in zip(cells(evidence.labels), evidence.shown, strict=True):
         figures = {
             f"prob_{evidence.null}": float(finding.probability),
             f"prior_prob_{evidence.null}": float(finding.prior),
@@ -213,7 +213,7 @@ def _findings(evidence: Evidence) -> Iterator[tuple[dict[str, str], Record]]:
             "log10_bayes_factor": float(finding.log10_factor),
             "log10_mcse": float(finding.log10_mcse),
         }
-        yield dict(zip(evidence.labels, map(str, cell), strict=True)), figures
+        yield {name: str(label) for name, label in cell.items()}, figures
 
 
 def _by_label(draws: dict[str, Array]) -> list[Record]:

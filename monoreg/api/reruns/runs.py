@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-import zlib
 
-import numpy as np
 from attrs import frozen
 
 from monoreg.kernel.sampler import Sampler
 from monoreg.model.problem import Problem
 from monoreg.results.result import Result
+from monoreg.seeds import derive_seed
 
 from ..fit import Fit
 from ..running import run
@@ -46,8 +45,7 @@ class Runner:
         return cls(result.seed, chains // tables, fitted, thinning, sweep * thinning)
 
     def seed_for(self, purpose: object) -> int:
-        key = zlib.crc32(repr(purpose).encode())
-        return int(np.random.default_rng([self.seed, 3, key]).integers(2**63))
+        return derive_seed(self.seed, "rerun", repr(purpose), 0)
 
     def fit(self, problem: Problem, draws: int, seed: int) -> Fit:
         """With about so many draws in all."""
