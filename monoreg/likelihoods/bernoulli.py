@@ -56,7 +56,7 @@ def _redraw_latent_counts(
 def _binomial(link: str) -> Callable[..., None]:
     log_risks = LINKS[link].compiled
 
-    @jit
+    @jit(vectorise=True)
     def log_likelihood(statistics: Array, parameters: Array, eta: Array, out: Array) -> None:
         cases, trials = statistics[CASES], statistics[TRIALS]
         for row in range(len(out)):

@@ -17,49 +17,40 @@ from monoreg.protocols import Array, FastPath, Parameter, Response, Rng, RoughFi
 from monoreg.settings import positive
 
 from .chances import chi_squared_tail
-from .rising import log_rising
-from .risks import LINKS, Risks, draw_cases, overall_risk, trials_of
+from .risks import LINKS, Risks, draw_cases, log_orders, overall_risk, trials_of
+from .special import LARGEST_SIZE, log_rising
 
 ROWS, CASES, TRIALS = range(3)
-_LEAST_RISK = 1e-200
+_LEAST_LOG_RISK = -400.0
 _CHANCE, _CHANCE_WITH_GROUPS, _LEAST_EXCESS = 0.01, 0.001, 1.2
 """When a binomial is given up. Random effects say that the user has seen to clustering."""
 _ITERATIONS, _LARGEST_LOGIT = 10, 20.0
-
-
-@jit(inline=True)
-def _beyond_binomial(cases: float, trials: float, risk: float, rest: float, size: float) -> float:
-    of_cases = log_rising(size * max(risk, _LEAST_RISK), cases)
-    of_others = log_rising(size * max(rest, _LEAST_RISK), trials - cases)
-    return of_cases + of_others - log_rising(size, trials)
-
-
-@jit
-def _add_beyond_binomial(
-    cases: Array, trials: Array, risks: Array, rests: Array, sizes: Array, out: Array
-) -> None:
-    for draw in range(len(out)):
-        for row in range(len(cases)):
-            out[draw, row] += _beyond_binomial(
-                cases[row], trials[row], risks[draw, row], rests[draw, row], sizes[draw]
-            )
 
 
 @cache
 def _log_likelihood(link: str) -> Callable[..., None]:
     log_risks = LINKS[link].compiled
 
-    @jit
+    @jit(vectorise=True)
     def log_likelihood(statistics: Array, parameters: Array, eta: Array, out: Array) -> None:
-        size = 1.0 / parameters[0] - 1.0
+        rows, cases, trials = statistics[ROWS], statistics[CASES], statistics[TRIALS]
+        size = min(1.0 / parameters[0] - 1.0, LARGEST_SIZE)
         for row in range(len(out)):
-            cases, trials = statistics[CASES, row], statistics[TRIALS, row]
             log_risk, log_rest = log_risks(eta[row])
-            extra = _beyond_binomial(cases, trials, fast_exp(log_risk), fast_exp(log_rest), size)
-            binomial = cases * log_risk + (trials - cases) * log_rest
-            out[row] = statistics[ROWS, row] * (binomial + extra)
+            out[row] = rows[row] * (
+                _log_share(size, log_risk, cases[row])
+                + _log_share(size, log_rest, trials[row] - cases[row])
+                - log_rising(size, trials[row])
+            )
 
     return log_likelihood
+
+
+@jit(inline=True)
+def _log_share(size: float, log_risk: float, count: float) -> float:
+    """The factor of the cases, or of the others. It keeps falling below the least risk."""
+    floor = max(log_risk, _LEAST_LOG_RISK)
+    return log_rising(size * fast_exp(floor), count) + min(count, 1.0) * (log_risk - floor)
 
 
 @frozen
@@ -109,15 +100,16 @@ class BetaBinomial(Risks):
         return evolve(self, variation=self.variation or math.sqrt(risk * (1 - risk)))
 
     def log_density(self, response: Response, eta: Array, parameters: Array) -> Array:
-        out = np.ascontiguousarray(super().log_density(response, eta, parameters))
-        risks, rests = np.exp(LINKS[self.link].log_risks(eta.reshape(-1, eta.shape[-1])))
-        sizes = np.broadcast_to(1 / parameters[..., 0] - 1, eta.shape[:-1]).flatten()
-        cases, trials = np.array([response.y, trials_of(response)])
-        _add_beyond_binomial(cases, trials, risks, rests, sizes, out.reshape(risks.shape))
-        return out
+        cases, trials = response.y, trials_of(response)
+        statistics = np.array([np.ones(len(cases)), cases, trials])
+        dispersions = np.broadcast_to(parameters, (*eta.shape[:-1], 1)).reshape(-1, 1).copy()
+        out, predictors = np.empty(eta.shape), np.array(eta.reshape(-1, len(cases)), order="C")
+        for arrays in zip(dispersions, predictors, out.reshape(predictors.shape), strict=True):
+            _log_likelihood(self.link)(statistics, *arrays)
+        return out + log_orders(response)
 
     def simulate(self, response: Response, eta: Array, parameters: Array, rng: Rng) -> Response:
-        shares = np.exp(LINKS[self.link].log_risks(eta)).clip(min=_LEAST_RISK)
+        shares = np.exp(np.maximum(LINKS[self.link].log_risks(eta), _LEAST_LOG_RISK))
         risks = rng.beta(*shares * (1 / parameters[0] - 1))
         return evolve(response, y=draw_cases(trials_of(response), risks, rng))
 
@@ -127,7 +119,7 @@ class BetaBinomial(Risks):
             _log_likelihood(self.link),
             offset if offset.any() else None,
             labels=np.array([response.y, trials_of(response)]),
-            update_cost=200.0,
+            update_cost=50.0,
         )
 
 

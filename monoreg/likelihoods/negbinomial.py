@@ -13,8 +13,8 @@ from monoreg.protocols import Array, FastPath, Response, Rng
 from monoreg.settings import positive
 
 from .poisson import Counts, draw_counts
-from .rising import log_rising
 from .slicing import slice_sampler
+from .special import LARGEST_SIZE, log_rising
 
 TOTAL, ROWS = 0, 1
 # The grid pays from this many rows on, and is too coarse for counts above this.
@@ -47,8 +47,10 @@ def _log_conditional(log_dispersion: float, given: _Conditional) -> float:
     total, rows, eta = given.statistics[TOTAL], given.statistics[ROWS], given.eta
     for row in range(len(eta)):
         value -= (total[row] + rows[row] * size) * softplus(eta[row] + log_dispersion)
+    size = min(size, LARGEST_SIZE)
     for index in range(len(given.counts)):
-        value += given.frequencies[index] * log_rising(size, given.counts[index])
+        count = given.counts[index]
+        value += given.frequencies[index] * (log_rising(size, count) - count * math.log(size))
     return value
 
 

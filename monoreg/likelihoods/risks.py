@@ -16,6 +16,7 @@ from monoreg.protocols import Array, Effect, Likelihood, LinkScale, Response, Rn
 from monoreg.settings import one_of
 
 from .responses import LARGEST_COUNT, refuse_categories
+from .special import log_event_chance, log_normal_tail, log_one_plus
 
 
 class RiskLink(NamedTuple):
@@ -59,13 +60,8 @@ def _probit_logs(eta: Array) -> tuple[Array, Array]:
 
 @jit(inline=True)
 def _compiled_probit(eta: float) -> tuple[float, float]:
-    size = abs(eta)
-    if size < 35.0:
-        tail = 0.5 * math.erfc(size / math.sqrt(2.0))
-        small, large = math.log(tail), math.log1p(-tail)
-    else:  # the tail would underflow, so Mills' ratio stands in
-        ratio = (1 - (1 - 3 / size**2) / size**2) / (size * math.sqrt(2 * math.pi))
-        small, large = math.log(ratio) - 0.5 * size**2, 0.0
+    small = log_normal_tail(abs(eta))
+    large = log_one_plus(-fast_exp(small))
     return (large, small) if eta > 0 else (small, large)
 
 
@@ -77,7 +73,7 @@ def _cloglog_logs(eta: Array) -> tuple[Array, Array]:
 @jit(inline=True)
 def _compiled_cloglog(eta: float) -> tuple[float, float]:
     hazard = fast_exp(eta)
-    return math.log(-math.expm1(-hazard)) + min(eta + 700.0, 0.0), -hazard
+    return log_event_chance(hazard) + min(eta - math.log(1e-300), 0.0), -hazard
 
 
 LINKS = {
@@ -110,6 +106,15 @@ LINKS = {
 
 def trials_of(response: Response) -> Array:
     return np.ones_like(response.y) if response.trials is None else response.trials
+
+
+def log_orders(response: Response) -> Array | float:
+    """The log of each row's binomial coefficient."""
+    if response.trials is None:
+        return 0.0
+    from scipy.special import betaln
+
+    return -betaln(response.y + 1, response.trials - response.y + 1) - np.log1p(response.trials)
 
 
 def overall_risk(response: Response) -> float:
@@ -169,12 +174,7 @@ class Risks(Likelihood):
         """The binomial law's."""
         cases, trials = response.y, trials_of(response)
         log_risk, log_rest = LINKS[self.link].log_risks(eta)
-        terms = cases * log_risk + (trials - cases) * log_rest
-        if response.trials is None:
-            return terms
-        from scipy.special import betaln
-
-        return terms - betaln(cases + 1, trials - cases + 1) - np.log1p(trials)
+        return cases * log_risk + (trials - cases) * log_rest + log_orders(response)
 
     def mean(self, eta: Array, parameters: Array) -> Array:
         return LINKS[self.link].risk(eta)

@@ -53,11 +53,18 @@ def exposure_by_piece(statistics: Array, widths: Array, eta: Array) -> Array:
 
 
 @jit(allocates=True)
-def rewrite_exposure(statistics: Array, widths: Array, multipliers: Array) -> None:
+def integral_before(widths: Array, multipliers: Array) -> Array:
+    """Of the baseline, from the start of each piece's stratum to its own."""
     before = np.zeros(len(widths))
     for piece in range(1, len(widths)):
         if widths[piece - 1] > 0:
             before[piece] = before[piece - 1] + multipliers[piece - 1] * widths[piece - 1]
+    return before
+
+
+@jit(allocates=True)
+def rewrite_exposure(statistics: Array, widths: Array, multipliers: Array) -> None:
+    before = integral_before(widths, multipliers)
     for row in range(statistics.shape[1]):
         first, last = np.uint32(statistics[FIRST, row]), np.uint32(statistics[LAST, row])
         statistics[EXPOSURE, row] = (

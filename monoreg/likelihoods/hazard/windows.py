@@ -15,13 +15,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monoreg.compiled import accept, fast_exp, fast_log, jit, random_index
+from monoreg.compiled import accept, copy_into, fast_exp, jit, random_index
 from monoreg.protocols import Array, FastPath, Indices, Response, Rng
 from monoreg.survival.pieces import Pieces
 from monoreg.survival.times import follow_up, has_window, last_seen
 
 from ..poisson import EVENTS, EXPOSURE
-from .exposure import LAST, exposure_by_piece, exposure_statistics, rewrite_exposure
+from ..special import log_event_chance
+from .exposure import (
+    LAST,
+    exposure_by_piece,
+    exposure_statistics,
+    integral_before,
+    rewrite_exposure,
+)
 
 # Further labels, all 0 without a window: B, the piece in which the window closes, and how far into
 # their pieces it opens and closes. It opens in the piece LAST.
@@ -29,122 +36,142 @@ WINDOW, CLOSING, OPENS, CLOSES = range(7, 11)
 _STEP = 2.4
 
 
-@jit(inline=True)
-def _log_chance(expected: float) -> float:
-    small = expected * (1.0 - 0.5 * expected)
-    return fast_log(max(small if expected < 1e-5 else 1.0 - fast_exp(-expected), 1e-300))
-
-
 @jit(vectorise=True)
 def _log_likelihood(statistics: Array, parameters: Array, eta: Array, out: Array) -> None:
     events, exposure, window = statistics[EVENTS], statistics[EXPOSURE], statistics[WINDOW]
     for row in range(len(out)):
         risk = fast_exp(eta[row])
-        chance = _log_chance(window[row] * risk)
+        chance = log_event_chance(window[row] * risk)
         out[row] = events[row] * (chance if window[row] > 0 else eta[row]) - exposure[row] * risk
 
 
 @jit(inline=True)
-def _overlap(statistics: Array, widths: Array, row: int, piece: int) -> float:
-    end = statistics[CLOSES, row] if piece == statistics[CLOSING, row] else widths[piece]
-    return end - statistics[OPENS, row] if piece == statistics[LAST, row] else end
+def _integral(statistics: Array, multipliers: Array, before: Array, row: int) -> float:
+    """B, from the baseline's integral up to each piece."""
+    opening, closing = np.uint32(statistics[LAST, row]), np.uint32(statistics[CLOSING, row])
+    opens, closes = statistics[OPENS, row], statistics[CLOSES, row]
+    ends = multipliers[closing] * closes - multipliers[opening] * opens
+    return max(before[closing] - before[opening] + ends, 1e-300)
 
 
-@jit(inline=True)
-def _integral(statistics: Array, widths: Array, multipliers: Array, row: int) -> float:
-    total = 1e-300
-    for piece in range(int(statistics[LAST, row]), int(statistics[CLOSING, row]) + 1):
-        total += multipliers[piece] * _overlap(statistics, widths, row, piece)
-    return total
-
-
-@jit
+@jit(allocates=True)
 def rewrite_windows(statistics: Array, widths: Array, multipliers: Array) -> None:
-    for row in range(statistics.shape[1]):
-        if statistics[WINDOW, row] > 0:
-            statistics[WINDOW, row] = _integral(statistics, widths, multipliers, row)
+    before, window = integral_before(widths, multipliers), statistics[WINDOW]
+    for row in range(len(window)):
+        window[row] = (window[row] > 0) * _integral(statistics, multipliers, before, row)
 
 
-@jit
+@jit(allocates=True)
 def windows_log_likelihood(
     statistics: Array, widths: Array, multipliers: Array, eta: Array
 ) -> float:
     """What the windows themselves add, under other multipliers than the chain's."""
-    total = 0.0
+    before, total = integral_before(widths, multipliers), 0.0
     for row in range(len(eta)):
         if statistics[WINDOW, row] > 0:
-            expected = _integral(statistics, widths, multipliers, row) * fast_exp(eta[row])
-            total += statistics[EVENTS, row] * _log_chance(expected)
+            expected = _integral(statistics, multipliers, before, row) * fast_exp(eta[row])
+            total += statistics[EVENTS, row] * log_event_chance(expected)
     return total
 
 
 class _Windows(NamedTuple):
-    """The windows, and piece by piece those that overlap it."""
+    """In the order of their middles, so that those which overlap a piece lie close together."""
 
     events: Array
+    risks: Array
+    opening: Array
+    closing: Array
+    opens: Array
+    closes: Array
     expected: Array
     logs: Array
-    bounds: Indices
-    members: Indices
-    exposures: Array
-    """Per member: its overlap times exp(eta)."""
-
-
-@jit(vectorise=True)
-def _log_chances(expected: Array, out: Array) -> None:
-    for at in range(len(expected)):
-        out[at] = _log_chance(expected[at])
+    spans: Indices
+    """For each piece, a range of the windows that holds all which overlap it."""
 
 
 @jit(allocates=True)
+def _by_middle(statistics: Array, pieces: int) -> Indices:
+    """The rows that have a window, by a counting sort."""
+    keys, starts = np.empty(statistics.shape[1], np.uint32), np.zeros(2 * pieces + 2, np.int64)
+    for row in range(len(keys)):
+        middle = statistics[LAST, row] + statistics[CLOSING, row]
+        keys[row] = middle if statistics[WINDOW, row] > 0 else 2 * pieces
+        starts[keys[row] + 1] += 1
+    for key in range(1, len(starts)):
+        starts[key] += starts[key - 1]
+    rows, count = np.empty(len(keys), np.int64), starts[2 * pieces]
+    for row in range(len(keys)):
+        rows[starts[keys[row]]] = row
+        starts[keys[row]] += 1
+    return rows[:count]
+
+
+@jit(allocates=True, vectorise=True)
 def _windows(statistics: Array, widths: Array, multipliers: Array, eta: Array) -> _Windows:
-    rows, count, bounds = np.empty(len(eta), np.int64), 0, np.zeros(len(widths) + 2, np.int64)
-    for row in range(len(eta)):
-        rows[count] = row
-        count += statistics[WINDOW, row] > 0
-    for row in rows[:count]:
-        for piece in range(int(statistics[LAST, row]), int(statistics[CLOSING, row]) + 1):
-            bounds[piece + 2] += 1
-    for piece in range(1, len(bounds)):
-        bounds[piece] += bounds[piece - 1]
-    events, expected, logs = np.empty(count), np.zeros(count), np.empty(count)
-    members, exposures = np.empty(bounds[-1], np.int64), np.empty(bounds[-1])
-    for number in range(count):
-        row = rows[number]
-        events[number], risk = statistics[EVENTS, row], fast_exp(eta[row])
-        for piece in range(int(statistics[LAST, row]), int(statistics[CLOSING, row]) + 1):
-            at = bounds[piece + 1]
-            members[at], exposures[at] = number, risk * _overlap(statistics, widths, row, piece)
-            expected[number] += exposures[at] * multipliers[piece]
-            bounds[piece + 1] += 1
-    _log_chances(expected, logs)
-    return _Windows(events, expected, logs, bounds, members, exposures)
+    rows, before = _by_middle(statistics, len(widths)), integral_before(widths, multipliers)
+    parts, spans = np.empty((8, len(rows))), np.zeros((len(widths), 2), np.int64)
+    out = _Windows(
+        parts[0], parts[1], parts[2], parts[3], parts[4], parts[5], parts[6], parts[7], spans
+    )
+    reached = 0
+    for at in range(len(rows)):
+        row = np.uint64(rows[at])
+        opening, closing = int(statistics[LAST, row]), int(statistics[CLOSING, row])
+        out.events[at], out.risks[at] = statistics[EVENTS, row], eta[row]
+        out.opening[at], out.closing[at] = opening, closing
+        out.opens[at], out.closes[at] = statistics[OPENS, row], statistics[CLOSES, row]
+        out.expected[at] = _integral(statistics, multipliers, before, row)
+        while reached <= closing:
+            spans[reached, 0], reached = at, reached + 1
+        spans[opening, 1] = at + 1
+    for piece in range(len(widths)):
+        spans[piece, 1] = max(spans[piece, 1], spans[max(piece - 1, 0), 1])
+        spans[piece, 0] = spans[piece, 0] if piece < reached else len(rows)
+    for at in range(len(rows)):
+        out.risks[at] = fast_exp(out.risks[at])
+        out.expected[at] *= out.risks[at]
+    for at in range(len(rows)):
+        out.logs[at] = log_event_chance(out.expected[at])
+    return out
+
+
+class _Change(NamedTuple):
+    """Of one piece's multiplier."""
+
+    piece: float
+    width: float
+    amount: float
+
+
+@jit(inline=True)
+def _gain(windows: _Windows, at: np.uint64, change: _Change) -> float:
+    """What a change adds to a window's B."""
+    opening, closing, piece = windows.opening[at], windows.closing[at], change.piece
+    opens, closes = windows.opens[at], windows.closes[at]
+    overlap = (closes if piece == closing else change.width) - (opens if piece == opening else 0.0)
+    return change.amount * overlap if (opening <= piece) & (piece <= closing) else 0.0
+
+
+@jit(vectorise=True)
+def _propose(
+    windows: _Windows, span: tuple[int, int], one: _Change, other: _Change, out: Array
+) -> float:
+    """The change in a span's log-likelihood. `out` takes its expected events and their logs."""
+    expected, logs, ratio = out[0], out[1], 0.0
+    for at in range(np.uint64(span[0]), np.uint64(span[1])):
+        gain = _gain(windows, at, one) + _gain(windows, at, other)
+        expected[at] = windows.expected[at] + windows.risks[at] * gain
+    for at in range(np.uint64(span[0]), np.uint64(span[1])):
+        logs[at] = log_event_chance(expected[at])
+        ratio += windows.events[at] * (logs[at] - windows.logs[at])
+    return ratio
 
 
 @jit
-def _propose(
-    windows: _Windows,
-    pair: tuple[int, int],
-    changes: tuple[float, float],
-    touched: Indices,
-    out: Array,
-) -> int:
-    """List the windows that two multipliers reach, with their expected events after a change."""
-    members, exposures, bounds = windows.members, windows.exposures, windows.bounds
-    one, other, count = bounds[pair[0]], bounds[pair[1]], 0
-    while one < bounds[pair[0] + 1] or other < bounds[pair[1] + 1]:
-        first = members[one] if one < bounds[pair[0] + 1] else len(touched)
-        second = members[other] if other < bounds[pair[1] + 1] else len(touched)
-        touched[count] = min(first, second)
-        out[count] = windows.expected[touched[count]]
-        if first <= second:
-            out[count] += exposures[one] * changes[0]
-            one += 1
-        if second <= first:
-            out[count] += exposures[other] * changes[1]
-            other += 1
-        count += 1
-    return count
+def _reach(spans: Indices, one: int, other: int) -> tuple[tuple[int, int], tuple[int, int]]:
+    """Two ranges of windows that do not meet, and hold all which overlap either piece."""
+    early, late = spans[min(one, other)], spans[max(one, other)]
+    return (early[0], early[1]), (max(early[1], late[0]), late[1])
 
 
 @jit(allocates=True)
@@ -156,8 +183,7 @@ def _update(statistics: Array, constants: Array, parameters: Array, eta: Array, 
     shares, variances = constants[2 * size : 3 * size], constants[3 * size : 4 * size]
     exposure = exposure_by_piece(statistics, widths, eta)
     windows = _windows(statistics, widths, parameters, eta)
-    count, total = len(windows.events), 0.0
-    touched, expected, logs = np.empty(count, np.int64), np.empty(count), np.empty(count)
+    proposed, total = np.empty((2, len(windows.events))), 0.0
     for piece in range(size):
         total += math.log(parameters[piece])
     for trade in range(2 * size):
@@ -169,19 +195,20 @@ def _update(statistics: Array, constants: Array, parameters: Array, eta: Array, 
         down = math.log((masses[0] + masses[1]) / (masses[0] * fast_exp(t) + masses[1]))
         up, shift = t + down, t + 2 * down
         new = old[0] * fast_exp(up), old[1] * fast_exp(down)
-        changes = new[0] - old[0], new[1] - old[1]
+        first = _Change(float(one), widths[one], new[0] - old[0])
+        second = _Change(float(other), widths[other], new[1] - old[1])
         squares = up * (2 * math.log(old[0]) + up) + down * (2 * math.log(old[1]) + down)
         ratio = (shift * (2 * total + shift) / size - squares) / (2 * spread**2)
         ratio += exact[one] * up + exact[other] * down
-        ratio -= exposure[one] * changes[0] + exposure[other] * changes[1]
-        count = _propose(windows, (one, other), changes, touched, expected)
-        _log_chances(expected[:count], logs)
-        for at in range(count):
-            ratio += windows.events[touched[at]] * (logs[at] - windows.logs[touched[at]])
+        ratio -= exposure[one] * first.amount + exposure[other] * second.amount
+        reach = _reach(windows.spans, one, other)
+        for each in reach:
+            ratio += _propose(windows, each, first, second, proposed)
         if min(new[0], new[1]) > 1e-300 and accept(rng, ratio):
             parameters[one], parameters[other], total = new[0], new[1], total + shift
-            for at in range(count):
-                windows.expected[touched[at]], windows.logs[touched[at]] = expected[at], logs[at]
+            for start, stop in reach:
+                copy_into(windows.expected[start:stop], proposed[0][start:stop])
+                copy_into(windows.logs[start:stop], proposed[1][start:stop])
     rewrite_exposure(statistics, widths, parameters)
     rewrite_windows(statistics, widths, parameters)
 
@@ -217,7 +244,7 @@ def window_path(
         offset=offset,
         labels=np.array([first, last, *(is_open * label for label in window)], dtype=float),
         update=_update if len(pieces) > 1 else None,
-        update_cost=10 + 30 * span * float(is_open.mean()),
+        update_cost=15 + 10 * span * float(is_open.mean()),
         constants=np.concatenate([pieces.widths, exact, shares, variances, [spread, span]]),
         poisson_form=None if (events % 1).any() else _poisson_form,
     )
