@@ -38,3 +38,7 @@ class LogGamma(InterceptPrior):
 
     def natural_parameters(self) -> tuple[float, float, float]:
         return self.shape, self.rate, 0.0
+
+
+INTERCEPTS: dict[str, type] = {"normal": Normal, "loggamma": LogGamma}
+"""By their names in files and on the command line."""

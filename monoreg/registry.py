@@ -137,6 +137,10 @@ def registry() -> Registry:
     global _shared
     with _lock:
         if _shared is None:
-            _shared = Registry()
-            _shared.discover()
+            _shared = Registry()  # at once, since a plugin may ask for it while it is imported
+            try:
+                _shared.discover()
+            except KeyboardInterrupt:
+                _shared = None
+                raise
         return _shared

@@ -10,11 +10,10 @@ from typing import Any
 import attrs
 
 from monoreg.errors import InputError, suggestion
-from monoreg.intercepts import LogGamma, Normal
+from monoreg.intercepts import INTERCEPTS
 from monoreg.registry import Kind, registry
 
 _CALL = re.compile(r"\s*(?P<name>[^()\s]+)\s*(?P<arguments>\(.*\))?\s*", re.DOTALL)
-_INTERCEPTS = {"normal": Normal, "loggamma": LogGamma}
 
 
 def component(kind: Kind, text: str) -> Any:
@@ -24,9 +23,9 @@ def component(kind: Kind, text: str) -> Any:
 
 def intercept(text: str) -> Any:
     name, positional, named = _parsed(text)
-    if name.lower() not in _INTERCEPTS:
+    if name.lower() not in INTERCEPTS:
         raise InputError(f"--intercept is normal(mean, sd) or loggamma(shape, rate), not {text!r}.")
-    return _built(_INTERCEPTS[name.lower()], text, positional, named)
+    return _built(INTERCEPTS[name.lower()], text, positional, named)
 
 
 def priors(texts: Sequence[str]) -> Any:

@@ -12,10 +12,10 @@ import click
 from monoreg.errors import InputError
 
 from .cluster import cluster, scheduler_option
-from .options import Options, chosen, together
+from .options import Options, chosen, flag_of, together
 from .outputs import check_table_file, independently, write_table, writing
 from .questions import answers
-from .terminal import NOT_CONVERGED, SOME_FAILED, echo, echo_json, records
+from .terminal import NOT_CONVERGED, SOME_FAILED, echo, echo_csv, echo_json, records
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,8 +40,7 @@ def check_each(options: Options) -> None:
         return
     for name in chosen(options, "report", "plot", "table_out"):
         raise InputError(
-            f"--{name.replace('_', '-')} is for one fit. Choose an endpoint with --where, in "
-            "place of --each."
+            f"{flag_of(name)} is for one fit. Choose an endpoint with --where, in place of --each."
         )
     if options["out"] is not None:
         check_table_file("--out", options["out"])
@@ -50,7 +49,6 @@ def check_each(options: Options) -> None:
 def fit_each(formula: str, rows: pd.DataFrame, settings: Options, options: Options) -> None:
     from monoreg.analysis.summary.answers import flat
     from monoreg.api import each
-    from monoreg.tables import csv_text
 
     ask = partial(_ask, dict(options))
     with cluster(options["scheduler"]), warnings.catch_warnings():
@@ -62,7 +60,7 @@ def fit_each(formula: str, rows: pd.DataFrame, settings: Options, options: Optio
             about = {name: table.attrs[name] for name in ("seed", "share_flat")}
             echo_json(about | {"rows": records(flat(table))})
         elif options["out"] is None:
-            echo(csv_text(table).replace("\r\n", "\n").removesuffix("\n"))
+            echo_csv(table)
 
     independently(*writing(options, out=partial(write_table, table)), show)
     echo(f"{table.attrs['long_name']}. The seed was {table.attrs['seed']}.", err=True)
@@ -78,10 +76,12 @@ def fit_each(formula: str, rows: pd.DataFrame, settings: Options, options: Optio
 
 
 def _ask(options: Options, fit: Fit) -> dict[str, Any]:
-    """Each answer's table by the name of its question, and of its column if that is needed."""
+    """Each answer's table by the name of its question, then of its column and its number among
+    that column's, as far as those are needed."""
     given = list(answers(fit, options))
-    counts = Counter(each.question for each in given)
-    return {
-        each.question + (f"_{each.subject}" if counts[each.question] > 1 else ""): each.table
-        for each in given
-    }
+    counts, uses, tables = Counter(each.question for each in given), Counter[str](), {}
+    for each in given:
+        name = each.question + (f"_{each.subject}" if counts[each.question] > 1 else "")
+        uses[name] += 1
+        tables[name if uses[name] == 1 else f"{name}_{uses[name]}"] = each.table
+    return tables

@@ -22,7 +22,15 @@ def together(*decorators: Decorator) -> Decorator:
 
 def chosen(options: Options, *names: str) -> dict[str, Any]:
     """Those of the named options that the user gave, so that the library's defaults stand."""
-    return {name: options[name] for name in names if options[name] not in (None, ())}
+    return {name: options[name] for name in names if _is_given(options[name])}
+
+
+def _is_given(value: Any) -> bool:
+    return bool(value) if isinstance(value, tuple) else value is not None
+
+
+def flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 file_options = together(

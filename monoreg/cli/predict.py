@@ -13,7 +13,7 @@ from monoreg.errors import InputError
 from .options import chosen, file_options, scenario, scenario_options
 from .outputs import check_destinations, force_option
 from .rows import label_columns, selected_rows
-from .terminal import echo, exit_unless_converged, json_option, records
+from .terminal import echo, echo_csv, exit_unless_converged, json_option, records
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +48,7 @@ def predict(saved: str, new: str, **options: Any) -> None:
     monoreg predict fit.nc patients.csv --horizon 10 --out risks.csv
     """
     from monoreg.api.fit import load
-    from monoreg.tables import csv_text, write_csv
+    from monoreg.tables import write_csv
 
     out = options["out"]
     if out is not None and not out.lower().endswith((".csv", ".txt")):
@@ -75,7 +75,7 @@ def predict(saved: str, new: str, **options: Any) -> None:
         }
         _echo_rows(about, _beside(_for_json(rows, copy, needed), summary))
     elif out is None:
-        echo(csv_text(table).replace("\r\n", "\n").removesuffix("\n"))
+        echo_csv(table)
     exit_unless_converged(fit)
 
 

@@ -11,7 +11,7 @@ import click
 
 from monoreg.errors import InputError, suggestion
 
-from .options import Options, chosen, scenario, scenario_options, together
+from .options import Options, chosen, flag_of, scenario, scenario_options, together
 from .outputs import check_table_file
 from .rows import label_columns
 
@@ -129,6 +129,7 @@ _COMPARING = ("reference", "given", *_AVERAGING)
 _BENCHMARKS = ("extra_risk", "added_risk", "relative_rise", "sd", "risk")
 _DOSES = ("benchmark_dose", "effective_dose", "threshold")
 _OF_A_COLUMN = ("attributable", *_DOSES)
+_SETTING_COLUMNS = ("standardize", "given", "along")
 _RISK = ("horizon", "start", "competing")
 TABLES = ("table", "fitted_table")
 _TAKES = {
@@ -163,33 +164,42 @@ class Answer(NamedTuple):
         return table_section(self.title, self.shown)
 
 
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
 def check_questions(options: Options, columns: Collection[str]) -> None:
     """Refuse, before a long fit, an unknown column or a setting that no question would use."""
     for name in chosen(options, *(name for names in _TAKES.values() for name in names)):
-        takers = [question for question, names in _TAKES.items() if name in names]
-        is_drawn = name in ("level", "horizon", "start") and options["plot"] is not None
-        is_drawn |= name == "competing" and options["plot_kind"] == "risk"
-        if not (name == "reference" or is_drawn or chosen(options, *takers)):
-            raise InputError(f"{_flag(name)} goes with {' or '.join(map(_flag, takers))}.")
+        _check_setting(name, options)
     if options["table_out"] is not None:
         check_table_file("--table-out", options["table_out"])
         if sum(len(options[name]) for name in TABLES) != 1:
             raise InputError("--table-out takes one --table or --fitted-table.")
-    if _horizons(options) and chosen(options, "horizon", "at_time"):
-        raise InputError("--risk-curve gives the times, so leave out --horizon and --at-time.")
+    _horizons(options)
     for name in ("given", "along", *_TAKES):
-        for text in options[name] if name != "risk_curve" else ():
-            column, values = _split(text, columns)
-            if name in ("standardize", "given", "along") and not values:
-                raise InputError(f"{_flag(name)} needs a value, as in {_flag(name)} {column}=1.")
-            if name in _OF_A_COLUMN and values:
-                raise InputError(
-                    f"{_flag(name)} takes only a column, as in {_flag(name)} {column}."
-                )
+        if name != "risk_curve":
+            _check_columns(name, [_split(text, columns) for text in options[name]])
+
+
+def _check_setting(name: str, options: Options) -> None:
+    is_drawn = name in ("level", "horizon", "start") and options["plot"] is not None
+    is_drawn |= name == "competing" and options["plot_kind"] == "risk"
+    takers = [question for question, names in _TAKES.items() if name in names]
+    if options["risk_curve"] is not None and "standardize" in takers:
+        takers.remove("standardize")  # which then only gives the curves' values
+    if not (name == "reference" or is_drawn or chosen(options, *takers)):
+        if options["risk_curve"] is not None and name in ("horizon", "at_time"):
+            raise InputError(f"--risk-curve gives the times, so leave out {flag_of(name)}.")
+        raise InputError(f"{flag_of(name)} goes with {' or '.join(map(flag_of, takers))}.")
+
+
+def _check_columns(name: str, asked: list[tuple[str, str]]) -> None:
+    """Of one option, each use's column and the text of its values."""
+    flag, columns = flag_of(name), [column for column, _ in asked]
+    for column, values in asked:
+        if name in _SETTING_COLUMNS and not values:
+            raise InputError(f"{flag} needs a value, as in {flag} {column}=1.")
+        if name in _SETTING_COLUMNS and columns.count(column) > 1:
+            raise InputError(f"{flag} names {column!r} twice. Give each column once.")
+        if name in _OF_A_COLUMN and values:
+            raise InputError(f"{flag} takes only a column, as in {flag} {column}.")
 
 
 def _horizons(options: Options) -> list[float]:
@@ -256,6 +266,8 @@ class _Asker:
         for text in self.options["reference"]:
             if any(re.match(rf"`?{re.escape(name)}`?\s*=", text) for name in self.columns):
                 column, value = _split(text, self.columns)
+                if column in named:
+                    raise InputError(f"--reference names {column!r} twice. Give each column once.")
                 named[column] = self.value(column, value)
             else:
                 bare.append(text)
@@ -328,8 +340,6 @@ def answers(fit: Fit, options: Options) -> Iterator[Answer]:
     for column, values in asker.asked("contrast"):
         yield asker.summarized("contrast", column, column, values or None)
     crossed = dict(asker.asked("standardize"))
-    if len(crossed) < len(options["standardize"]):
-        raise InputError("Give each column to --standardize once, with all of its values.")
     if horizons := _horizons(options):
         yield asker.summarized("risk_curve", " x ".join(crossed), crossed, horizons)
     elif crossed:

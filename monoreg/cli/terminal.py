@@ -41,10 +41,23 @@ def echo_json(content: Any) -> None:
     echo(json.dumps(content, indent=2, allow_nan=False))
 
 
+def echo_csv(table: pd.DataFrame) -> None:
+    from monoreg.tables.writing import csv_lines
+
+    for lines in csv_lines(table):
+        echo("\n".join(lines))
+
+
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Rows as strict JSON: null for a gap, and "inf" or "-inf" for a limit never reached."""
-    cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
-    return [dict(zip(map(str, table.columns), map(_plain, row), strict=True)) for row in cells]
+    names, columns = list(map(str, table.columns)), (_cells(each) for _, each in table.items())
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _cells(column: pd.Series) -> list[Any]:
+    if column.dtype.kind in "iuf" and column.abs().lt(math.inf).fillna(False).all():
+        return column.tolist()
+    return list(map(_plain, column.astype(object).where(column.notna(), None).tolist()))
 
 
 def _plain(cell: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from monoreg.model import Model
 from monoreg.protocols import Array
 
 from .result import Result
@@ -75,25 +76,31 @@ def smooth_curves(result: Result, number: int, values: Array) -> Array:
     return curves
 
 
-def term_level(result: Result, number: int) -> Array:
-    """What a function rises from, as (draws, 1): the intercept at the mean covariates of its rows
-    or, under `times`, the coefficient of what it multiplies.
+def term_levels(result: Result, numbers: list[int]) -> Array:
+    """What each function rises from, as (draws, functions): the intercept at the mean covariates of
+    its rows or, under `times`, the coefficient of what it multiplies.
 
     Without it a function would be constant at its origin, where ArviZ's density plots fail.
     """
-    model, draws = result.model, _with_centred_smooths(result)
+    draws = _with_centred_smooths(result)
+    factors = np.column_stack([_level_factors(result.model, number) for number in numbers])
+    return draws.reshape(-1, len(factors)) @ factors
+
+
+def _level_factors(model: Model, number: int) -> Array:
+    """What each coefficient counts for in a function's level."""
     term, placement = model.terms[number], model.design.placements[number]
-    weights = model.weights * placement.active
-    weights /= weights.sum() or 1
+    rows = np.flatnonzero(placement.active)
+    weights = model.weights[rows] / (model.weights[rows].sum() or 1)
     if term.times is None or placement.times is None:
-        return (draws @ np.r_[1, model.design.covariates @ weights]).reshape(-1, 1)
+        return np.r_[1, model.design.covariates[:, rows] @ weights]
     ends = [placement.times.argmin(), placement.times.argmax()]
     low, high = (
         model.design_for(values={name: model.data[name].iloc[end] for name in term.times.columns})
         for end in ends
     )
     step = np.ptp(placement.times) * term.times_unit
-    return (draws[..., 1:] @ ((high.covariates - low.covariates) @ weights) / step).reshape(-1, 1)
+    return np.r_[0, (high.covariates[:, rows] - low.covariates[:, rows]) @ weights / step]
 
 
 def _smooth_effects(result: Result, number: int) -> Array:

@@ -19,7 +19,7 @@ from monoreg.model.predictor import term_values
 from monoreg.protocols import Array
 
 from .diagnostics import flat_axes, watched_positions
-from .estimates import coefficients, group_effects, smooth_curves, spreads, term_level
+from .estimates import coefficients, group_effects, smooth_curves, spreads, term_levels
 from .grids import grid, smooth_grid, written_terms
 from .result import Result
 
@@ -250,13 +250,10 @@ def _add_term(collected: _Posterior, result: Result, numbers: list[int]) -> None
 
     dims, raw = _points(collected, result, numbers[0])
     positions = np.array([axis.positions(row) for axis, row in zip(term.axes, raw, strict=True)])
-    values = [
-        term_level(result, n)
-        + term_values(problem, n, samples.functions[n], positions) / term.times_unit
-        for n in numbers
-    ]
+    rises = [term_values(problem, n, samples.functions[n], positions) for n in numbers]
+    values = np.stack(rises, axis=1) / term.times_unit + term_levels(result, numbers)[..., None]
     level = f"coefficient of {term.times.text}" if term.times else "intercept"
-    collected.add(f"f_{suffix}", np.stack(values, axis=1), [*by, *dims], f"{level} + {term.label}")
+    collected.add(f"f_{suffix}", values, [*by, *dims], f"{level} + {term.label}")
 
     flat = [flat_axes(problem, samples, number) for number in numbers]
     for axis in flat[0]:

@@ -11,11 +11,10 @@ import attrs
 import numpy as np
 
 from monoreg.errors import InputError, PluginError
-from monoreg.intercepts import LogGamma, Normal
+from monoreg.intercepts import INTERCEPTS
 from monoreg.registry import Kind, registry
 
 Record = dict[str, Any]
-INTERCEPTS: dict[str, type] = {"normal": Normal, "loggamma": LogGamma}
 
 
 def component_record(kind: Kind, component: object) -> Record:

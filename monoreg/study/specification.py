@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from monoreg.errors import InputError, suggestion
+from monoreg.intercepts import INTERCEPTS
 from monoreg.registry import Kind, registry
 from monoreg.results.files import FilePath
-from monoreg.results.records import INTERCEPTS
 
 from .design import Estimator, Scenario
 from .method import COMPONENT_OPTIONS, Method

@@ -23,7 +23,7 @@ _READERS = {
 
 def typed_table(data: bytes, encoding: str | None) -> pd.DataFrame | None:
     """None for a file of another kind."""
-    if data.startswith(b"PAR1"):
+    if data.startswith(b"PAR1") and (b"\0" in data or b"\n" not in data):  # or a column is so named
         return _parquet(data)
     reader = next((name for start, name in _READERS.items() if re.match(start, data)), None)
     if reader is None:

@@ -372,3 +372,8 @@ def test_a_section_or_a_wider_second_table_is_refused(read, content):
 @pytest.mark.parametrize("content", ["dose\n10 mg\n20 mg\n", "tumour site\nleft lung\nleft ear\n"])
 def test_spaces_between_words_make_no_columns(read, content):
     assert read(content).shape == (2, 1)
+
+
+def test_a_first_column_named_as_parquet_files_begin(tmp_path):
+    (path := tmp_path / "genes.csv").write_text("PAR1,dose\n1.5,2\n")
+    assert read_table(path).to_dict("list") == {"PAR1": [1.5], "dose": [2]}
