@@ -43,7 +43,7 @@ class AttrsSignatures(griffe.Extension):
     def on_class(self, *, cls, **_):
         if _is_attrs(cls) and "__init__" not in cls.members:
             fields = {
-                name: _parameter(member)
+                name: _parameter(member, each)
                 for each in filter(_is_attrs, reversed([cls, *cls.mro()]))
                 for name, member in each.members.items()
                 if member.is_attribute and member.annotation and _is_field(member)
@@ -63,14 +63,15 @@ def _is_field(attribute):
     return "instance-attribute" in attribute.labels
 
 
-def _parameter(attribute):
+def _parameter(attribute, cls):
     default, options = attribute.value, {}
     if isinstance(default, griffe.ExprCall) and default.canonical_path == "attrs.field":
         options = {argument.name: argument.value for argument in default.arguments}
         default = f"{options['factory']}()" if "factory" in options else options.get("default")
+    by_name = "kw_only" in options or any("kw_only" in str(each.value) for each in cls.decorators)
     return griffe.Parameter(
         options.get("alias", attribute.name).strip("'"),
         annotation=attribute.annotation,
         default=default,
-        kind=_KIND.keyword_only if "kw_only" in options else _KIND.positional_or_keyword,
+        kind=_KIND.keyword_only if by_name else _KIND.positional_or_keyword,
     )

@@ -124,9 +124,10 @@ def standardize(
         values: A value or a list of them, by column. The rows keep their other columns.
         population: A table to average over, in place of the study's rows.
         weights: A column's name, or a number for each row. By default rows count by their trials,
-            exposure or time at risk, and for the risk of `Surv` as persons. A population without
-            such columns counts equally. A pandas Series, a dict or an xarray with a coordinate is
-            matched to the rows by label, as it is for the times, and anything else by position.
+            exposure or time at risk, and for the risk of `Surv` as persons, times any frequencies
+            and sampling weights. A population without such columns counts equally. A pandas Series,
+            a dict or an xarray with a coordinate is matched to the rows by label, as it is for the
+            times, and anything else by position.
         tolerance: Where the rows are very many, a reweighted subset stands in for them, with an
             error of at most this many posterior standard deviations. The default is the Monte Carlo
             error of 2,500 independent draws, and 0 uses every row.

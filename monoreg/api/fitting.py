@@ -65,13 +65,15 @@ def fit(
         data: A pandas or polars table, or a dict of arrays. A list of imputed tables gives one
             pooled fit.
         likelihood: A name or an instance. `Surv()`, `prop()` and two-valued outcomes need none.
-        frequency: The column that says for how many equal rows each row stands.
+        frequency: The column of whole numbers that says for how many equal rows each row stands.
+            It and the next three also take a value for each row.
         sampling_weights: The column of survey or inverse-probability weights, on any scale.
         cluster: The column of the units that were sampled. Intervals allow for them.
-        id: The column that says whose start-stop rows are whose.
+        id: The column that says whose start-stop rows are whose. They may not overlap.
         prior: A name or an instance, or a dict of them by term or column. The default is
             "ramps", or "changepoints" for a term with a `free` or `clock` axis.
-        intercept: The prior at the low-risk end of each axis and at mean covariates.
+        intercept: A `Normal` or `LogGamma` prior, at the low-risk end of each axis and at mean
+            covariates.
         moves: Names or instances, alone or paired with weights. They replace the default moves
             of the parts that they apply to.
         chains: The number of chains.

@@ -24,15 +24,18 @@ class Result:
     samples: Samples
     statistics: RunStatistics
     seed: int
+    """It repeats the fit, also where none was given."""
     moves: tuple[tuple[str, object, float], ...]
     """The schedule, as (part's name, move, weight)."""
 
     @property
     def model(self) -> Model:
+        """The rows, terms and likelihood that were fitted."""
         return self.problem.model
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
+        """Whether the chains have converged."""
         tables = [each.diagnostics for each in self.imputed]
         found = worst_of(tables) if tables else diagnose(self.problem, self.samples)
         run = self.statistics
@@ -40,7 +43,9 @@ class Result:
 
     @cached_property
     def imputed(self) -> tuple[Self, ...]:
-        """The fit to each imputed table. Their chains follow one another in `samples`."""
+        """The fit to each imputed table. Their chains follow one another in the pooled fit, whose
+        rows are those of all tables, labelled (imputation, row).
+        """
         each = self.samples.shape[0] // max(len(self.model.imputed), 1)
         return tuple(
             evolve(self.on(model), samples=self.samples.of_chains(range(n * each, (n + 1) * each)))
