@@ -16,12 +16,13 @@ from monoreg.results.result import Result
 from monoreg.survival.fitted import expected_counts
 
 from .arrays import TILE_VALUES, labelled, parameters, pick_draws, slices
+from .averaging import mean_draws
 from .captions import conditions, described, equations
 from .columns import check_values, with_columns
 from .contribution import Contribution
-from .effects import compared_value, mean_draws, require_column, require_within_strata, standardized
+from .effects import compared_value, require_column, require_within_strata, standardized
 from .outcome import is_measured
-from .population import TOLERANCE
+from .stand_ins import TOLERANCE
 from .times import PerRow, with_times
 
 if TYPE_CHECKING:
@@ -106,7 +107,7 @@ def _fractions(
     """The cases are those that each draw expects, so that their exposure is uncertain too."""
     model, response = result.model, result.model.response
     table = with_times(model, model.data, at_time=response.exit, start=None, horizon=None)
-    effect = Contribution(result, column, extrapolate)
+    effect = Contribution(result, (column,), extrapolate)
     observed, removed = map(effect.rows, [table, with_columns(table, {column: reference})])
     sets = Sets.of(model.likelihood, response) if response.in_sets else None
     fractions = np.empty(len(which))

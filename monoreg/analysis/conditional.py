@@ -38,9 +38,7 @@ def as_drawn(result: Result, find: Find) -> Settled:
     return Settled(_by_chain(doses, result), flat.mean(axis=0), sizes)
 
 
-def given_an_effect(
-    result: Result, find: Find, precision: float, walk: tuple[float, float]
-) -> Settled:
+def given_an_effect(result: Result, find: Find, precision: float, walk: Array) -> Settled:
     """The limits of a dose lie between the ends of the `walk`, and their errors count relative to
     their distance from its start. Each draw that is not flat keeps its place where it can."""
     doses, flat = map(_in_time, find(result))
@@ -89,7 +87,7 @@ def _effective_size(doses: Array) -> float:
     return float(len(doses) / times.max(initial=1.0))
 
 
-def _is_precise(doses: Array, precision: float, walk: tuple[float, float]) -> bool:
+def _is_precise(doses: Array, precision: float, walk: Array) -> bool:
     if len(doses) < _FEWEST_DRAWS:
         return False
     distances = np.abs(doses.clip(min(walk), max(walk)) - walk[0])

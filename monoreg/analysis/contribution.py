@@ -1,7 +1,8 @@
-"""What one column adds to the linear predictor."""
+"""What some columns add to the linear predictor."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -28,52 +29,55 @@ from .times import CLOCK, TIME
 
 @frozen(eq=False)
 class Contribution:
-    """The part of the linear predictor that one column can change, with clocks stopped."""
+    """The part of the linear predictor that some columns can change, with clocks stopped."""
 
     result: Result
-    column: str
+    varied: tuple[str, ...]
     extrapolate: Extrapolate = "error"
     categories: tuple[str, ...] = ()
     cost: int = 1
     held: tuple[str, ...] = ()
     """The other columns that the question sets."""
 
+    def _is_among(self, columns: Iterable[str]) -> bool:
+        return any(name in self.varied for name in columns)
+
     @cached_property
     def own(self) -> tuple[int, ...]:
         """The random terms whose group is named. The effects of the others are 0."""
-        return named_terms(self.result.model, [self.column, *self.held])
+        return named_terms(self.result.model, [*self.varied, *self.held])
 
     @cached_property
     def terms(self) -> list[int]:
         terms = enumerate(self.result.model.terms)
-        return [index for index, term in terms if self.column in term_columns(term)]
+        return [index for index, term in terms if self._is_among(term_columns(term))]
 
     @cached_property
     def gaussian(self) -> dict[int, tuple[str, ...]]:
-        """The columns of each Gaussian term that the column changes, by the term's number."""
+        """The columns of each Gaussian term that they change, by the term's number."""
         encoder = self.result.model.encoder
         read = [columns_of(term.spec.expressions) for term in encoder.random_effects]
         read += [columns_of(term.spec.expressions) for term in encoder.smooths]
         acting = [*self.own, *range(len(encoder.random_effects), len(read))]
-        return {number: read[number] for number in acting if self.column in read[number]}
+        return {number: read[number] for number in acting if self._is_among(read[number])}
 
     @cached_property
     def offsets(self) -> list[Expression]:
-        """Those that read the column. A ratio of rates is per unit of exposure, so not those."""
+        """Those that read them. A ratio of rates is per unit of exposure, so not those."""
         model = self.result.model
-        own = [offset for offset in model.encoder.formula.offsets if self.column in offset.columns]
+        own = [offset for offset in model.encoder.formula.offsets if self._is_among(offset.columns)]
         return [each for each in own if not (has_exposure(model) and is_exposure(each))]
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         model = self.result.model
         terms = [model.terms[index] for index in self.terms]
         read = [name for term in terms for name in term_columns(term)]
         read += [name for offset in self.offsets for name in offset.columns]
         read += [name for names in self.gaussian.values() for name in names]
-        # Other covariates add the same at every value of the column.
+        # Other covariates add the same whatever the varied columns are.
         read += [
-            name for names in model.coefficient_columns if self.column in names for name in names
+            name for names in model.coefficient_columns if self._is_among(names) for name in names
         ]
         return [*read, TIME] if any(any(term.domain.clocks) for term in terms) else read
 
@@ -99,7 +103,7 @@ class Contribution:
         samples = self.result.samples
         total = np.tile(rows.design.offset, (len(which), 1))
         add_terms(total, self.result.problem, samples, rows.design, self.terms, which)
-        if self.column in self.result.model.covariate_columns:
+        if self._is_among(self.result.model.covariate_columns):
             slopes = samples.coefficients[np.divmod(which, samples.shape[1])][:, 1:]
             total += slopes @ rows.design.covariates
         for number in self.gaussian:
@@ -112,7 +116,7 @@ class Contribution:
     def depends_on_time(self) -> bool:
         """Whether some clock is left to stand at `at_time`."""
         axes = (axis for index in self.terms for axis in self.result.model.terms[index].axes)
-        return any(axis.clock and axis.column not in (self.column, *self.held) for axis in axes)
+        return any(axis.clock and axis.column not in (*self.varied, *self.held) for axis in axes)
 
     @property
     def groups_in_words(self) -> list[str]:
@@ -120,11 +124,11 @@ class Contribution:
         slopes = [
             each for term in model.encoder.random_effects for each in term.spec.slope_expressions
         ]
-        typical = self.column in columns_of(slopes)
+        typical = self._is_among(columns_of(slopes))
         return in_words(model, self.own, "within a typical {}" if typical else "within one {}")
 
     def carried(self, settings: pd.DataFrame) -> pd.DataFrame:
-        """Values to set, by column. A clock is set to its value, not started at it."""
+        """A clock is set to its value, not started at it."""
         model, carried = self.result.model, settings.copy()
         for column in settings:
             clocks = [place.axis.clock is not None for place in places(model, column)]

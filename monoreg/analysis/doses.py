@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -153,7 +152,7 @@ def benchmark_dose(
         )
 
     times = {"at_time": at_time, "start": start, "horizon": horizon}
-    find = methodcaller("crossings", quantity, target, population, weights, times)
+    find = search.crossings(quantity, target, population, weights, times)
     scale = _scale(quantity, at_least)
     either = "rise or fall" if search.is_two_sided else None
     if kind == "sd":
@@ -214,7 +213,7 @@ def effective_dose(
         return _unless_level(goal, ends, sign)
 
     times = {"at_time": at_time, "start": start, "horizon": horizon}
-    find = methodcaller("crossings", quantity, target, population, weights, times)
+    find = search.crossings(quantity, target, population, weights, times)
     scale = _scale(quantity, at_least)
     change = "change" if search.is_two_sided else "rise" if sign * outcome.sign > 0 else "fall"
     mark = f"{100 * fraction:g}% of the {change} in {scale} by the highest dose"
@@ -265,7 +264,7 @@ def threshold(
     change = "change" if search.is_two_sided else change
     step = sign * abs(rise or _ROUNDING * result.problem.unit)
     quantity: Contribution | Prediction
-    quantity = Contribution(result, axis.column, extrapolate, held=tuple(search.fixed))
+    quantity = Contribution(result, (axis.column,), extrapolate, held=tuple(search.fixed))
     mark, sizes = f"any {change}", {}
     if rise:
         sizes = {"difference": step} if ratio is None else {"ratio": math.exp(step)}
@@ -286,9 +285,9 @@ def threshold(
     narrowed = population is not None or at_time is not None or weights is not None
     narrowed |= any(name not in {model.terms[p.term].by for p in found} for name in search.fixed)
     if rise == 0 and not narrowed:
-        find = methodcaller("first_rises", extrapolate)
+        find = search.first_rises(extrapolate)
     else:
-        find = methodcaller("crossings", quantity, target, population, weights, times)
+        find = search.crossings(quantity, target, population, weights, times)
     return search.answer(
         find, "threshold", mark, scale, conditions(quantity, search.fixed, times), **sizes
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -14,30 +13,27 @@ from monoreg.errors import InputError
 from monoreg.model import Model, as_frame
 from monoreg.model.stratified import varies_within
 from monoreg.model.structures import Extrapolate
-from monoreg.protocols import Array
 from monoreg.results.result import Result
-from monoreg.survival.people import has_split_rows, one_row_each
+from monoreg.survival.people import has_split_rows
 
-from .arrays import allocate, as_typed, labelled, n_draws, pick_draws
+from .arrays import as_typed, labelled, pick_draws
+from .averaging import mean_draws
 from .captions import conditions, described, effect_scale, equations
-from .columns import check_values, low_risk_end, places, require_predictor, with_columns
+from .columns import low_risk_end, places, require_predictor
 from .contribution import Contribution
 from .exposures import has_exposure
 from .groups import named_terms
 from .levels import unfixed_levels
-from .population import TOLERANCE, Population
-from .prediction import category_labels, table_or_study
-from .quantities import Prediction, Quantity, Scale
+from .prediction import category_labels
+from .quantities import Prediction, Scale
 from .spans import usual_values
+from .stand_ins import TOLERANCE
 from .times import (
     HORIZON,
-    TIME,
     PerRow,
     curve_times,
     listed_horizons,
-    per_row,
     refuse_baseline_time,
-    with_times,
 )
 
 if TYPE_CHECKING:
@@ -85,7 +81,7 @@ def contrast(
     for name in groups.keys() & {column, *fixed}:
         raise InputError(f"{name!r} already has its values. Take it out of along=.")
     groups |= unfixed_levels(model, [column, *groups], {column: at, **fixed, **groups})
-    quantity = Contribution(result, column, extrapolate, held=(*fixed, *groups))
+    quantity = Contribution(result, (column,), extrapolate, held=(*fixed, *groups))
     values = {column: [*at, reference], **groups}
     times = {"at_time": at_time}
     means = mean_draws(quantity, values, fixed, population, weights, times, tolerance)
@@ -199,31 +195,6 @@ def _standardize(
     return labelled(means, pick_draws(result), labels, quantity.name, **about)
 
 
-def mean_draws(
-    quantity: Quantity,
-    values: Mapping[str, list[Any]],
-    fixed: Mapping[str, Any],
-    population: object,
-    weights: PerRow,
-    times: Mapping[str, PerRow],
-    tolerance: float,
-) -> Array:
-    """Shape (draws, each column's values, ...), then any categories."""
-    shape = tuple(map(len, values.values()))
-    allocate((n_draws(quantity.result), *shape), "Ask for fewer values.")
-    # The levels of `by` come last and vary slowest, so that a tile of rows needs few terms.
-    grid = np.indices(shape).reshape(len(shape), math.prod(shape), order="F")
-    varied = {
-        column: pd.Series(listed).to_numpy()[picks]
-        for (column, listed), picks in zip(values.items(), grid, strict=True)
-    }
-    settings = settings_table(quantity, varied | dict(fixed), math.prod(shape))
-    rows = population_for(quantity, population, weights, times, settings)
-    which = pick_draws(quantity.result).ravel()
-    means = rows.reduced(settings, len(settings), tolerance).means(settings, which)
-    return means.reshape(len(which), *shape, *means.shape[2:], order="F")
-
-
 def standardized(
     result: Result,
     horizon: PerRow,
@@ -237,49 +208,6 @@ def standardized(
     scale: Scale = "rate" if is_rate else "response"
     own = named_terms(result.model, set_columns)
     return Prediction(result, scale, to_horizon, competing, extrapolate, own=own, unseen="error")
-
-
-def settings_table(quantity: Quantity, values: Mapping[str, Any], count: int) -> pd.DataFrame:
-    """Values by column, each one value or `count` of them, as the quantity reads them."""
-    settings = pd.DataFrame(dict(values), index=range(count))
-    for column in settings.columns.drop(HORIZON, errors="ignore"):
-        check_values(quantity.result.model, column, settings[column], quantity.extrapolate)
-    if isinstance(quantity, Contribution):
-        return quantity.carried(settings)
-    return settings
-
-
-def population_for(
-    quantity: Quantity,
-    population: object,
-    weights: PerRow,
-    times: Mapping[str, PerRow],
-    settings: pd.DataFrame,
-) -> Population:
-    model = quantity.result.model
-    competing = quantity.competing if isinstance(quantity, Prediction) else None
-    own = table_or_study(model, population, competing)
-    table = with_columns(with_times(model, own, **times), settings.iloc[0].to_dict())
-    if weights is not None:
-        shares = per_row(own, "weights", weights)
-    elif times.get("horizon") is not None:
-        shares = model.response.repeats if population is None else np.ones(len(table))
-    else:
-        shares = model.weights if population is None else _own_weights(model, table)
-    if population is None and times.get("horizon") is not None:
-        start = None if times.get("start") is None else table[TIME].to_numpy()
-        shares = shares * one_row_each(model.response, start)
-    if not shares.sum() > 0:
-        raise InputError("The population's weights are all zero.")
-    return Population.pooled(quantity, table, shares, list(settings))
-
-
-def _own_weights(model: Model, table: pd.DataFrame) -> Array:
-    """A table's trials or person-time if it has them, or else 1 for each row."""
-    if has_exposure(model) and all(name in table for name in model.offset_columns):
-        return np.exp(model.design_for(table, extrapolate="flat", groups="none").offset)
-    trials = model.response_part(table, "trials")
-    return np.ones(len(table)) if trials is None else trials
 
 
 def compared_value(model: Model, column: str, reference: Any) -> Any:

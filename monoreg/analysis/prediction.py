@@ -29,7 +29,7 @@ from .captions import conditions, described
 from .columns import with_columns
 from .groups import Unseen, terms_in
 from .intervals import captioned, describe, require_level
-from .quantities import EncodedRows, Prediction, Scale, in_tiles
+from .quantities import EncodedRows, Prediction, Scale, category_axis, in_tiles
 from .times import PerRow, with_times
 
 if TYPE_CHECKING:
@@ -193,7 +193,7 @@ def category_labels(quantity: Prediction) -> dict[str, Any]:
 
 def _room(quantity: Prediction, draws: int, rows: int) -> Array:
     return allocate(
-        (draws, rows, *map(len, category_labels(quantity).values())),
+        (draws, rows, *category_axis(quantity)),
         "Keep fewer draws with draws=, or use predict_table() or standardize(), which summarise "
         "any number of rows.",
     )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Literal, Protocol, get_args
 
+import numpy as np
 import pandas as pd
 from attrs import frozen
 
@@ -16,7 +18,7 @@ from monoreg.protocols import Array, Indices
 from monoreg.protocols.link import link_of
 from monoreg.results.result import Result
 from monoreg.survival import hazards
-from monoreg.survival.risks import risk
+from monoreg.survival.risks import require_followed, risk
 
 from .arrays import TILE_VALUES, parameters, slices
 from .exposures import exposure_name, has_exposure
@@ -73,10 +75,18 @@ class Quantity(Protocol):
     def groups_in_words(self) -> list[str]:
         """What becomes of any random effects."""
 
+    def carried(self, settings: pd.DataFrame) -> pd.DataFrame:
+        """Values to set, by column, as `rows` reads them."""
+
     def rows(self, table: pd.DataFrame) -> EncodedRows: ...
 
     def values(self, rows: EncodedRows, which: Indices) -> Array:
         """Shape (draws, rows), then the categories if any."""
+
+
+def category_axis(quantity: Quantity) -> tuple[int, ...]:
+    """What categories add to the shape of its values."""
+    return (len(quantity.categories),) if quantity.categories else ()
 
 
 def in_tiles(
@@ -177,6 +187,9 @@ class Prediction:
         nodes = 1 if is_closed or not model.encoder.random_effects else 10
         return nodes * (10 if self.competing or model.response.clocked else 1)
 
+    def carried(self, settings: pd.DataFrame) -> pd.DataFrame:
+        return settings
+
     def rows(self, table: pd.DataFrame) -> EncodedRows:
         def design(result: Result) -> Design:
             model, offsets = result.model, self.scale != "rate"
@@ -208,14 +221,54 @@ class Prediction:
         if rows.time is not None:
             hazard = hazards.log_hazard if self.scale == "link" else hazards.hazard
             return hazard(result, design, rows.time, which, draw)
-        eta = linear_predictor(result.problem, result.samples, design, which)
-        if draw and design.unseen:
-            eta += drawn_effects(result, design, which)
+        return self._means(self._predictor(design, which), design, which)
+
+    def _predictor(self, design: Design, which: Indices) -> Array:
+        eta = linear_predictor(self.result.problem, self.result.samples, design, which)
+        if self.unseen == "draw" and design.unseen:
+            eta += drawn_effects(self.result, design, which)
+        return eta
+
+    def _means(self, eta: Array, design: Design, which: Indices) -> Array:
         if self.scale == "link":
             return eta
-        sd = unseen_sd(result, design, which) if design.unseen and not draw else None
-        mean = mean_over_groups(result, eta, sd, which)
+        is_averaged = design.unseen and self.unseen != "draw"
+        sd = unseen_sd(self.result, design, which) if is_averaged else None
+        mean = mean_over_groups(self.result, eta, sd, which)
         return mean if self.from_category is None else mean[..., self.from_category :].sum(-1)
+
+    @property
+    def can_shift(self) -> bool:
+        """Whether `shifted` applies."""
+        model = self.result.model
+        if not is_survival(model):
+            return True
+        is_plain = self.competing is None and not model.encoder.random_effects
+        return is_plain and self.scale != "link" and hazards.is_piecewise(self.result)
+
+    @cached_property
+    def linear_scale(self) -> Literal["identity", "log"] | None:
+        """That on which `shifted` adds the shift to every value, and so to their mean, if any."""
+        if self.scale == "link":
+            return "identity"
+        if self.is_probability or self.result.model.likelihood.categories:
+            return None
+        link = "log" if is_survival(self.result.model) else link_of(self.result.model.likelihood)
+        return link if link == "identity" or link == "log" else None
+
+    def shifted(self, rows: EncodedRows, which: Indices) -> Callable[[Array], Array]:
+        """The values as a function of an addition to the linear predictor, of shape (draws, 1)."""
+        result, design = self.result, rows.design
+        if rows.time is None:
+            eta = self._predictor(design, which)
+            return lambda shift: self._means(eta + shift, design, which)
+        if rows.horizon is None:
+            hazard = self.values(rows, which)
+            return lambda shift: hazard * hazards.finite_exp(shift.copy())
+        stop = rows.time + rows.horizon
+        require_followed(result, rows.time, stop)
+        events = hazards.cumulative_hazard(result, design, rows.time, stop, which)
+        return lambda shift: -np.expm1(events * -hazards.finite_exp(shift.copy()))
 
     @property
     def depends_on_time(self) -> bool:

@@ -4,39 +4,49 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
 from monoreg.errors import InputError
 from monoreg.formula.tree import columns_of
 from monoreg.model import Axis
 from monoreg.model.structures import Extrapolate
-from monoreg.protocols import Array, Indices, Mask
+from monoreg.protocols import Array, Indices, Mask, Ranges
 from monoreg.protocols.prior import TURNS
 from monoreg.results.layout import labels
 from monoreg.results.result import Result
 from monoreg.settings import is_positive
 
 from .arrays import labelled, n_draws, spread
+from .averaging import population_for, settings_table
 from .captions import described, equations
 from .columns import Place, check_values, is_numeric, smooths_of
 from .conditional import as_drawn, given_an_effect
 from .contribution import Contribution
-from .effects import fixed_values, population_for, settings_table, single
-from .levels import acting_places, cells, rows_in, unfixed_levels
+from .crossings import Brackets
+from .effects import fixed_values, single
+from .levels import Group, acting_places, cells, rows_in, unfixed_levels
+from .population import Population
 from .quantities import Prediction
+from .shifts import ShiftedPopulation
 from .spans import modified_columns
+from .stand_ins import stand_in
 from .times import PerRow
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_GRID, _FINE_GRID, _SCAN = 1024, 8192, 33
+_GRID, _FINE_GRID = 1024, 8192
+_MANY_PARTS, _FEW_PARTS, _FEW_VALUES = 32, 4, 250_000
+"""Into which a bracket is cut. Up to so many draws x rows, the calls cost more than the values."""
+_PASSES, _FURTHER_DRAWS = 16, 16
+"""What a search is likely to take: its settings in each level, and a multiple of the draws."""
 
-Excess = Callable[[Indices, list[Indices]], Array]
-"""From some points of a grid, each with its own draws, to how far each draw is past its target."""
+Find = Callable[[Result], list[Array]]
+"""For each level of `by`, the dose in each draw of the fit or of a further run."""
 
 
 class Ends(NamedTuple):
@@ -72,15 +82,15 @@ class Search:
     def axis(self) -> Axis:
         return self.found[0].axis
 
-    @property
+    @cached_property
     def fixed(self) -> dict[str, Any]:
         return fixed_values(self.result.model, self.given, [self.axis.column])
 
-    @property
+    @cached_property
     def levels(self) -> dict[str, list[Any]]:
         return unfixed_levels(self.result.model, [self.axis.column], self.fixed)
 
-    @property
+    @cached_property
     def groups(self) -> list[dict[str, Any]]:
         return [cell | self.fixed for cell in cells(self.levels)]
 
@@ -99,10 +109,15 @@ class Search:
     def is_two_sided(self) -> bool:
         return self.axis.shape == "either"
 
-    @property
+    @cached_property
+    def ends(self) -> Array:
+        """The raw values at which the walk begins and ends."""
+        return self.grid(2)[[0, -1]]
+
+    @cached_property
     def origin(self) -> Any:
         """The reference, as the user would write it."""
-        return labels(self.axis, self.grid(2)[:1]).item()
+        return labels(self.axis, self.ends[:1]).item()
 
     def grid(self, size: int) -> Array:
         """Raw values in the order of the walk, dense both on the axis and where the data are."""
@@ -129,108 +144,118 @@ class Search:
         population: object,
         weights: PerRow,
         times: Mapping[str, PerRow],
-    ) -> list[Array]:
+    ) -> Find:
         """Where the population's mean first reaches the `target` that its ends set."""
-        grid, column = self.grid(_GRID), self.axis.column
-        quantity = evolve(quantity, result=self.result)
-        which, sign = np.arange(n_draws(self.result)), 1 if self.rising else -1
-        # Through any other part of the model, or a competing cause, a dose can act the other way.
-        uses = [
-            term
-            for term in self.result.model.encoder.formula.terms
-            if column in columns_of(term.expressions)
-        ]
-        may_turn = (
+        grid, groups, sign = self.grid(_GRID), self.groups, 1 if self.rising else -1
+        values = {self.axis.column: labels(self.axis, grid), **dict(reversed(self.levels.items()))}
+        settings = settings_table(quantity, values, self.fixed)
+        whole = population_for(quantity, population, weights, times, settings)
+        passes = whole.passes(len(groups) * _PASSES) * (_FURTHER_DRAWS if self.given_effect else 1)
+        chosen, may_turn = stand_in(whole, settings, passes), self._may_turn(quantity)
+
+        def in_group(rows: Population, number: int) -> Array:
+            result, own = rows.quantity.result, settings.iloc[number * len(grid) :]
+            which = np.arange(n_draws(result))
+            # Where the mean follows from one row's effect, the search is for a value of that.
+            curve = rows.effect if isinstance(rows, ShiftedPopulation) else rows
+            is_cheap = len(which) * len(curve.table) * curve.quantity.cost <= _FEW_VALUES
+            parts = _MANY_PARTS if is_cheap or len(curve.table) == 1 else _FEW_PARTS
+            scan = spread(len(grid), _MANY_PARTS + 1 if may_turn or parts == _MANY_PARTS else 2)
+            heights = curve.means(own.iloc[scan], which)
+            marks = heights if may_turn else heights[:, [0, -1]]
+            means = rows.means_at(marks, which) if isinstance(rows, ShiftedPopulation) else marks
+
+            falls = self.is_two_sided & (sign * (means[:, -1] - means[:, 0]) < 0)
+            turned = np.where(falls, -1.0, 1.0)
+            goal = target(Ends(means[:, 0], means[:, -1], groups[number], result, turned))
+            way = sign * turned
+            if isinstance(rows, ShiftedPopulation):
+                goal = rows.effects_reaching(goal, way, marks, means)
+
+            def past(heights: Array, draws: Indices) -> Array:
+                return way[draws, None] * (heights - goal[draws, None])
+
+            def excess(points: Indices, batches: list[Indices]) -> Array:
+                return past(curve.means(own.iloc[points.ravel()], *batches), np.hstack(batches))
+
+            brackets = Brackets.of(scan, past(heights, which))
+            brackets.narrow(excess, parts)
+            return self._doses(grid, brackets, brackets.share)
+
+        def find(result: Result) -> list[Array]:
+            rows = chosen.on(result)
+            return [in_group(rows, number) for number in range(len(groups))]
+
+        return find
+
+    def _may_turn(self, quantity: Prediction | Contribution) -> bool:
+        """Through another part of the model, or a competing cause, a dose can act the other way."""
+        model, column = self.result.model, self.axis.column
+        uses = sum(column in columns_of(term.expressions) for term in model.encoder.formula.terms)
+        return (
             self.axis.shape in TURNS
-            or len(uses) > 1
-            or bool(modified_columns(self.result.model, column))
+            or uses > 1
+            or bool(modified_columns(model, column))
             or (isinstance(quantity, Prediction) and quantity.competing is not None)
         )
-        scan, groups = spread(len(grid), _SCAN if may_turn else 2), self.groups
 
-        def in_group(group: Mapping[str, Any]) -> Array:
-            values = {column: labels(self.axis, grid), **group}
-            settings = settings_table(quantity, values, len(grid))
-            rows = population_for(quantity, population, weights, times, settings)
-            rows = rows.reduced(settings, len(groups) * (len(scan) + len(grid).bit_length()))
-            coarse = rows.means(settings.iloc[scan], which)
-            falls = self.is_two_sided & (sign * (coarse[:, -1] - coarse[:, 0]) < 0)
-            turned = np.where(falls, -1.0, 1.0)
-            goal = target(Ends(coarse[:, 0], coarse[:, -1], group, self.result, turned))
-
-            def excess(points: Indices, draws: list[Indices]) -> Array:
-                means = rows.mean_at(settings.iloc[points], draws)
-                own = np.concatenate(draws)
-                return sign * turned[own] * (means - goal[own])
-
-            reached, low, share = _bisect(
-                excess, scan, sign * turned[:, None] * (coarse - goal[:, None])
-            )
-            return self._doses(grid, reached, low, share)
-
-        return [in_group(group) for group in groups]
-
-    def first_rises(self, extrapolate: Extrapolate) -> list[Array]:
+    def first_rises(self, extrapolate: Extrapolate) -> Find:
         """The end of the stretch on which each draw is flat, as its prior tells."""
-        result, grid = self.result, self.grid(_FINE_GRID)
-        for column, value in {
-            self.axis.column: labels(self.axis, grid)[0],
-            **self.fixed,
-        }.items():
-            check_values(result.model, column, [value], extrapolate)
+        grid = self.grid(_FINE_GRID)
+        for column, value in {self.axis.column: self.origin, **self.fixed}.items():
+            check_values(self.result.model, column, [value], extrapolate)
 
-        def in_group(group: Mapping[str, Any]) -> Array:
-            def excess(points: Indices, draws: list[Indices]) -> Array:
-                pairs = zip(points, draws, strict=True)
-                flat = [self._is_flat(group, grid[[0, point]], which) for point, which in pairs]
-                return np.where(np.concatenate(flat), -1.0, 0.0)
+        def in_group(result: Result, group: Group) -> Array:
+            found, priors = acting_places(result.model, self.found, group), result.problem.priors
+            terms, functions = result.model.terms, result.samples.functions
 
-            scan, which = spread(len(grid), 2), np.arange(n_draws(result))
-            coarse = np.column_stack([-np.ones(len(which)), excess(scan[-1:], [which])])
-            reached, low, _ = _bisect(excess, scan, coarse[:, : len(scan)])
-            return self._doses(grid, reached, low, np.zeros(len(low)))
+            def is_flat(end: int, which: Indices) -> Mask:
+                each = [
+                    priors[term].is_flat(terms[term].domain, functions[term].take(which), own)
+                    for term, own in _ranges(found, grid[[0, end]]).items()
+                ]
+                return np.logical_and.reduce(each)
 
-        return [in_group(group) for group in self.groups]
+            def excess(points: Indices, batches: list[Indices]) -> Array:
+                flat = [is_flat(end, which) for [end], which in zip(points, batches, strict=True)]
+                return np.where(np.hstack(flat), -1.0, 0.0)[:, None]
 
-    def _doses(self, grid: Array, reached: Mask, low: Indices, share: Array) -> Array:
+            ends, which = np.array([0, len(grid) - 1]), np.arange(n_draws(result))
+            at_ends = np.column_stack([-np.ones(len(which)), excess(ends[1:, None], [which])])
+            brackets = Brackets.of(ends, at_ends)
+            brackets.narrow(excess, 2)
+            return self._doses(grid, brackets, 0.0)
+
+        return lambda result: [in_group(result, group) for group in self.groups]
+
+    def _doses(self, grid: Array, brackets: Brackets, share: Array | float) -> Array:
         """A category is reached or not: there is nothing between two of them."""
-        place = low + (1.0 if self.axis.levels else share)
-        return np.where(reached, np.interp(place, np.arange(len(grid)), grid), self.never)
-
-    def _is_flat(self, group: Mapping[str, Any], ends: Array, which: Indices) -> Mask:
-        result, flat = self.result, np.ones(len(which), bool)
-        for term, number, axis in acting_places(result.model, self.found, group):
-            low, high = sorted(axis.positions(ends))
-            domain, draws = result.model.terms[term].domain, result.samples.functions[term]
-            flat &= result.problem.priors[term].is_flat(
-                domain, draws.take(which), {number: (low, high)}
-            )
-        return flat
+        place = brackets.low + (brackets.below < 0 if self.axis.levels else share)
+        doses = np.interp(place, np.arange(len(grid)), grid)
+        return np.where(brackets.high > 0, doses, self.never)
 
     def answer(
         self,
-        find: Callable[[Search], list[Array]],
+        find: Find,
         name: str,
         mark: str,
         scale: str,
         details: list[str],
         **sizes: Any,
     ) -> xr.DataArray:
-        """`find` gives the doses of any run. `mark` says what it looks for, and `scale` in what."""
+        """`mark` says what `find` looks for, and `scale` in what."""
         from .printed import Doses
 
-        model, column, ends = self.result.model, self.axis.column, self.grid(2)[[0, -1]]
+        model, column = self.result.model, self.axis.column
         acts_otherwise = column in model.covariate_columns or bool(smooths_of(model, column))
+        walks = [_ranges(acting_places(model, self.found, each), self.ends) for each in self.groups]
 
         def in_run(result: Result) -> tuple[Array, Mask]:
-            search, which = evolve(self, result=result), np.arange(n_draws(result))
-            shape = (*result.samples.shape, -1)
-            doses = np.column_stack(find(search)).reshape(shape)
-            flat = np.column_stack([search._is_flat(group, ends, which) for group in self.groups])
-            return doses, flat.reshape(shape) & (not acts_otherwise)
+            flat = np.dstack([result.problem.is_flat(result.samples, each) for each in walks])
+            return np.column_stack(find(result)).reshape(flat.shape), flat & (not acts_otherwise)
 
         if self.given_effect:
-            settled = given_an_effect(self.result, in_run, self.precision, (ends[0], ends[1]))
+            settled = given_an_effect(self.result, in_run, self.precision, self.ends)
             details = [*details, "given that there is an effect"]
         else:
             settled = as_drawn(self.result, in_run)
@@ -259,30 +284,15 @@ class Search:
             return axis.low, math.nan, axis.high
         column = model.data[axis.column][rows_in(model, group)]
         raw = column.to_numpy(float) if is_numeric(column) else axis.numbers(column.unique())
-        above = raw[raw > self.grid(2)[0]]
+        above = raw[raw > self.ends[0]]
         has_first = len(above) and self.upward and not axis.levels
         return raw.min(), above.min() if has_first else math.nan, raw.max()
 
 
-def _bisect(excess: Excess, scan: Indices, coarse: Array) -> tuple[Mask, Indices, Array]:
-    """Per draw: whether its excess reaches 0, after which point, and how far on to the next.
-
-    `coarse` is the excess at the points `scan`: (draws, points). Draws with the same bracket are
-    evaluated together, so the work is that of a bisection and the calls are few.
-    """
-    past = coarse >= 0
-    past[:, 0] = False
-    reached, after = past.sum(axis=1) > 0, past.argmax(axis=1)
-    before, draws = np.maximum(after - 1, 0), np.arange(len(coarse))
-    low, high = scan[before], scan[after]
-    below, above = coarse[draws, before], coarse[draws, after]
-    while len(pending := np.flatnonzero(high - low > 1)):
-        pending = pending[np.argsort(low[pending], kind="stable")]
-        middle = (low[pending] + high[pending]) // 2
-        points, starts = np.unique(middle, return_index=True)
-        values = excess(points, np.split(pending, starts[1:]))
-        up = values >= 0
-        high[pending[up]], above[pending[up]] = middle[up], values[up]
-        low[pending[~up]], below[pending[~up]] = middle[~up], values[~up]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return reached, low, np.nan_to_num(below / (below - above)).clip(0, 1)
+def _ranges(found: list[Place], ends: Array) -> dict[int, Ranges]:
+    """The stretch between two raw values, in each of some terms."""
+    ranges: dict[int, Ranges] = {}
+    for term, number, axis in found:
+        low, high = sorted(axis.positions(ends))
+        ranges[term] = {number: (low, high)}
+    return ranges

@@ -108,6 +108,14 @@ def test_an_ordered_outcome_has_a_benchmark_dose_for_each_grade():
         assert_allclose(fit.benchmark_dose(added_risk=0.05, at_least=grade), expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("axis", ["dose", "grade"])
+def test_a_draw_that_has_the_risk_at_the_reference_has_its_dose_there(axis):
+    fit = handmade(f"ill ~ mono({axis})")
+    is_past = expit(fit.samples.coefficients[..., 0]) > 0.37
+    assert is_past.any()
+    assert ((fit.benchmark_dose(risk=0.37) == 0) == is_past).all()
+
+
 def test_a_limit_beyond_the_data_is_reported_so():
     doses = handmade("ill ~ mono(dose)").threshold(ratio=1)
     row = summarize(doses, 0.9).loc["threshold"]

@@ -6,7 +6,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 from monoreg import InputError
-from monoreg.analysis import population
+from monoreg.analysis import stand_ins
 from monoreg.analysis.intervals import summarize
 from tests.analysis.handmade import ThreeGrades, handmade, study
 
@@ -121,13 +121,13 @@ def test_grouping_rows_changes_no_mean():
     ],
 )
 def test_a_stand_in_population_keeps_its_stated_error(formula, likelihood, monkeypatch):
-    fit = handmade(formula, study(6000), likelihood, shape=(2, 150))
+    fit = handmade(formula, study(6000), likelihood, shape=(2, 300))
     values = {"dose": np.linspace(0, 10, 5)}
-    monkeypatch.setattr(population, "FIRST_VALUES", 0)
+    monkeypatch.setattr(stand_ins, "FIRST_VALUES", 0)
     exact = fit.standardize(values, tolerance=0)
     quick = fit.standardize(values)
     errors = (quick - exact) / exact.std(["chain", "draw"])
-    assert 0 < np.sqrt((errors**2).mean()) < population.TOLERANCE
+    assert 0 < np.sqrt((errors**2).mean()) < stand_ins.TOLERANCE
     top = quick.isel(category=-1, missing_dims="ignore")
     assert top.diff("dose").min() >= -1e-15
 
