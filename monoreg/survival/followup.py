@@ -160,11 +160,11 @@ def _spell_points(
 
 @jit
 def _add_term(
-    values: Array, covered: Indices, rows: Indices, unit: float, multiplier: Array, out: Array
+    values: Array, covered: Indices, rows: Indices, multiplier: Array, out: Array
 ) -> None:
     for point in range(len(covered)):
         spell = covered[point]
-        out[spell] += unit * multiplier[rows[spell]] * (values[point + 1] - values[0])
+        out[spell] += multiplier[rows[spell]] * values[point]
 
 
 @jit(allocates=True, vectorise=True)
@@ -217,9 +217,15 @@ class ClockedTerm:
         points, covered = _spell_points(
             self.rows, self.lattice, self.clock_of_axis, self.active, spells
         )
-        values = np.empty(len(covered) + 1)
+        _add_term(self.values(draw, points), covered, spells.row, self.multiplier, out)
+
+    def values(self, draw: Array, points: Points) -> Array:
+        """What one draw adds to the log hazard at the points after the first, the origin."""
+        values = np.empty(points.values.shape[1])
         self.program.evaluate(draw, self.program.settings, points, values)
-        _add_term(values, covered, spells.row, self.unit, self.multiplier, out)
+        values -= values[0]
+        values *= self.unit
+        return values[1:]
 
 
 class Timeline:

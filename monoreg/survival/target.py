@@ -8,7 +8,7 @@ likelihood, and the exact one is computed from the people themselves.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from attrs import evolve
@@ -21,15 +21,13 @@ from monoreg.kernel.target import Current, Target, pooled_target
 from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Response, Rng
 
-from .cumulative import Undivided
-from .followup import Spells, Timeline, expected_events
+from .cumulative import CumulativeHazards
+from .followup import Spells, Timeline
 from .pieces import Pieces
 from .risk_sets import RiskSets
 from .tables import Tables
 from .times import follow_up, has_window, last_seen, log_chance, spell_response
 
-# In rough nanoseconds: per call, and per row by each of the two methods.
-_CALL_COST, _LOOK_UP_COST, _DIVISION_COST = 30_000, 5, 100
 _CERTAIN = 40.0
 """Nobody outlasts this cumulative hazard."""
 
@@ -53,14 +51,6 @@ def _pointwise(eta: Array, events: Array, at_exit: Array, exposure: Array, out: 
         out[row] = events[row] * (eta[row] + at_exit[row]) - exposure[row] * fast_exp(eta[row])
 
 
-class _Stretch(NamedTuple):
-    """Each row's time at risk for certain, or else its window."""
-
-    start: Array
-    stop: Array
-    undivided: Undivided | None
-
-
 class FollowUpTarget(Target):
     """A row per person, whose predictor leaves out the terms with a clock. Their follow-up is
     divided at the breakpoints of those terms' current draws."""
@@ -78,11 +68,12 @@ class FollowUpTarget(Target):
         self._events = people.y * ~has_window(people)
         cuts, _ = model.likelihood.baseline(np.ones(len(model.likelihood.parameter_names)))
         self._pieces = Pieces(cuts)
-        (start, stop), seen = map(np.array, follow_up(people)), np.array(last_seen(people))
-        stretches = [(start, seen), (seen, stop)][: 1 + bool(len(self._windows))]
+        (start, stop), seen = follow_up(people), last_seen(people)
         self._stretches = [
-            _Stretch(*times, Undivided.of(timeline, self._pieces, *times)) for times in stretches
+            CumulativeHazards(timeline, self._pieces, people.strata, np.array(times))
+            for times in [(start, seen), (seen, stop)][: 1 + bool(len(self._windows))]
         ]
+        """The time at risk for certain, and any windows."""
         self._by_piece = _piece_response(people, self._pieces) if not len(self._windows) else None
         self._known: dict[Any, list[tuple[Array, Array]]] = {}
 
@@ -92,8 +83,7 @@ class FollowUpTarget(Target):
 
     @property
     def cost(self) -> float:
-        per_row = _LOOK_UP_COST if self._stretches[0].undivided else _DIVISION_COST
-        return len(self._stretches) * (_CALL_COST + len(self.rows) * per_row)
+        return sum(stretch.cost for stretch in self._stretches)
 
     def for_chain(self) -> Self:
         own = super().for_chain()
@@ -103,9 +93,9 @@ class FollowUpTarget(Target):
     def pointwise(self, eta: Array, parameters: Array, functions: Sequence[Current]) -> Array:
         clocked = [functions[term.index] for _, term in self._timeline.terms]
         key = (*(each.revision for each in clocked), *parameters)
-        along = self._known.pop(key, None)
-        draws = [each.draw for each in clocked]
-        along = along or [self._along_clocks(each, draws, parameters) for each in self._stretches]
+        if (along := self._known.pop(key, None)) is None:
+            draws, logs = [each.draw for each in clocked], self.likelihood.baseline(parameters)[1]
+            along = [stretch.by_row(draws, logs) for stretch in self._stretches]
         # Only the last two can come again: the state, and a proposal that may become it.
         self._known = dict([*self._known.items()][-1:]) | {key: along}
         out = np.empty_like(eta)
@@ -114,56 +104,34 @@ class FollowUpTarget(Target):
             out[rows] += log_chance(along[1][1][rows] * np.exp(eta[rows]))
         return np.multiply(out, self._people.repeats, out=out)
 
-    def _along_clocks(
-        self, stretch: _Stretch, draws: Sequence[Array], parameters: Array
-    ) -> tuple[Array, Array]:
-        """What the clocked terms and the baseline add to each row's log hazard at the stretch's
-        end, and the integral of their exponential."""
-        (start, stop, undivided), logs = stretch, self.likelihood.baseline(parameters)[1]
-        if undivided and (found := undivided.integrals(draws, logs)):
-            return found
-        spells, (added,) = self._timeline.divide(draws, start, stop)
-        at_exit = (
-            added[spells.bounds[1:] - 1] + logs[self._pieces.holding(stop, self._people.strata)]
-        )
-        return at_exit, expected_events(spells, added, self._exposure(spells, logs))
-
-    def _exposure(self, spells: Spells, logs: Array) -> Array:
-        strata = None if self._people.strata is None else self._people.strata[spells.row]
-        return self._pieces.integral(np.exp(logs), spells.start, spells.stop, strata)
-
     def update(self, eta: Array, parameters: Array, functions: Sequence[Current], rng: Rng) -> None:
         draws = [functions[term.index].draw for _, term in self._timeline.terms]
-        response = self._people
-        if any(map(len, draws)):  # a chain starts without functions, which count as zero
-            response, eta = self._in_pieces(draws, eta) or self._in_spells(
-                draws, eta, parameters, rng
-            )
+        if not any(map(len, draws)):  # a chain starts without functions, which count as zero
+            response = self._people
+        elif self._by_piece is None:
+            response, eta = self._in_spells(draws, eta, parameters, rng)
+        else:
+            response, risks = self._by_piece, np.exp(eta) * self._people.repeats
+            start, stop = follow_up(response)
+            eta = np.log(self._stretches[0].by_piece(draws, risks) / (stop - start) + 1e-300)
         parameters[:] = self.likelihood.update_parameters(response, eta, parameters.copy(), rng)
-
-    def _in_pieces(self, draws: Sequence[Array], eta: Array) -> tuple[Response, Array] | None:
-        """A row for each piece of the baseline, if that is all that its update needs."""
-        undivided, table = self._stretches[0].undivided, self._by_piece
-        if undivided is None or table is None:
-            return None
-        exposure = undivided.exposure_by_piece(draws, np.exp(eta) * self._people.repeats)
-        start, stop = follow_up(table)
-        return None if exposure is None else (table, np.log(exposure / (stop - start) + 1e-300))
 
     def _in_spells(
         self, draws: Sequence[Array], eta: Array, parameters: Array, rng: Rng
     ) -> tuple[Response, Array]:
         """Rows with a constant predictor each. An event in a window falls in a drawn spell."""
         people = self._people
-        spells, (added,) = self._timeline.divide(draws, *self._stretches[0][:2])
+        spells, (added,) = self._timeline.divide(draws, *self._stretches[0].times)
         events = np.zeros_like(added)
         events[spells.bounds[1:] - 1] = self._events
         if not len(self._windows):
             response = spell_response(people, spells.row, events, spells.start, spells.stop)
             return response, added + eta[spells.row]
 
-        inside, (within,) = self._timeline.divide(draws, *self._stretches[1][:2])
-        exposure = self._exposure(inside, self.likelihood.baseline(parameters)[1])
+        inside, (within,) = self._timeline.divide(draws, *self._stretches[1].times)
+        strata = None if people.strata is None else people.strata[inside.row]
+        multipliers = np.exp(self.likelihood.baseline(parameters)[1])
+        exposure = self._pieces.integral(multipliers, inside.start, inside.stop, strata)
         expected = exposure * np.exp(within + eta[inside.row])
         ending, passing = _spells_of_events(
             inside, expected, people.repeats * has_window(people), rng
@@ -183,10 +151,12 @@ class FollowUpTarget(Target):
 def _piece_response(people: Response, pieces: Pieces) -> Response | None:
     """Each piece's events, with a row that spans it. None unless that says all about a baseline."""
     _, exits = follow_up(people)
-    if len(pieces) == 1 or len(pieces.spans) > 1:
+    if len(pieces) == 1:
         return None
-    events = np.bincount(pieces.holding(exits, None), people.y * people.repeats, len(pieces))
-    rows, ends = np.zeros(len(pieces), np.int64), np.minimum(pieces.ends, exits.max())
+    strata = np.zeros(len(exits), np.int64) if people.strata is None else people.strata
+    events = np.bincount(pieces.holding(exits, strata), people.y * people.repeats, len(pieces))
+    rows = np.unique(strata, return_index=True)[1][pieces.strata]
+    ends = np.minimum(pieces.ends, exits.max())
     return spell_response(people.unweighted(), rows, events.astype(float), pieces.starts, ends)
 
 

@@ -59,7 +59,10 @@ def log_hazard_by_hand(problem, samples, row, times):
     model, design = problem.model, problem.model.design
     coefficients = np.concatenate(samples.coefficients)
     cuts, logs = model.likelihood.baseline(np.concatenate(samples.parameters))
-    eta = logs[:, np.digitize(times, cuts)] + design.offset[row]
+    firsts = np.append(0, np.flatnonzero(np.isinf(cuts)) + 1)
+    stratum = 0 if design.strata is None else design.strata[row]
+    pieces = firsts[stratum] + np.digitize(times, np.split(cuts, firsts[1:])[stratum])
+    eta = logs[:, pieces] + design.offset[row]
     eta += (coefficients @ np.append(1, design.covariates[:, row]))[:, None]
     for index, (term, placement) in enumerate(zip(model.terms, design.placements, strict=True)):
         if placement.active[row]:
@@ -68,7 +71,8 @@ def log_hazard_by_hand(problem, samples, row, times):
                 clock = term.axes[axis].clock
                 cells = np.digitize(origins[row] + times / clock.per, clock.edges[1:-1])
                 positions[axis] = clock.positions[cells]
-            eta += term_values(problem, index, samples.functions[index], positions)
+            factor = 1 if placement.times is None else placement.times[row]
+            eta += factor * term_values(problem, index, samples.functions[index], positions)
     return eta
 
 

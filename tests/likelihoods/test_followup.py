@@ -75,33 +75,43 @@ def check_the_target(problem, samples):
     np.testing.assert_allclose(found, log_likelihood_by_hand(problem, samples).sum(axis=1))
 
 
-BESIDE_TIME = [
+BESIDE_A_PACE = [
     ("mono(clock(age)) + mono(dec(clock())) + x", None, None),
     ("mono(dec(clock(age)), x) + z", FREE, None),
     ("mono(clock(age, per=2), by=g) + mono(free(clock()))", FREE, None),
     ("mono(dec(clock()), times=z)", FREE, None),
+    ("mono(dec(clock()), times=x)", FREE, None),
+    ("mono(clock(age), times=x)", Hazard("constant"), None),
     ("mono(clock())", FREE, None),
+    ("mono(clock(per=3)) + mono(clock(age))", FREE, None),
+    ("mono(clock(age, per=2)) + mono(dec(clock(x, per=1)))", None, None),
+    ("mono(clock(age)) + x + strata(g)", FREE, None),
+    ("mono(clock()) + strata(g)", FREE, None),
 ]
 
 
 @pytest.mark.parametrize("digits", [0, None])
-@pytest.mark.parametrize("model", BESIDE_TIME, ids=lambda model: model[0])
-def test_a_clock_beside_time_itself_needs_no_dividing(model, digits, monkeypatch):
+@pytest.mark.parametrize("model", BESIDE_A_PACE, ids=lambda model: model[0])
+def test_a_clock_beside_a_pace_needs_no_dividing(model, digits, monkeypatch):
     monkeypatch.setattr(tables, "_LARGEST_TABLE", 0)
     right, likelihood, prior = model
     result = prior_result(right, evolve(likelihood or Hazard(), rounding="none"), prior, 1, digits)
-    check_the_target(result.problem, result.samples)
 
     def updated():
         target, parameters = target_of(result.problem), result.samples.parameters[0, 0].copy()
         functions = [Current(draws[0], 0) for draws in result.samples.functions]
         target.update(np.linspace(-3, -1, 25), parameters, functions, np.random.default_rng(1))
-        return parameters, target._stretches[0].undivided
+        return parameters
 
-    parameters, undivided = updated()
-    assert undivided
-    monkeypatch.setattr(cumulative.Undivided, "of", lambda *_: None)
-    np.testing.assert_allclose(parameters, updated()[0], rtol=1e-6)
+    with monkeypatch.context() as patch:
+        patch.setattr(cumulative, "_integrate_spells", None)
+        check_the_target(result.problem, result.samples)
+        undivided = updated()
+    monkeypatch.setattr(cumulative._Undivided, "of", lambda *_: None)
+    check_the_target(result.problem, result.samples)
+    np.testing.assert_allclose(updated(), undivided, rtol=1e-6)
+    monkeypatch.setattr("monoreg.survival.target._piece_response", lambda *_: None)
+    np.testing.assert_allclose(updated(), undivided, rtol=1e-6)
 
 
 @pytest.mark.parametrize("most_boxes", [0, 10**5])
