@@ -244,7 +244,7 @@ class Prediction:
         if not is_survival(model):
             return True
         is_plain = self.competing is None and not model.encoder.random_effects
-        return is_plain and self.scale != "link" and hazards.is_piecewise(self.result)
+        return is_plain and self.scale != "link" and hazards.is_piecewise(self.result.model)
 
     @cached_property
     def linear_scale(self) -> Literal["identity", "log"] | None:

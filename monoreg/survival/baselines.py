@@ -15,7 +15,7 @@ from monoreg.formula.frames import widened
 from monoreg.protocols import Array
 from monoreg.results.result import Result
 
-from .hazards import integrated
+from .densities import integrated
 from .pieces import Pieces
 from .risks import require_followed
 from .times import follow_up

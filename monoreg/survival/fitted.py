@@ -25,7 +25,6 @@ from .times import (
     inspected,
     last_seen,
     log_chance,
-    spell_response,
 )
 
 
@@ -42,10 +41,8 @@ def pointwise_log_likelihood(result: Result, which: Which = EVERY) -> Array:
     (start, stop), seen, windows = follow_up(response), last_seen(response), has_window(response)
     out = np.empty_like(cause.eta)
     for at, (spells, (eta,)) in enumerate(spells_by_draw(start, seen, cause)):
-        events = np.zeros(len(eta))
-        events[spells.bounds[1:] - 1] = response.y * ~windows
-        parts = spell_response(response, spells.row, events, spells.start, spells.stop)
-        out[at] = np.add.reduceat(density(parts, eta, cause.parameters[at]), spells.bounds[:-1])
+        parts = spells.response(response, response.y * ~windows)
+        out[at] = spells.by_row(density(parts, eta, cause.parameters[at]))
     if windows.any():
         out[:, windows] += log_chance(integrate(cause, seen, stop)[:, windows])
     return out
@@ -94,7 +91,7 @@ def simulate(result: Result, which: Which, rng: Rng) -> tuple[Array, Array]:
     longest = np.where(response.y > 0, stop.max(), stop)
     for at, (spells, (eta,)) in enumerate(spells_by_draw(start, longest, cause)):
         # Each spell draws its own first event, and a row keeps the earliest.
-        quiet = spell_response(response, spells.row, np.zeros(len(eta)), spells.start, spells.stop)
+        quiet = spells.response(response, np.zeros(len(start)))
         new = draw(quiet, eta, cause.parameters[at], rng)
         assert new.exit is not None
         times = np.where((new.y > 0) & (new.exit <= spells.stop), new.exit, np.inf)

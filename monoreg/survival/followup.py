@@ -17,7 +17,9 @@ from monoreg.compiled import fast_exp, jit
 from monoreg.errors import InputError
 from monoreg.model import Clock, Design, Placement
 from monoreg.model.problem import Problem
-from monoreg.protocols import Array, Indices, Mask, Points
+from monoreg.protocols import Array, Indices, Mask, Points, Response
+
+from .times import spell_response
 
 # Times this close to an edge, relative to the clock's values, lie on it.
 _ROUNDING = 1e-12
@@ -57,6 +59,20 @@ class Spells(NamedTuple):
     stop: Array
     cells: Indices
     """Shape (clock axes, spells): a lattice cell where the functions have the spell's values."""
+
+    def at_ends(self, events: Array) -> Array:
+        """Each row's events in its last spell."""
+        placed = np.zeros(len(self.row))
+        placed[self.bounds[1:] - 1] = events
+        return placed
+
+    def response(self, people: Response, events: Array) -> Response:
+        """A row for each spell."""
+        return spell_response(people, self.row, self.at_ends(events), self.start, self.stop)
+
+    def by_row(self, values: Array) -> Array:
+        """The sum over each row's spells."""
+        return np.add.reduceat(values, self.bounds[:-1])
 
 
 @jit

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from attrs import evolve
@@ -17,22 +16,20 @@ from numpy.typing import ArrayLike
 from monoreg.analysis.arrays import parameters
 from monoreg.analysis.groups import averaged, drawn_effects, unseen_sd
 from monoreg.errors import InputError
-from monoreg.model import Design, Model
+from monoreg.model import Design
 from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array, Indices
 from monoreg.results.result import Result
 
+from .densities import density_to, integrated, is_piecewise
 from .followup import Spells, Timeline, expected_events, without_clocks
 from .pieces import Pieces
 from .times import (
-    follow_up,
     require_baseline,
-    spell_response,
 )
 
 Which = slice | Indices
 EVERY = slice(None)
-_piecewise: WeakKeyDictionary[Result, bool] = WeakKeyDictionary()
 
 
 class Cause(NamedTuple):
@@ -81,34 +78,6 @@ class Cause(NamedTuple):
         )
 
 
-def _density_to(model: Model, event: float, time: Array, eta: Array, own: Array) -> Array:
-    """The log density of follow-up from 0 to `time`, which ends in an event or not."""
-    _, exits = follow_up(model.response)
-    time = np.maximum(time, 1e-12 * exits.max())  # a hazard such as Weibull's has no value at 0
-    rows, events = np.zeros(len(time), np.int64), np.full(len(time), event, float)
-    followed = spell_response(model.response, rows, events, np.zeros(len(time)), time)
-    return model.likelihood.log_density(followed, eta, own)
-
-
-def integrated(model: Model, start: Array, stop: Array, eta: Array, own: Array) -> Array:
-    """The cumulative hazard over (start, stop], by the likelihood's own density."""
-    return _density_to(model, 0, start, eta, own) - _density_to(model, 0, stop, eta, own)
-
-
-def is_piecewise(result: Result) -> bool:
-    """Whether the hazard is exp(eta) times the steps of `baseline`, which has fast closed forms."""
-    if result not in _piecewise:
-        model, own = result.model, parameters(result, np.zeros(1, np.int64))[0]
-        times = follow_up(model.response)[1].max() * np.array([0.013, 0.21, 0.47, 0.93])
-        eta = np.array([-2.0, 0.5, -1.0, 1.0]) - np.log(times)
-        cuts, logs = model.likelihood.baseline(own)
-        pieces, strata = Pieces(cuts), model.response.take(np.zeros(4, np.int64)).strata
-        expected = np.exp(eta) * pieces.integral(np.exp(logs), np.zeros(4), times, strata)
-        steps = eta + logs[pieces.holding(times, strata)] - expected
-        _piecewise[result] = np.allclose(_density_to(model, 1, times, eta, own), steps)
-    return _piecewise[result]
-
-
 def time_by_row(time: ArrayLike, design: Design, name: str) -> Array:
     times = np.array(np.broadcast_to(time, design.offset.shape), dtype=float)
     if not (valid := np.isfinite(times) & (times >= 0)).all():
@@ -153,7 +122,7 @@ def hazard(
     """The frailty of an unseen group is averaged over, or with `draw` is drawn."""
     time, cause = time_by_row(at_time, design, "at_time"), Cause.of(result, design, which, draw)
     with np.errstate(over="ignore"):
-        if is_piecewise(result):
+        if is_piecewise(result.model):
             return np.exp(_log_hazard(cause, time) + cause.sd**2 / 2)
         return averaged(lambda *at: np.exp(_log_hazard(cause.shifted(*at), time)), cause.sd)
 
@@ -164,8 +133,8 @@ def _log_hazard(cause: Cause, time: Array) -> Array:
     if has_clocks(design):
         for at, (_, (eta,)) in enumerate(spells_by_draw(time, time, cause)):
             out[at] = eta
-    if not is_piecewise(result):
-        ended, going = (_density_to(result.model, y, time, out, cause.parameters) for y in (1, 0))
+    if not is_piecewise(result.model):
+        ended, going = (density_to(result.model, y, time, out, cause.parameters) for y in (1, 0))
         return ended - going
     out += cause.log_baseline[:, cause.pieces.holding(time, cause.strata())]
     return out
@@ -184,7 +153,7 @@ def integrate(cause: Cause, start: Array, stop: Array) -> Array:
     result, design, out = cause.result, cause.design, cause.eta
     if has_clocks(design):
         for at, (spells, (eta,)) in enumerate(spells_by_draw(start, stop, cause)):
-            if is_piecewise(result):
+            if is_piecewise(result.model):
                 multipliers = np.exp(cause.log_baseline[at])
                 exposure = cause.pieces.integral(
                     multipliers, spells.start, spells.stop, cause.strata(spells.row)
@@ -194,9 +163,9 @@ def integrate(cause: Cause, start: Array, stop: Array) -> Array:
                 parts = integrated(
                     result.model, spells.start, spells.stop, eta, cause.parameters[at]
                 )
-                out[at] = np.add.reduceat(parts, spells.bounds[:-1])
+                out[at] = spells.by_row(parts)
         return out
-    if not is_piecewise(result):
+    if not is_piecewise(result.model):
         return integrated(result.model, start, stop, out, cause.parameters)
     hazards, strata = np.exp(cause.log_baseline), cause.strata()
     finite_exp(out)

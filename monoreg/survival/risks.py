@@ -14,6 +14,7 @@ from monoreg.model import Design
 from monoreg.protocols import Array
 from monoreg.results.result import Result
 
+from .densities import is_piecewise
 from .followup import Spells
 from .hazards import (
     EVERY,
@@ -21,7 +22,6 @@ from .hazards import (
     Which,
     finite_exp,
     integrate,
-    is_piecewise,
     spells_by_draw,
     time_by_row,
 )
@@ -58,7 +58,7 @@ def risk(
     if competing is None:
         return _net_risk(own, start, stop)
     require_followed(competing[0], start, stop)
-    for fit in (fit for fit in (result, competing[0]) if not is_piecewise(fit)):
+    for fit in (fit for fit in (result, competing[0]) if not is_piecewise(fit.model)):
         raise InputError(
             "competing= needs hazards that are constant on pieces of time, and that of "
             f"{type(fit.model.likelihood).__name__} is not. Fit with likelihood='hazard'."
@@ -101,7 +101,7 @@ def _cumulative_incidence(own: Cause, other: Cause, start: Array, stop: Array) -
 
 
 def _net_risk(cause: Cause, start: Array, stop: Array) -> Array:
-    if not is_piecewise(cause.result):
+    if not is_piecewise(cause.result.model):
         return averaged(
             lambda *at: -np.expm1(-integrate(cause.shifted(*at), start, stop)), cause.sd
         )
@@ -177,7 +177,8 @@ def require_followed(result: Result, start: Array, stop: Array) -> None:
             f"follow-up of {response.label!r}, which ends at {last:g}. Give a shorter horizon"
             f"{' or an earlier start=' if start[row] else ''}, in the unit of those times."
         )
-    varies = response.clocked or result.samples.parameters.size > 0 or not is_piecewise(result)
+    has_shape = result.samples.parameters.size > 0 or not is_piecewise(result.model)
+    varies = response.clocked or has_shape
     if varies and (start < first - _EARLY_ALLOWANCE * (last - first)).any():
         raise InputError(
             f"Time {start.min():g} is before all follow-up of {response.label!r}, which begins at "

@@ -86,8 +86,7 @@ class Tables:
             spells = self._timeline.divide_by_lattice(
                 rows, self._start[rows], seen[rows], self._cuts
             )
-            events = np.zeros(len(spells.row))
-            events[spells.bounds[1:] - 1] = exact[rows]
+            events = spells.at_ends(exact[rows])
             parts.append(self._tabulate(rows, spells, events, spells.stop - spells.start))
             size += len(parts[-1])
             if size > largest or not len(waiting):

@@ -15,6 +15,7 @@ from attrs import evolve
 
 from monoreg.compiled import fast_exp, jit
 from monoreg.designs.target import SetTarget
+from monoreg.errors import InputError
 from monoreg.kernel.coordinates import Coordinates
 from monoreg.kernel.regressors import Regressors
 from monoreg.kernel.target import Current, Target, pooled_target
@@ -22,12 +23,15 @@ from monoreg.model.problem import Problem
 from monoreg.protocols import Array, Response, Rng
 
 from .cumulative import CumulativeHazards
+from .densities import is_piecewise
 from .followup import Spells, Timeline
 from .pieces import Pieces
 from .risk_sets import RiskSets
 from .tables import Tables
 from .times import follow_up, has_window, last_seen, log_chance, spell_response
 
+_DENSITY_COST = 200
+"""In rough nanoseconds per row."""
 _CERTAIN = 40.0
 """Nobody outlasts this cumulative hazard."""
 
@@ -40,6 +44,8 @@ def time_target(problem: Problem) -> Target:
     timeline = Timeline((problem, problem.model.design))
     timeline.require_breakpoints()
     tables = Tables(problem.model, timeline)
+    if not is_piecewise(problem.model):
+        return AnyHazardTarget(problem, timeline, tables)
     if (table := tables.complete()) is not None:
         return pooled_target(problem, tables.design(table), tables.response(table))
     return FollowUpTarget(problem, timeline, tables)
@@ -122,11 +128,8 @@ class FollowUpTarget(Target):
         """Rows with a constant predictor each. An event in a window falls in a drawn spell."""
         people = self._people
         spells, (added,) = self._timeline.divide(draws, *self._stretches[0].times)
-        events = np.zeros_like(added)
-        events[spells.bounds[1:] - 1] = self._events
         if not len(self._windows):
-            response = spell_response(people, spells.row, events, spells.start, spells.stop)
-            return response, added + eta[spells.row]
+            return spells.response(people, self._events), added + eta[spells.row]
 
         inside, (within,) = self._timeline.divide(draws, *self._stretches[1].times)
         strata = None if people.strata is None else people.strata[inside.row]
@@ -139,13 +142,39 @@ class FollowUpTarget(Target):
         parts = spells, inside, inside
         rows = np.concatenate([part.row for part in parts])
         start, stop = np.hstack([(part.start, part.stop) for part in parts])
-        events = np.r_[events, np.zeros_like(passing), np.ones_like(ending)]
+        events = np.r_[spells.at_ends(self._events), np.zeros_like(passing), np.ones_like(ending)]
         frequency = np.r_[people.repeats[spells.row], passing, ending]
         earliest = np.r_[spells.stop, inside.stop, inside.start]
         response = spell_response(people.unweighted(), rows, events, start, stop)
         kept = np.flatnonzero(frequency > 1e-9)
         response = evolve(response, earliest=earliest, frequency=frequency).take(kept)
         return response, (np.r_[added, within, within] + eta[rows])[kept]
+
+
+class AnyHazardTarget(FollowUpTarget):
+    """For a likelihood whose hazard has a shape of its own, such as Weibull's. Its density is
+    asked for each spell."""
+
+    def __init__(self, problem: Problem, timeline: Timeline, tables: Tables) -> None:
+        if has_window(problem.model.response).any():
+            raise InputError(
+                "Beside a clock, events in intervals need a hazard that is constant on pieces of "
+                f"time, and that of {type(problem.model.likelihood).__name__} is not. Fit with "
+                "likelihood='hazard'."
+            )
+        super().__init__(problem, timeline, tables)
+        self._by_piece = None
+
+    @property
+    def cost(self) -> float:
+        return _DENSITY_COST * len(self.rows) + super().cost
+
+    def pointwise(self, eta: Array, parameters: Array, functions: Sequence[Current]) -> Array:
+        draws = [functions[term.index].draw for _, term in self._timeline.terms]
+        spells, (added,) = self._timeline.divide(draws, *self._stretches[0].times)
+        response = spells.response(self._people, self._events)
+        densities = self.likelihood.log_density(response, added + eta[spells.row], parameters)
+        return spells.by_row(densities) * self._people.repeats
 
 
 def _piece_response(people: Response, pieces: Pieces) -> Response | None:

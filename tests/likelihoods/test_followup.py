@@ -16,6 +16,7 @@ from monoreg.survival import cumulative, hazards, tables
 from monoreg.survival.fitted import pointwise_log_likelihood, simulate
 from monoreg.survival.risks import risk
 
+from ..analysis.test_plugin_questions import Weibull
 from .helpers import log_hazard_by_hand, log_likelihood_by_hand, people, split_by_hand
 
 FREE = Hazard("free", cuts=[1.5, 4], spread=0.5)
@@ -60,7 +61,14 @@ def test_the_samplers_likelihood(model, largest_table, monkeypatch):
     check_the_target(result.problem, result.samples)
 
 
-def check_the_target(problem, samples):
+@pytest.mark.parametrize("right", ["mono(clock(age)) + x", "mono(clock(), x)"])
+def test_a_hazard_of_another_shape_keeps_it_beside_a_clock(right):
+    result = prior_result(right, Weibull(), None)
+    check_the_target(result.problem, result.samples, pointwise_log_likelihood(result))
+
+
+def check_the_target(problem, samples, expected=None):
+    expected = log_likelihood_by_hand(problem, samples) if expected is None else expected
     target = target_of(evolve(problem, prior_only=False))
     rows = target.rows
     terms = zip(problem.programs, samples.functions, rows.sites, strict=True)
@@ -72,7 +80,7 @@ def check_the_target(problem, samples):
         ).sum()
         for n, eta in enumerate(etas)
     ]
-    np.testing.assert_allclose(found, log_likelihood_by_hand(problem, samples).sum(axis=1))
+    np.testing.assert_allclose(found, expected.sum(axis=1))
 
 
 BESIDE_A_PACE = [

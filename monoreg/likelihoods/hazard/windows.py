@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monoreg.compiled import accept, copy_into, fast_exp, jit, random_index
+from monoreg.compiled import accept, copy_into, fast_exp, jit
 from monoreg.protocols import Array, FastPath, Indices, Response, Rng
 from monoreg.survival.pieces import Pieces
 from monoreg.survival.times import follow_up, has_window, last_seen
@@ -33,7 +33,7 @@ from .exposure import (
 # Further labels, all 0 without a window: B, the piece in which the window closes, and how far into
 # their pieces it opens and closes. It opens in the piece LAST.
 WINDOW, CLOSING, OPENS, CLOSES = range(7, 11)
-_STEP = 2.4
+_STEP, _HUMP = 2.4, 0.95
 
 
 @jit(vectorise=True)
@@ -174,10 +174,18 @@ def _reach(spans: Indices, one: int, other: int) -> tuple[tuple[int, int], tuple
     return (early[0], early[1]), (max(early[1], late[0]), late[1])
 
 
+@jit
+def _bactrian(rng: Rng) -> float:
+    """A symmetric step of variance 1 that is seldom short (Yang and Rodriguez 2013, "Searching for
+    efficient Markov chain Monte Carlo proposal kernels")."""
+    hump = _HUMP if rng.random() < 0.5 else -_HUMP
+    return hump + math.sqrt(1 - _HUMP**2) * rng.standard_normal()
+
+
 @jit(allocates=True)
 def _update(statistics: Array, constants: Array, parameters: Array, eta: Array, rng: Rng) -> None:
-    """Each piece trades with the next and with a random other, by a Metropolis step in the log of
-    their ratio. At a constant weighted sum, that step has no Jacobian."""
+    """Each piece trades with the next and with one at a random distance, by a Metropolis step in
+    the log of their ratio. At a constant weighted sum, that step has no Jacobian."""
     size, spread, span = len(parameters), constants[-2], constants[-1]
     widths, exact = constants[:size], constants[size : 2 * size]
     shares, variances = constants[2 * size : 3 * size], constants[3 * size : 4 * size]
@@ -187,10 +195,10 @@ def _update(statistics: Array, constants: Array, parameters: Array, eta: Array, 
     for piece in range(size):
         total += math.log(parameters[piece])
     for trade in range(2 * size):
-        one = trade % size
-        other = (one + 1 + (0 if trade < size else random_index(rng, size - 1))) % size
-        step = _STEP * math.sqrt(variances[one] + variances[other]) * span ** rng.random()
-        t, old = step * rng.standard_normal(), (parameters[one], parameters[other])
+        distance = 1 if trade < size else min(int(size ** rng.random() + 0.5), size - 1)
+        one, other = trade % size, (trade + distance) % size
+        step = _STEP * math.sqrt((variances[one] + variances[other]) * span ** rng.random())
+        t, old = step * _bactrian(rng), (parameters[one], parameters[other])
         masses = shares[one] * old[0], shares[other] * old[1]
         down = math.log((masses[0] + masses[1]) / (masses[0] * fast_exp(t) + masses[1]))
         up, shift = t + down, t + 2 * down
@@ -235,7 +243,9 @@ def window_path(
     window = stop - seen, closing, seen - pieces.starts[last], stop - pieces.starts[closing]
 
     exact = np.bincount(closing, events * ~is_open, len(pieces))
-    density = np.divide(events, stop - seen, out=np.zeros(len(seen)), where=is_open)
+    # A window says as much about a piece as the square of its share in it.
+    extent = (stop - seen) * (1 + closing - last)
+    density = np.divide(events, extent, out=np.zeros(len(seen)), where=is_open)
     variances = 1 / (exact + pieces.time_at_risk(seen, stop, strata, density) + spread**-2)
     span = pieces.mean_span(response)
     return FastPath(
