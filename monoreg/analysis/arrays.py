@@ -105,4 +105,12 @@ def labelled(
             dimension += "_"
         labels[dimension] = coordinate
     shaped = values.reshape(*picked.shape, *values.shape[1:])
-    return xr.DataArray(shaped, coords=labels, dims=list(labels), name=name, attrs=attributes)
+    answer = xr.DataArray(shaped, coords=labels, dims=list(labels), name=name, attrs=attributes)
+    answer.encoding["dtype"] = answer.dtype  # see `is_derived`
+    return answer
+
+
+def is_derived(draws: xr.DataArray) -> bool:
+    """Whether it was computed from an answer. Such an array keeps the answer's attributes, but not
+    its encoding, while a selection keeps both."""
+    return "scale" in draws.attrs and not draws.encoding

@@ -18,7 +18,7 @@ from .reruns import reruns_of
 _LIMITS = np.array([0.05, 0.5, 0.95])
 _LENIENCE = np.array([1, 1, 2])
 """No decision rests on the upper limit."""
-_FEWEST_DRAWS, _BATCHES = 400, 40
+_FEWEST_DRAWS, _BATCHES, _MARGIN = 400, 40, 1.1
 
 Find = Callable[[Result], tuple[Array, Mask]]
 """Each draw's dose, and whether the draw is flat: both (chain, draw, group)."""
@@ -43,19 +43,22 @@ def given_an_effect(result: Result, find: Find, precision: float, walk: Array) -
     their distance from its start. Each draw that is not flat keeps its place where it can."""
     doses, flat = map(_in_time, find(result))
     prob_flat, reruns = flat.mean(axis=0), reruns_of(result)
-    batches = reruns.more_draws() if reruns else iter(())
-    while True:
-        acting = [own[~none] for own, none in zip(doses.T, flat.T, strict=True)]
-        is_settled = all(_is_precise(each, precision, walk) for each in acting)
-        if is_settled or (samples := next(batches, None)) is None:
-            break
+
+    def acting() -> list[Array]:
+        return [own[~none] for own, none in zip(doses.T, flat.T, strict=True)]
+
+    def missing() -> float:
+        shortfall = max(_shortfall(each, precision, walk) for each in acting())
+        return len(doses) * (_MARGIN * shortfall - 1) if shortfall > 1 else 0.0
+
+    for samples in reruns.more_draws(missing) if reruns else ():
         more, more_flat = map(_in_time, find(evolve(result, samples=samples)))
         doses, flat = np.vstack([doses, more]), np.vstack([flat, more_flat])
     chains = result.samples.shape[0]
-    count = max(max(map(len, acting)) // chains, 1) * chains
+    count = max(max(map(len, acting())) // chains, 1) * chains
     # A group with fewer draws than another repeats them.
     columns = [np.resize(_closed_up(*pair), count) for pair in zip(doses.T, flat.T, strict=True)]
-    sizes = np.array([_effective_size(each) for each in acting])
+    sizes = np.array([_effective_size(each) for each in acting()])
     return Settled(_by_chain(np.column_stack(columns), result), prob_flat, sizes)
 
 
@@ -87,12 +90,13 @@ def _effective_size(doses: Array) -> float:
     return float(len(doses) / times.max(initial=1.0))
 
 
-def _is_precise(doses: Array, precision: float, walk: Array) -> bool:
+def _shortfall(doses: Array, precision: float, walk: Array) -> float:
+    """How many times as many draws their limits need."""
     if len(doses) < _FEWEST_DRAWS:
-        return False
+        return _FEWEST_DRAWS / max(len(doses), 1)
     distances = np.abs(doses.clip(min(walk), max(walk)) - walk[0])
     limits = np.quantile(distances, _LIMITS)
     # A limit that is all but at the start would never settle relative to its own size.
     sizes = np.maximum(limits, limits[1] / 5) * _LENIENCE
     errors = quantile_errors(distances, _LIMITS, _effective_size(doses))
-    return bool((errors <= precision * sizes).all())
+    return float(np.max(errors / (precision * sizes).clip(min=1e-100)) ** 2)

@@ -130,10 +130,12 @@ def _log_odds(result: Result, ranges: Mapping[int, Ranges], quick: bool) -> Esti
     if not reruns or result.problem.prior_only:
         return None
     if flat.mean() > 0.5:
-        for samples in reruns.more_draws():
+
+        def missing() -> float:
+            return len(flat) * (2 * _FEW_DRAWS / max(np.count_nonzero(~flat), 1) - 1)
+
+        for samples in reruns.more_draws(missing):
             flat = np.append(flat, result.problem.is_flat(samples, ranges))
-            if np.count_nonzero(~flat) >= 2 * _FEW_DRAWS:
-                break
         return None if flat.all() else Estimate.of_odds(flat)
     if any(span != WHOLE for own in ranges.values() for span in own.values()):
         return None

@@ -15,6 +15,8 @@ from monoreg.printable import printable
 from monoreg.protocols import Array
 from monoreg.settings import is_finite
 
+from .arrays import is_derived
+
 if TYPE_CHECKING:
     import xarray as xr
 
@@ -55,8 +57,9 @@ def summarize(answer: xr.DataArray, level: float | None = None) -> pd.DataFrame:
     """The mean, median and central interval of an answer, with one row per label.
 
     The answer's caption heads the table, and its attributes, such as `scale` and `reference`,
-    become the table's. Infinite draws count in the quantiles. A turning point is described over the
-    draws that have one. A dose gets no mean, but these columns:
+    become the table's. After arithmetic the caption says "computed from", and there is no `scale`.
+    Infinite draws count in the quantiles. A turning point is described over the draws that have
+    one. A dose gets no mean, but these columns:
 
     - `median`, `lower` and `upper`, which print as BMD, BMDL and BMDU for a benchmark dose;
     - `mcse_median`, `mcse_lower` and `mcse_upper`, their Monte Carlo standard errors;
@@ -78,6 +81,9 @@ def summarize(answer: xr.DataArray, level: float | None = None) -> pd.DataFrame:
     is_benchmark = answer.name == "benchmark dose" and "data_low" in answer.coords
     level = (BENCHMARK_LEVEL if is_benchmark else 0.95) if level is None else level
     attributes: dict[Any, Any] = {**answer.attrs, "level": level}
+    if is_derived(answer):
+        scale = attributes.pop("scale")
+        attributes["long_name"] = f"computed from: {attributes.get('long_name', scale)}"
     if "data_low" in answer.coords:
         table = _describe_doses(draws, level, answer)
         unused = [name for name in ("beyond_data", "far_below") if (table[name] == "").all()]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,11 +14,10 @@ from monoreg.protocols import Indices, Mask
 from monoreg.terms.factors import Factor
 
 from .columns import Place, as_in_data, places, smooths_of
+from .remembering import remembered
 
 Group = Mapping[str, Any]
 """Values by column. Those of columns that are no `by` are ignored here."""
-
-_known_levels: WeakKeyDictionary[Model, dict[str, Indices]] = WeakKeyDictionary()
 
 
 def cells(labels: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -101,10 +99,8 @@ def _number(by: Factor, value: Any) -> int:
     return int(by.places(Rows({name: given_column([value], name)}, NO_ROWS, {}))[0])
 
 
+@remembered
 def _row_levels(model: Model) -> dict[str, Indices]:
-    """Kept, since a question asks for the rows of each level in turn."""
-    if model not in _known_levels:
-        factors = _factors(model)
-        rows = new_rows(model.data, list(factors), model.encoder.memory)
-        _known_levels[model] = {name: by.places(rows) for name, by in factors.items()}
-    return _known_levels[model]
+    factors = _factors(model)
+    rows = new_rows(model.data, list(factors), model.encoder.memory)
+    return {name: by.places(rows) for name, by in factors.items()}

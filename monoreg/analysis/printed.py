@@ -15,7 +15,7 @@ class Doses(xr.DataArray):
     @classmethod
     def of(cls, draws: xr.DataArray) -> Doses:
         answer = cls(draws)
-        answer._is_answer = True
+        answer._is_answer, answer.encoding = True, draws.encoding
         return answer
 
     def __repr__(self) -> str:

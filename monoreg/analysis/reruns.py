@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -50,8 +50,9 @@ class Reruns(Protocol):
     def draw_cost(self) -> float:
         """In rough nanoseconds, from sizes alone."""
 
-    def more_draws(self) -> Iterator[Samples]:
-        """Ever larger batches from the same posterior, for as long as they are affordable."""
+    def more_draws(self, missing: Callable[[], float]) -> Iterator[Samples]:
+        """Batches from the same posterior, while they are affordable and some draws are `missing`.
+        That is asked before each batch, and sets its size."""
 
     def informs(self, ranges: Mapping[int, Ranges]) -> bool:
         """Whether the data lie at more than one position of some stretch."""

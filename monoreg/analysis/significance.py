@@ -38,7 +38,7 @@ def p_value(result: Result, ranges: Mapping[int, Ranges]) -> float:
         return math.nan
     scores = reruns.null_scores(ranges)
     least = min(tail(result, term, list(ranges[term]), scores[term]).item() for term in ranges)
-    return min(least * len(ranges), 1.0) if least > LEAST_P_VALUE else least
+    return min(least * len(ranges), 1.0)
 
 
 def tail(result: Result, term: int, axes: list[int], null: NullScore) -> Array:

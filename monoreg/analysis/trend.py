@@ -30,8 +30,9 @@ if TYPE_CHECKING:
     from .evidence import Number
 
 _MOST_BREAKS = 2000
-_AFFORDABLE = 40_000
-"""In rough nanoseconds a draw, over all findings: what a table may spend on its Bayes factors."""
+_AFFORDABLE = 64_000
+"""In rough nanoseconds a draw, over all findings: what a table may spend on its Bayes factors.
+Each takes about two fits, so this keeps them to where a fit is instant."""
 Stretch = tuple[float, float]
 
 
@@ -87,7 +88,8 @@ class Trend(Evidence):
         """How often a flat function would give as much evidence. It takes a further run.
 
         It is one-sided along a monotone axis, and two-sided otherwise. Its Monte Carlo error is at
-        most 5% of a value above 0.004, and its least value is 0.00001.
+        most 5% of a value above 0.004, and its least value is 0.00001. Several functions are
+        combined by Bonferroni's rule, which multiplies that too.
         """
         return self._labelled("p_value", [each.p_value for each in self.hypotheses])
 

@@ -102,6 +102,14 @@ def test_columns_may_have_the_names_of_dimensions():
     assert means.dims == ("chain", "draw", "draw_", "self", "category", "category_")
 
 
+def test_a_caption_does_not_pass_for_that_of_what_is_computed_from_it():
+    risk = handmade("ill ~ mono(dose)").standardize({"dose": [0, 8]})
+    assert summarize(risk.sel(dose=8)).attrs["long_name"] == "risk, over the study's rows"
+    difference = summarize(risk.sel(dose=8) - risk.sel(dose=0))
+    assert difference.attrs["long_name"] == "computed from: risk, over the study's rows"
+    assert "scale" not in difference.attrs
+
+
 def test_grouping_rows_changes_no_mean():
     grouped = study(12)
     single = grouped.loc[grouped.index.repeat(grouped["trials"])]

@@ -87,6 +87,22 @@ def test_any_model_has_a_summary_in_strict_json(quick, formula, options):
     assert "nan" not in str(fit)
 
 
+def test_many_levels_are_summarised_in_a_page(quick, table):
+    data = table.assign(g=np.arange(len(table)) % 40)
+    fit = quick("deaths ~ mono(dose, by=g) + age", data, likelihood="poisson")
+    summary, text = summary_dict(fit), str(fit)
+    assert len(summary["curves"]) == len(summary["trend"]) == 40
+    assert len(text.splitlines()) < 120
+    assert "the strongest of 40 levels" in text
+    assert "the first of 39 coefficients of g" in text
+    assert "\n  age " in text
+    last = summary["curves"][-1]
+    ratios = fit.contrast("dose", last["rows"][-1]["value"], last["reference"])
+    medians = ratios.median(["chain", "draw"]).to_numpy().ravel()
+    assert last["rows"][-1]["effect"]["median"] == pytest.approx(medians[-1])
+    assert re.search(rf"{number(medians.min())} .* {number(medians.max())}\n  This is how", text)
+
+
 def test_changing_the_dict_does_not_change_the_summary(counts):
     summary_dict(counts)["rows"]["used"] = -1
     assert summary_dict(counts)["rows"]["used"] == 400

@@ -13,6 +13,7 @@ from monoreg.results.result import Result
 from monoreg.survival.proportionality import changing_effects
 from monoreg.threads import single_threaded_blas
 
+from ..remembering import remembered
 from ..times import is_survival
 from .direction import wrong_directions
 from .dispersion import overdispersion
@@ -46,6 +47,7 @@ class Checks:
         return "\n".join(notes) or "The checks found no problem."
 
 
+@remembered
 @single_threaded_blas()
 def check(result: Result) -> Checks:
     """Look for signs that the answers cannot be trusted. The result is the same on every call.
@@ -83,8 +85,8 @@ def check(result: Result) -> Checks:
         found["extreme"] = extreme_values(result.model, scores)
         found["offset"] = list(unlogged_exposures(result))
         if not found["offset"]:  # which would explain either of these
-            found["overdispersion"] = overdispersion(result)
             found["direction"] = wrong_directions(result, scores)
+            found["overdispersion"] = overdispersion(result)
         if is_survival(result.model):
             found["proportionality"] = changing_effects(result)
         found["prior"] = prior_dependence(pooled)

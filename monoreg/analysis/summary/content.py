@@ -6,7 +6,6 @@ import contextlib
 import math
 from collections.abc import Iterator
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -28,6 +27,7 @@ from ..evidence import Evidence
 from ..interaction import interaction
 from ..intervals import describe, summarize
 from ..levels import cells
+from ..remembering import remembered
 from ..spans import acts_alone, modified_columns
 from ..times import is_survival
 from ..trend import trend
@@ -36,19 +36,23 @@ from .curves import LEVEL, curve_tables
 from .design import design_record
 
 Record = dict[str, Any]
+FIGURES = {
+    "probability": "prob_{}",
+    "prior": "prior_prob_{}",
+    "factor": "bayes_factor",
+    "mcse": "mcse",
+    "bound": "bound",
+    "factor_bound": "factor_bound",
+    "prior_mcse": "prior_mcse",
+    "log10_factor": "log10_bayes_factor",
+    "log10_mcse": "log10_mcse",
+}
+"""The key of each field of a `Finding`. The name of the null hypothesis fills the gap."""
 
-_gathered: WeakKeyDictionary[Result, Record] = WeakKeyDictionary()
 
-
-def content(result: Result) -> Record:
-    """Shared between calls, so it must not be changed."""
-    if result not in _gathered:
-        _gathered[result] = _gather(result)
-    return _gathered[result]
-
-
+@remembered
 @single_threaded_blas()
-def _gather(result: Result) -> Record:
+def content(result: Result) -> Record:
     model, diagnostics = result.model, result.diagnostics
     intercept, beta = coefficients(result)
     effect, (sds, correlations, _) = model.likelihood.effect, spreads(result)
@@ -203,15 +207,8 @@ def _directions(result: Result) -> Iterator[Record]:
 def _findings(evidence: Evidence) -> Iterator[tuple[dict[str, str], Record]]:
     for cell, finding in zip(cells(evidence.labels), evidence.shown, strict=True):
         figures = {
-            f"prob_{evidence.null}": float(finding.probability),
-            f"prior_prob_{evidence.null}": float(finding.prior),
-            "bayes_factor": float(finding.factor),
-            "mcse": float(finding.mcse),
-            "bound": finding.bound,
-            "factor_bound": finding.factor_bound,
-            "prior_mcse": float(finding.prior_mcse),
-            "log10_bayes_factor": float(finding.log10_factor),
-            "log10_mcse": float(finding.log10_mcse),
+            key.format(evidence.null): np.asarray(getattr(finding, name)).item()
+            for name, key in FIGURES.items()
         }
         yield {name: str(label) for name, label in cell.items()}, figures
 

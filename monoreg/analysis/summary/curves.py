@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from monoreg.survival.people import common_start
 from ..columns import all_places, places, term_columns
 from ..effects import contrast, standardize
 from ..intervals import describe
+from ..levels import cells
 from ..references import reference_of
 from ..spans import (
     acts_alone,
@@ -104,17 +104,18 @@ def _tables(
 ) -> list[dict[str, Any]]:
     """One table, or one per level of `by`."""
     groups = {str(name): effect[name].to_numpy().tolist() for name in effect.dims[3:]}
+    answers = {"effect": effect} if mean is None else {"mean": mean, "effect": effect}
+    intervals = {name: iter(_intervals(answer)) for name, answer in answers.items()}
     tables = []
-    for cell in product(*(range(len(levels)) for levels in groups.values())):
-        rows = [{"value": value} for value in at]
-        for name, answer in (("mean", mean), ("effect", effect)):
-            if answer is not None:
-                for row, interval in zip(rows, _intervals(answer, cell), strict=True):
-                    row[name] = interval
+    for cell in cells(groups):
+        rows = [
+            {"value": value} | {name: next(each) for name, each in intervals.items()}
+            for value in at
+        ]
         tables.append(
             {
                 "axis": column,
-                "group": {by: str(groups[by][n]) for by, n in zip(groups, cell, strict=True)},
+                "group": {by: str(level) for by, level in cell.items()},
                 "mean": None if mean is None else mean.name,
                 "mean_scale": None if mean is None else mean.attrs["scale"],
                 "effect_of": None,
@@ -128,9 +129,10 @@ def _tables(
     return tables
 
 
-def _intervals(answer: xr.DataArray, cell: tuple[int, ...]) -> list[Any]:
-    draws = answer.isel(dict(zip(answer.dims[3:], cell, strict=True))).to_numpy()
-    return describe(draws.reshape(-1, draws.shape[2]), LEVEL).to_dict("records")
+def _intervals(answer: xr.DataArray) -> list[Any]:
+    """At each value in turn, level by level."""
+    draws = np.moveaxis(answer.to_numpy(), 2, -1)
+    return describe(draws.reshape(math.prod(draws.shape[:2]), -1), LEVEL).to_dict("records")
 
 
 def _rounded(values: Array) -> Array:

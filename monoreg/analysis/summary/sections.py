@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +19,13 @@ from ..captions import equations, shown
 from ..evidence import Finding
 from ..interaction import in_words
 from ..numerals import number
-from .content import Record
+from .content import FIGURES, Record
 from .design import design_facts
+from .excerpts import by_kind, excerpt
 
-_MOST_INTERACTIONS, _LONGEST_ARRAY = 6, 6
+_MOST_INTERACTIONS, _LONGEST_ARRAY, _MOST_CURVES, _MOST_FINDINGS = 6, 6, 12, 4
+_STRONG = 10
+"""A Bayes factor."""
 _DIRECTIONS = {"increasing": "non-decreasing", "decreasing": "non-increasing"}
 _SHAPES = {
     "either": "monotone, in either direction",
@@ -43,7 +48,7 @@ def sections(summary: Record) -> list[Section]:
     found = [
         *_warnings(summary),
         Section("Model", rows=list(_facts(summary))),
-        *(_curve(curve, summary, interval) for curve in summary["curves"]),
+        *_curves(summary, interval),
         _trend(summary["trend"]),
         _directions(summary["directions"]),
         _turns(summary["turns"], interval),
@@ -121,6 +126,41 @@ def _outcome(outcome: Record) -> str:
     return words
 
 
+def _curves(summary: Record, interval: str) -> Iterator[Section]:
+    for levels in by_kind(summary["curves"], _curve_title).values():
+        if len(levels) > _MOST_CURVES:
+            yield _spread_of_curves(levels, summary["effect"]["scale"])
+        else:
+            yield from (_curve(curve, summary, interval) for curve in levels)
+
+
+def _curve_title(curve: Record) -> str:
+    if of := curve["effect_of"]:
+        step = f"{shown(of['at'])} against {shown(curve['reference'])}"
+        return f"Effect of {of['column']} = {step}, along {curve['axis']}"
+    return f"Curve of {curve['axis']}"
+
+
+def _spread_of_curves(levels: list[Record], effect: str) -> Section:
+    """One table for many levels of `by`."""
+    first, by = levels[0], " and ".join(levels[0]["group"])
+    medians = [[row["effect"]["median"] for row in curve["rows"]] for curve in levels]
+    spreads = np.quantile(medians, [0, 0.25, 0.5, 0.75, 1], axis=0, method="nearest").T
+    values = _values([row["value"] for row in first["rows"]])
+    rows = [[value, *map(number, spread)] for value, spread in zip(values, spreads, strict=True)]
+    header = [first["axis"], "least", "lower quartile", "median", "upper quartile", "greatest"]
+    against = (
+        "" if first["effect_of"] else f" against {equations({first['axis']: first['reference']})}"
+    )
+    note = (
+        f"This is how the posterior median of the {effect}{against} varies among the levels. "
+        "contrast() gives each level's, with its interval."
+    )
+    return Section(
+        f"{_curve_title(first)}, in {len(levels):,} levels of {by}", header, rows, [note]
+    )
+
+
 def _curve(curve: Record, summary: Record, interval: str) -> Section:
     rows, mean, effect = curve["rows"], curve["mean"], summary["effect"]["scale"]
     header, notes = [curve["axis"]], []
@@ -155,11 +195,7 @@ def _curve(curve: Record, summary: Record, interval: str) -> Section:
         for row in rows
     ]
     columns += zip(*effects, strict=True)
-    title = "Curve of"
-    if of := curve["effect_of"]:
-        step = f"{shown(of['at'])} against {shown(curve['reference'])}"
-        title = f"Effect of {of['column']} = {step}, along"
-    title += f" {_subject(curve['axis'], curve['group'])} (posterior medians)"
+    title = f"{_subject(_curve_title(curve), curve['group'])} (posterior medians)"
     return Section(title, header, list(zip(*columns, strict=True)), notes)
 
 
@@ -167,14 +203,30 @@ def _trend(trends: list[Record]) -> Section:
     def name(trend: Record) -> str:
         return " times ".join(filter(None, [trend["axis"] or "all together", trend["times"]]))
 
-    rows = [[_subject(name(trend), trend["group"]), *_evidence(trend, "flat")] for trend in trends]
+    kept, cut = excerpt(trends, name, itemgetter("prob_flat"))
+    rows = [[_subject(name(trend), trend["group"]), *_evidence(trend, "flat")] for trend in kept]
     header = ["", "Pr(flat)", "prior Pr(flat)", "Bayes factor for a trend", "Monte Carlo error"]
-    return Section("Evidence for a trend", header, rows, _bounds(trends, "flat"))
+    notes = [
+        f"For {subject}, these are the strongest of {len(levels):,} levels, of which "
+        f"{sum(each['bayes_factor'] > _STRONG for each in levels):,} have a Bayes factor above "
+        f"{_STRONG}. trend() gives all."
+        for subject, levels in cut.items()
+    ]
+    return Section("Evidence for a trend", header, rows, [*_bounds(kept, "flat"), *notes])
 
 
 def _directions(terms: list[Record]) -> Section:
-    rows = [[t["term"], f"{t['prob_rising']:.3f}", f"{t['prob_falling']:.3f}"] for t in terms]
-    return Section("Direction", ["", "Pr(rising)", "Pr(falling)"], rows)
+    kept, cut = excerpt(
+        terms,
+        lambda term: _stem(term["term"]),
+        lambda term: -max(term["prob_rising"], term["prob_falling"]),
+    )
+    rows = [[t["term"], f"{t['prob_rising']:.3f}", f"{t['prob_falling']:.3f}"] for t in kept]
+    notes = [
+        f"For {label}, these are the clearest of {len(levels):,} levels. trend() gives all."
+        for label, levels in cut.items()
+    ]
+    return Section("Direction", ["", "Pr(rising)", "Pr(falling)"], rows, notes)
 
 
 def _turns(turns: list[Record], interval: str) -> Section:
@@ -183,15 +235,20 @@ def _turns(turns: list[Record], interval: str) -> Section:
             return limits["median"], f"{limits['lower']} to {limits['upper']}"
         return ("none", "") if math.isnan(limits["median"]) else _estimate(limits)
 
+    kept, cut = excerpt(turns, itemgetter("axis"), itemgetter("prob_monotone"))
     rows = [
         [
             _subject(turn["axis"], turn["group"]),
             *point(turn["point"]),
             *_evidence(turn, "monotone")[:3],
         ]
-        for turn in turns
+        for turn in kept
     ]
-    notes = _bounds(turns, "monotone")
+    notes = _bounds(kept, "monotone") + [
+        f"For {axis}, these are the likeliest to turn of {len(levels):,} levels. turn() and "
+        "turning_point() give all."
+        for axis, levels in cut.items()
+    ]
     if turns:
         notes.append(
             "A curve that goes one way has its turning point at an end. The Bayes factor is "
@@ -218,18 +275,7 @@ def _interactions(pairs: list[Record]) -> Section:
 
 
 def _evidence(record: Record, null: str) -> list[str]:
-    figures = [
-        f"prob_{null}",
-        f"prior_prob_{null}",
-        "bayes_factor",
-        "mcse",
-        "bound",
-        "factor_bound",
-        "prior_mcse",
-        "log10_bayes_factor",
-        "log10_mcse",
-    ]
-    return Finding(*(record[figure] for figure in figures)).words()
+    return Finding(**{name: record[key.format(null)] for name, key in FIGURES.items()}).words()
 
 
 def _bounds(records: list[Record], null: str) -> list[str]:
@@ -252,11 +298,15 @@ def _coefficients(summary: Record, interval: str) -> Section:
                 cells += _estimate({k: np.exp(estimate[k]) for k in ("median", "lower", "upper")})
         return cells + [""] * (len(header) - len(cells))
 
+    kept, cut = excerpt(summary["coefficients"], lambda estimate: _stem(estimate["name"]))
     rows = [
         *map(row, filter(None, [summary["intercept"]])),
-        *(row(estimate, has_ratios) for estimate in summary["coefficients"]),
+        *(row(estimate, has_ratios) for estimate in kept),
     ]
-    notes = []
+    notes = [
+        f"These are the first of {len(own):,} coefficients of {stem}. posterior['beta'] has all."
+        for stem, own in cut.items()
+    ]
     if summary["coefficients"] and summary["intercept"]:
         notes.append("The intercept is for covariates of 0, at the low-risk end of any axis.")
     if summary["smooths"] and summary["intercept"]:
@@ -270,11 +320,8 @@ def _coefficients(summary: Record, interval: str) -> Section:
 
 
 def _parameters(summary: Record, interval: str) -> Section:
-    def array(parameter: Record) -> str:
-        return parameter["name"].partition("[")[0]
-
-    sizes = Counter(map(array, summary["parameters"]))
-    shown = (each for each in summary["parameters"] if sizes[array(each)] <= _LONGEST_ARRAY)
+    sizes = Counter(_stem(each["name"]) for each in summary["parameters"])
+    shown = (each for each in summary["parameters"] if sizes[_stem(each["name"])] <= _LONGEST_ARRAY)
     rows = [[each["name"], *_estimate(each)] for each in shown]
     notes = [
         f"The {size} values of {name} are in posterior[{name!r}]."
@@ -306,12 +353,24 @@ def _sampling(summary: Record) -> Section:
 
 
 def _findings(summary: Record) -> Section:
-    if messages := [
-        NOT_CONVERGED if finding["kind"] == "convergence" else finding["message"]
-        for finding in summary["findings"]
-    ]:
+    kept, cut = excerpt(
+        summary["findings"], itemgetter("kind"), most=_MOST_FINDINGS + 1, keep=_MOST_FINDINGS
+    )
+    messages = [
+        NOT_CONVERGED if each["kind"] == "convergence" else each["message"] for each in kept
+    ]
+    messages += [
+        f"check() has {len(own) - _MOST_FINDINGS:,} more findings of the kind {kind!r}."
+        for kind, own in cut.items()
+    ]
+    if messages:
         return Section("Checks", notes=messages, is_warning=True)
     return Section("Checks", notes=[] if summary["prior_only"] else ["No problem was found."])
+
+
+def _stem(name: str) -> str:
+    """Without its levels or indices, as in `C(g):z` for `C(g)[T.b]:z`."""
+    return re.sub(r"\[.*?\](?=:|$)", "", name, flags=re.DOTALL)
 
 
 def _subject(name: str, group: dict[str, str]) -> str:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
-from itertools import count
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,11 +14,18 @@ from monoreg.protocols import Ranges
 from monoreg.results.result import Result
 
 from ..fitting import blas_limit
+from .costs import sweep_cost
 from .runs import Runner
 from .variants import Function, cut, with_functions
 
-_FIRST_BATCH, _MOST_DRAWS = 4000, 256_000
+_USUAL_BATCH, _MOST_DRAWS = 4000, 250_000
+_BATCH_SIZES = 2 ** np.arange(-1, 6, 0.5)
+"""As multiples of the usual one. They are few, so that questions share their batches."""
 _FEWEST_APART, _MOST_APART = 600, 4000
+_BATCHES_BUDGET, _APART_BUDGET = 5e9, 3e8
+"""In rough nanoseconds: for the batches of one question, and for the draws of one stretch."""
+
+T = 600, 4000
 _BATCHES_BUDGET, _APART_BUDGET = 5e9, 1.5e8
 """In rough nanoseconds: for the batches after the first, and for the draws of one stretch."""
 
@@ -31,9 +37,9 @@ class Reruns:
         self._problem, self._runner = result.problem, Runner.of(result)
         self._known: dict[Any, Any] = {}
 
-    @property
+    @cached_property
     def draw_cost(self) -> float:
-        return self._runner.draw_cost
+        return sweep_cost(self._problem) * self._runner.thinning
 
     def _once(self, purpose: Any, make: Callable[[int], T]) -> T:
         """`make` takes a seed."""
@@ -42,13 +48,15 @@ class Reruns:
                 self._known[purpose] = make(self._runner.seed_for(purpose))
         return self._known[purpose]
 
-    def more_draws(self) -> Iterator[Samples]:
-        for number in count():
-            size = min(_FIRST_BATCH, self._runner.fitted_draws) * 2**number
-            if number and 2 * size > min(_MOST_DRAWS, _BATCHES_BUDGET / self.draw_cost):
-                return
-            run = partial(self._runner.fit, self._problem, size)
-            yield self._once(("more", number), run).samples
+    def more_draws(self, missing: Callable[[], float]) -> Iterator[Samples]:
+        usual = min(_USUAL_BATCH, self._runner.fitted_draws)
+        unused = [round(usual * multiple) for multiple in _BATCH_SIZES]
+        room = max(min(_MOST_DRAWS, _BATCHES_BUDGET / self.draw_cost), usual)
+        while (wanted := missing()) > 0 and (sizes := [size for size in unused if size <= room]):
+            size = next((size for size in sizes if size >= wanted), sizes[-1])
+            unused.remove(size)
+            room -= size
+            yield self._once(("more", size), partial(self._runner.fit, self._problem, size)).samples
 
     def informs(self, ranges: Mapping[int, Ranges]) -> bool:
         return any(

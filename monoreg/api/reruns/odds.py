@@ -39,7 +39,7 @@ and the log likelihood turns convex. The pull must outweigh that, or the chains 
 _OFTEN, _TOO_OFTEN = 0.04, 0.9
 _ERROR, _ERROR_SHARE, _MOST_REPEATS = 0.08, 0.005, 12
 """Allowed in the loss and in the counted log odds: the first, or that share of the loss."""
-_QUICK_BUDGET, _BUDGET = 20e9, 1000e9
+_QUICK_BUDGET, _BUDGET = 4e9, 1000e9
 """For the walk, in rough nanoseconds."""
 
 

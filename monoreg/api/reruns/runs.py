@@ -15,8 +15,6 @@ from ..fit import Fit
 from ..running import run
 from ..targets import target_of
 
-# In rough nanoseconds per sweep of one function.
-_SWEEP_COST, _ROW_COST, _COLUMN_COST, _EFFECT_COST = 10_000, 4, 0.5, 100
 _FEWEST_PER_CHAIN = 250
 _MOST_SLOWING, _FEWEST_SWEEPS = 3, 2000
 """The parts of a cut surface can trade the other axes' effects so slowly that thinning would grow
@@ -30,19 +28,12 @@ class Runner:
     """For each imputed table."""
     fitted_draws: int
     thinning: int
-    draw_cost: float
-    """In rough nanoseconds, from sizes alone."""
 
     @classmethod
     def of(cls, result: Result) -> Runner:
-        model, (chains, draws) = result.model, result.samples.shape
-        tables = max(len(model.imputed), 1)
-        rows = len(model.data) / tables * (_ROW_COST + _COLUMN_COST * model.design_width)
-        effects = _EFFECT_COST * sum(term.size for term in model.gaussian_terms)
-        sweep = max(len(model.terms), 1) * (_SWEEP_COST + rows + effects)
+        (chains, draws), tables = result.samples.shape, max(len(result.model.imputed), 1)
         fitted = chains * max(draws, _FEWEST_PER_CHAIN)
-        thinning = int(result.statistics.thinning)
-        return cls(result.seed, chains // tables, fitted, thinning, sweep * thinning)
+        return cls(result.seed, chains // tables, fitted, int(result.statistics.thinning))
 
     def seed_for(self, purpose: object) -> int:
         return derive_seed(self.seed, "rerun", repr(purpose), 0)
