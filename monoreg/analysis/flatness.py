@@ -132,7 +132,7 @@ def _log_odds(result: Result, ranges: Mapping[int, Ranges], quick: bool) -> Esti
     if flat.mean() > 0.5:
 
         def missing() -> float:
-            return len(flat) * (2 * _FEW_DRAWS / max(np.count_nonzero(~flat), 1) - 1)
+            return len(flat) * (2 * _FEW_DRAWS / max(int(np.sum(~flat)), 1) - 1)
 
         for samples in reruns.more_draws(missing):
             flat = np.append(flat, result.problem.is_flat(samples, ranges))

@@ -94,7 +94,7 @@ def test_many_levels_are_summarised_in_a_page(quick, table):
     assert len(summary["curves"]) == len(summary["trend"]) == 40
     assert len(text.splitlines()) < 120
     assert "the strongest of 40 levels" in text
-    assert "the first of 39 coefficients of g" in text
+    assert "the first of 39 coefficients of C(g)" in text
     assert "\n  age " in text
     last = summary["curves"][-1]
     ratios = fit.contrast("dose", last["rows"][-1]["value"], last["reference"])

@@ -80,7 +80,7 @@ def newton_steps(result: Result, scores: Scores, binned: list[Bins]) -> list[Ste
     curvature[np.diag_indices_from(curvature)] += ridge
     covariance = np.linalg.inv(curvature)
     shifts = covariance @ gradient
-    dispersion = _dispersion(result, scores, binned, shifts @ gradient)
+    dispersion = _dispersion(result, scores, binned, float(shifts @ gradient))
     covariance = dispersion * (covariance + covariance.T) / 2
     edges = np.cumsum([0, *(bins.size for bins in binned)])
     spans = map(slice, edges, edges[1:])

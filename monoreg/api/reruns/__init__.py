@@ -25,10 +25,6 @@ _FEWEST_APART, _MOST_APART = 600, 4000
 _BATCHES_BUDGET, _APART_BUDGET = 5e9, 3e8
 """In rough nanoseconds: for the batches of one question, and for the draws of one stretch."""
 
-T = 600, 4000
-_BATCHES_BUDGET, _APART_BUDGET = 5e9, 1.5e8
-"""In rough nanoseconds: for the batches after the first, and for the draws of one stretch."""
-
 T = TypeVar("T")
 
 
