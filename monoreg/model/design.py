@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Literal
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import astuple, field, frozen
 
 from monoreg.protocols import Array, Indices, Mask, Slots
 
@@ -25,6 +25,11 @@ class Membership:
     def rows(self, level: int) -> Indices:
         order, ordered = self._sorted
         return order[ordered.searchsorted(level) : ordered.searchsorted(level, "right")]
+
+    @cached_property
+    def present(self) -> frozenset[int]:
+        """The levels that have rows."""
+        return frozenset((np.flatnonzero(np.bincount(self.levels + 1)) - 1).tolist())
 
     @cached_property
     def _sorted(self) -> tuple[Indices, Indices]:
@@ -84,7 +89,9 @@ class Placement:
         for _, run in groupby(placements, lambda each: (each.membership, id(each._positions))):
             siblings = list(run)
             taken = siblings[0].take(rows)
-            yield from (evolve(taken, level=each.level) for each in siblings)
+            positions, membership, _, origins, times = astuple(taken, recurse=False)
+            for each in siblings:
+                yield Placement(positions, membership, each.level, origins, times)
 
 
 @frozen(eq=False)

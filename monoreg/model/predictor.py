@@ -105,6 +105,8 @@ def add_terms(
     """
     for term in terms:
         placement = design.placements[term]
+        if placement.level not in placement.membership.present:
+            continue
         if placement not in _known_runs:
             _known_runs[placement] = _runs(problem.model.terms[term].domain, placement)
         if runs := _known_runs[placement]:
