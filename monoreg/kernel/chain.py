@@ -18,7 +18,7 @@ from . import buffers, sweep
 from .callbacks import Callbacks
 from .pinned import Pinned
 from .posterior import log_prior_change
-from .schedule import Schedule, of_stage
+from .schedule import Schedule
 from .state import MOVE, STATUS, Data, Function, Records, State
 from .target import Current, Target
 from .working import Working
@@ -39,7 +39,6 @@ class Chain(ChainView):
         self._problem, self._schedule, self._stop = problem, schedule, stop
         self._target, self._coordinates = target.for_chain(), target.rows.coordinates
         self._callbacks = Callbacks()
-        self._tables: dict[tuple[Any, ...], Records] = {}
         self._tallies: list[tuple[str, str, Any]] = []
         self.status = np.zeros(1, STATUS)
         self.parameters = np.zeros(len(target.likelihood.parameter_names))
@@ -59,8 +58,6 @@ class Chain(ChainView):
             for entry in entries
             if entry.move.stage == "exact"
         ]
-        for part, _ in of_functions:  # so that `calls_python` knows of them
-            self._move_table(part, "working")
         self._exact = self._callbacks.python(self._run_exact_moves) if self._exact_steps else 0
         self._kept = buffers.kept(self._coordinates.size + len(self.spreads) + len(self.parameters))
 
@@ -78,11 +75,10 @@ class Chain(ChainView):
         self._tallies.append((part.name, name, record))
         return record
 
-    def _move_table(self, part: Part, stage: str, information: float = 0.0) -> Records:
-        entries = of_stage(self._schedule[self._problem.parts.index(part)], stage, information)
-        if (key := (part, *map(id, entries))) in self._tables:
-            return self._tables[key]
-        table = self._tables[key] = np.zeros(len(entries), MOVE)
+    def _move_table(self, part: Part, stage: str) -> Records:
+        scheduled = self._schedule[self._problem.parts.index(part)]
+        entries = [entry for entry in scheduled if entry.move.stage == stage]
+        table = np.zeros(len(entries), MOVE)
         weights = np.cumsum([entry.weight for entry in entries])
         for record, entry, weight in zip(table, entries, weights, strict=True):
             record.pointer = self._step_pointer(part, entry.move.stepper(part))
@@ -102,6 +98,7 @@ class Chain(ChainView):
             ),
             begin=self._step_pointer(part, program.begin),
             admits=self._step_pointer(part, program.admits),
+            moves=self._move_table(part, "working"),
             prior_moves=self._move_table(part, "prior"),
         )
 
@@ -127,11 +124,9 @@ class Chain(ChainView):
 
     def adopt(self, working: Working, plan: Records, *, corrected: bool) -> None:
         """Use this working likelihood and plan from now on, and count acceptances afresh."""
-        functions, deviations = buffers.refit(self._functions, self._problem.programs, working)
-        self._functions = [
-            each._replace(moves=self._move_table(part, "working", each.block.weight.sum()))
-            for each, part in zip(functions, self._problem.parts, strict=False)
-        ]
+        self._functions, deviations = buffers.refit(
+            self._functions, self._problem.programs, working
+        )
         choleskys = [each.cholesky(data) for each, data in working.eliminated]
         self.plan = plan.copy()
         laws = self._gaussian.laws

@@ -14,7 +14,7 @@ from monoreg.model.samples import Samples
 
 from . import tuning
 from .elimination import Elimination
-from .schedule import Schedule, of_stage
+from .schedule import Schedule
 from .state import COEFFICIENTS, EFFECTS, FUNCTION, LEVELS, SPREAD, UPDATE, Records
 from .target import Target
 from .working import Working
@@ -70,7 +70,7 @@ class Plan:
         *functions, coefficients = (
             any(entry.move.stage == "working" for entry in moves) for moves in schedule
         )
-        self._schedule, self._target, self._joint = schedule, target, joint
+        self._target, self._joint = target, joint
         coordinates = target.rows.coordinates
         fixed = range(coordinates.intercept, coordinates.size)
         self._functions = [
@@ -218,10 +218,7 @@ class Plan:
         n_axes, n_points = own.points.values.shape
         if not own.coarsened:  # such a prior's moves touch few of the points
             n_points = min(n_points, 128) if n_axes == 1 else n_points // 3
-        usual = 300 + 3 * function.draw_length + n_points * (0.9 + 0.05 * len(own.loadings))
-        moves = of_stage(self._schedule[function.number], "working", own.weight.sum())
-        total = sum(entry.weight * entry.move.cost for entry in moves)
-        return usual * total / sum(entry.weight for entry in moves)
+        return 400 + 3 * function.draw_length + n_points * (0.9 + 0.05 * len(own.loadings))
 
     def _costs(self, working: Working) -> tuple[np.ndarray, Records]:
         """Of each update, per sweep."""

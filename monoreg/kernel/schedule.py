@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from monoreg.errors import InputError, listing
@@ -22,12 +22,6 @@ class Scheduled(NamedTuple):
 
 Schedule = tuple[tuple[Scheduled, ...], ...]
 """Moves for each of `Problem.parts`."""
-
-
-def of_stage(moves: Sequence[Scheduled], stage: str, information: float = 0.0) -> list[Scheduled]:
-    """Those that are worth running where a function's working weights add up to `information`."""
-    staged = [entry for entry in moves if entry.move.stage == stage]
-    return [entry for entry in staged if entry.move.least_information <= information] or staged
 
 
 def _scheduled(choices: Any) -> list[Scheduled]:

@@ -14,7 +14,7 @@ from monoreg.priors.increments.moves import (
 from monoreg.priors.ramps.moves import (
     RampsBirthDeath,
     RampsHeights,
-    RampsRefit,
+    RampsNudge,
     RampsReshape,
     RampsScale,
     RampsSplitMerge,
@@ -41,7 +41,7 @@ def monoreg_moves() -> dict[str, type]:
         "increments_shift": IncrementsShift,
         "ramps_birth_death": RampsBirthDeath,
         "ramps_heights": RampsHeights,
-        "ramps_refit": RampsRefit,
+        "ramps_nudge": RampsNudge,
         "ramps_reshape": RampsReshape,
         "ramps_scale": RampsScale,
         "ramps_split_merge": RampsSplitMerge,

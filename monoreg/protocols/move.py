@@ -77,10 +77,6 @@ class Move(Protocol):
     stage: ClassVar[Literal["working", "prior", "exact"]]
     needs: ClassVar[frozenset[str]] = frozenset()
     """What else the move needs from the state. The kernel can offer "poisson_form"."""
-    cost: ClassVar[float] = 1.0
-    """Of a "working" step, counted in usual ones, for planning a sweep."""
-    least_information: ClassVar[float] = 0.0
-    """Beside other "working" moves, it runs only where `block.weight` adds up to this much."""
 
     @abstractmethod
     def applies_to(self, part: Part) -> bool:

@@ -76,6 +76,8 @@ def _rises(
 ) -> Mask:
     """Per shape, whether it varies along an axis between two positions."""
     lead, own, shares = shapes[:, 0], shapes[:, axis + 1], shapes[:, 1:]["weight"]
+    if np.all(low == 0) and np.all(high == 1):
+        return np.asarray(own["weight"] > 0)
     follows_lead = (np.count_nonzero(shares, axis=1) > 1) & (lead["form"] > EITHER)
     ramps = np.where(follows_lead, lead, own)
     knee = np.where(own["weight"] > 0, own["knee"], 0)

@@ -61,6 +61,12 @@ def reach_of(reach: Any, knee: Any, least_reach: float) -> Any:
 
 
 @jit(inline=True)
+def ends_of(ramp: Any, law: Any) -> tuple[float, float]:
+    reach = reach_of(ramp.reach, ramp.knee, law.least_reach)
+    return max(ramp.centre - reach, 0.0), 1.0 if law.convex else min(ramp.centre + reach, 1.0)
+
+
+@jit(inline=True)
 def bent(risen: Any, left: Any, odds: Any) -> Any:
     return risen / (risen + odds * left)
 
@@ -70,8 +76,7 @@ def _apply(
     ramp: Any, law: Any, source: Array, keep: float, scale: float, add: float, out: Array
 ) -> None:
     """out = keep * out + (scale * out + add) * ramp(source), which serves every form."""
-    convex, reach = law.convex, reach_of(ramp.reach, ramp.knee, law.least_reach)
-    start, end = max(ramp.centre - reach, 0.0), 1.0 if convex else min(ramp.centre + reach, 1.0)
+    convex, (start, end) = law.convex, ends_of(ramp, law)
     steepness = 1.0 / max(end - start, 1e-14)
     if ramp.curve == STRAIGHT or end == start:
         for point in range(len(out)):

@@ -156,7 +156,7 @@ class Ramps(FunctionPrior):
             capacity=layout.HEADER_LENGTH + self._slots * shape_length,
             settings=self._settings(domain),
             begin=working.begin,
-            scratch=partial(working.scratch_length, self._slots),
+            scratch=partial(working.scratch_length, self._slots, domain.n_axes),
             coarsen=True,
         )
 
@@ -169,11 +169,11 @@ class Ramps(FunctionPrior):
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str | Move, float]]:
         return [
-            ("ramps_birth_death", 0.35),
-            ("ramps_reshape", 0.7),
-            ("ramps_heights", 0.12),
+            ("ramps_birth_death", 0.5),
+            ("ramps_reshape", 0.4),
+            ("ramps_nudge", 1.0),
+            ("ramps_heights", 0.1),
             ("ramps_scale", 1.0),
-            *[("ramps_refit", 0.08)] * (domain.n_axes == 1),
             *[("ramps_split_merge", 0.1)] * (domain.n_axes > 1),
             *[("ramps_turn", 0.12)] * (not all(domain.monotone)),
         ]

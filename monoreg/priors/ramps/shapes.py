@@ -8,7 +8,7 @@ from typing import Any
 from monoreg.compiled import jit, random_index
 from monoreg.protocols import Array, Rng
 
-from .layout import BENT, LEDGE, N_FORMS, SIGMOID, STRAIGHT, Shape
+from .layout import BENT, EITHER, LEDGE, N_FORMS, SIGMOID, STRAIGHT, Shape
 from .scales import ARM_SHARES, BOTH, LEFT, RIGHT
 from .settings import law_of, log_scale_of
 
@@ -29,6 +29,16 @@ def draw_ramp(ramp: Any, law: Any, rng: Rng) -> None:
     ramp.reach = law.least_reach + (law.most_reach - law.least_reach) * rng.random()
     ramp.ranked = rng.random() < law.ranked_share
     draw_curve(ramp, law, rng)
+
+
+@jit(inline=True)
+def is_in_prior(ramp: Any, law: Any) -> bool:
+    return bool(0.0 < ramp.centre < 1.0 and law.least_reach < ramp.reach < law.most_reach)
+
+
+@jit(inline=True)
+def is_step(ramp: Any) -> bool:
+    return bool(ramp.reach < 0.0 and ramp.knee == 0.0)
 
 
 @jit
@@ -89,6 +99,12 @@ def order_of(shape: Shape) -> int:
     for axis in range(1, len(shape)):
         order += shape[axis].weight > 0.0
     return order
+
+
+@jit(inline=True)
+def is_led(shape: Shape) -> bool:
+    """Whether its outermost ramp is the lead's."""
+    return bool(order_of(shape) > 1 and shape[0].form > EITHER)
 
 
 @jit(inline=True)

@@ -34,12 +34,12 @@ from .settings import law_of
 # The ridge, as a multiple of the heights' prior precision, and its least share of the weight.
 _RIDGE, _LEAST_RIDGE = 0.5, 1e-7
 _FINEST_STEP = 7e-4  # about the gap between knots, where those are as many as they can be
-_SQUARES, _VECTORS = 4, 4
+_SQUARES, _VECTORS, PIVOTS = 4, 4, 8
 # Rows of `Basis.directions`. With NumPy's integers, numba does not compile a function for each.
 FIRST, SECOND = np.int64(0), np.int64(1)
 _TUNING = record(
     "ridge",
-    "log_sharpness",  # how much finer than the axis the likelihood may resolve a ramp's ends
+    "log_sharpness",  # how much finer than the axis the likelihood may resolve a turn
     "step_size",  # and how closely it may place a step
 )
 
@@ -64,6 +64,8 @@ class Basis(NamedTuple):
     """The heights once a shape has been withdrawn along its line."""
     spare: Array
     work: Array
+    pivots: Array
+    """Room for `moves.midpoints`."""
 
 
 class Line(NamedTuple):
@@ -75,8 +77,9 @@ class Line(NamedTuple):
     high: float
 
 
-def scratch_length(slots: int, points: int, loadings: int) -> int:
-    return slots * (points + loadings + _SQUARES * slots + _VECTORS) + 2 * points
+def scratch_length(slots: int, n_axes: int, points: int, loadings: int) -> int:
+    basis = slots * (points + loadings + _SQUARES * slots + _VECTORS) + 2 * points
+    return basis + PIVOTS * (2 * n_axes + 4)
 
 
 @jit(inline=True)
@@ -111,6 +114,7 @@ def basis_of(block: Block) -> Basis:
         vectors[2],
         vectors[3],
         scratch[: 2 * n_points],
+        scratch[columns.size + squares.size + slots * n_loadings :],
     )
 
 

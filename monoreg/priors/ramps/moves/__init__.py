@@ -2,7 +2,7 @@
 
 from .birth_death import RampsBirthDeath
 from .heights import RampsHeights
-from .refit import RampsRefit
+from .nudge import RampsNudge
 from .reshape import RampsReshape
 from .scale import RampsScale
 from .split_merge import RampsSplitMerge
@@ -11,7 +11,7 @@ from .turn import RampsTurn
 __all__ = [
     "RampsBirthDeath",
     "RampsHeights",
-    "RampsRefit",
+    "RampsNudge",
     "RampsReshape",
     "RampsScale",
     "RampsSplitMerge",

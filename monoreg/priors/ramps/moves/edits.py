@@ -17,6 +17,7 @@ from monoreg.priors.ramps.working import (
     FIRST,
     SECOND,
     Basis,
+    Line,
     advance_along,
     aim,
     draw_on,
@@ -70,17 +71,29 @@ def remove(block: Block, basis: Basis, count: int, slot: int, least: float) -> f
 
 
 @jit(inline=True)
-def replace(block: Block, basis: Basis, count: int, slot: int, least: float, rng: Rng) -> float:
+def compare(block: Block, basis: Basis, count: int, slot: int) -> tuple[float, Line]:
+    """The log ratio for putting the candidate in a shape's place, and the candidate's line."""
     measure(block, basis, count)
     withdraw(basis, count, slot)
     aim(basis, count, count, slot, SECOND)
     old, new = line_through(basis, count, FIRST), line_through(basis, count + 1, SECOND)
-    log_ratio = log_mass(new) - log_mass(old)
+    return log_mass(new) - log_mass(old), new
+
+
+@jit(inline=True)
+def exchange(basis: Basis, count: int, slot: int, height: float) -> None:
+    """Put it there, after `compare`."""
+    advance_along(basis, count + 1, SECOND, height)
+    exclude(basis, count, slot)
+    include(basis, count, SECOND)
+    move_last(basis, count, slot)
+
+
+@jit(inline=True)
+def replace(block: Block, basis: Basis, count: int, slot: int, least: float, rng: Rng) -> float:
+    log_ratio, line = compare(block, basis, count, slot)
     if log_ratio > least:
-        advance_along(basis, count + 1, SECOND, draw_on(new, rng))
-        exclude(basis, count, slot)
-        include(basis, count, SECOND)
-        move_last(basis, count, slot)
+        exchange(basis, count, slot, draw_on(line, rng))
     return log_ratio
 
 

@@ -6,26 +6,16 @@ import math
 from typing import Any
 
 from monoreg.compiled import jit
+from monoreg.priors.ramps.shapes import is_step
 from monoreg.priors.ramps.working import Basis
 from monoreg.protocols import Rng
 
-_WIDEST = 3.0  # the log of how much bolder than `Basis.tuning.step_size` a slide may be
 _NEARBY_SHARE = 0.5
 
 
-@jit(inline=True)
-def is_step(ramp: Any) -> bool:
-    return ramp.reach < 0.0 and ramp.knee == 0.0
-
-
 @jit
-def vary_step(ramp: Any, law: Any, size: float, rng: Rng) -> float:
-    """Slide a step, or pass between a step and a very narrow ramp. Returns the log of prior times
-    proposal ratio."""
-    if rng.random() < 0.8:
-        ramp.centre += size * math.exp(_WIDEST * rng.random() ** 2) * rng.standard_normal()
-        is_sharp = ramp.reach < 2.0 * size and ramp.knee == 0.0
-        return 0.0 if is_sharp and 0.0 < ramp.centre < 1.0 else -math.inf
+def soften(ramp: Any, law: Any, size: float, rng: Rng) -> float:
+    """Pass between a step and a very narrow ramp. Returns the log of prior times proposal ratio."""
     if ramp.knee or law.least_reach == 0.0:
         return -math.inf
     was_step = ramp.reach < 0.0
