@@ -33,7 +33,7 @@ VARIANTS = {
     "ramps-busy": ("prior", Ramps(prob_null=0.1, alpha_shape=2, height=(3, 1)), {"terms": TWO}),
     **{
         f"{move}-joint": ("move", move, {"prior": JOINT, "terms": ["mono(x1, x2, x3)"]})
-        for move in ("ramps_reshape", "ramps_split_merge")
+        for move in ("ramps_reshape", "ramps_nudge", "ramps_split_merge")
     },
     "changepoints-even": ("prior", ChangePoints(spacing="even"), {"terms": TWO}),
     "changepoints-reject": ("prior", ChangePoints(monotonicity="reject"), {"terms": MIXED}),

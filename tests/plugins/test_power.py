@@ -9,8 +9,7 @@ from attrs import frozen
 from monoreg.compiled import jit, random_index
 from monoreg.priors.ramps.layout import STRAIGHT
 from monoreg.priors.ramps.moves import RampsReshape, reshape
-from monoreg.priors.ramps.moves.reshape import _nearby_bend
-from monoreg.priors.ramps.shapes import draw_curve, draw_ramp
+from monoreg.priors.ramps.shapes import draw_ramp, is_in_prior
 from monoreg.testing import CheckFailure, check_move
 from tests.plugins import compiled_toys
 from tests.plugins.toys import BirthDeath, Staircase
@@ -48,22 +47,19 @@ def test_finds_three_percent_in_a_compiled_move(fault, words):
         check_move(compiled_toys.Jump(), prior=compiled_toys.Stairs(**{fault: 1.03}))
 
 
-@jit(inline=True)
-def _steps_move_more_often(ramp, law, size, rng):
+@jit
+def _steps_move_more_often(ramp, law, step_size, rng):
     """Where a curved ramp would change its bend, a step moves an end."""
     pick = rng.random()
-    if pick < 0.35:
+    if pick < 0.43:
         draw_ramp(ramp, law, rng)
-    elif pick < 0.43:
-        draw_curve(ramp, law, rng)
-        ramp.ranked = rng.random() < law.ranked_share
     elif pick < 0.55 and ramp.curve != STRAIGHT and ramp.reach > 0.0:
-        ramp.bend = _nearby_bend(ramp.bend, law, size, rng)
+        ramp.bend = law.bend_sd * rng.standard_normal()
     else:
-        step = 0.4 * size * rng.standard_normal()
+        step = 0.4 * math.exp(-rng.random() ** 2) * rng.standard_normal()
         ramp.centre += step
         ramp.reach += step * (random_index(rng, 3) - 1)
-        if not (0.0 < ramp.centre < 1.0 and law.least_reach < ramp.reach < law.most_reach):
+        if not is_in_prior(ramp, law):
             return -math.inf
     return 0.0
 
@@ -71,7 +67,7 @@ def _steps_move_more_often(ramp, law, size, rng):
 @frozen
 class Unbalanced(RampsReshape):
     step = replanted(
-        reshape._step, _vary=replanted(reshape._vary, vary_ramp=_steps_move_more_often)
+        reshape._step, _vary=replanted(reshape._vary, _vary_ramp=_steps_move_more_often)
     )
 
 

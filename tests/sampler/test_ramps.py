@@ -8,8 +8,7 @@ from monoreg.compiled import jit
 from monoreg.model.predictor import anchored_values
 from monoreg.priors import Ramps
 from monoreg.priors.ramps import layout, shapes
-from monoreg.priors.ramps.moves.reshape import vary_ramp
-from monoreg.priors.ramps.moves.steps import vary_step
+from monoreg.priors.ramps.moves.steps import soften
 from monoreg.priors.ramps.settings import law_of
 from monoreg.protocols import Domain, Draws
 
@@ -59,25 +58,6 @@ def test_draws_that_are_called_additive_are(draws):
     assert np.abs(crossed).max() < 1e-9
 
 
-@jit
-def crossings(ramps, settings, count, rng):
-    """How often one proposal from the prior turns a step into a ramp, and a ramp into a step."""
-    ramp, law, widened, narrowed = ramps[0], law_of(settings), 0, 0
-    for _ in range(count):
-        shapes.draw_ramp(ramp, law, rng)
-        was_step = ramp.reach <= 0
-        if vary_ramp(ramp, law, 1.0, rng) == 0:
-            widened += was_step and ramp.reach > 0
-            narrowed += not was_step and ramp.reach <= 0
-    return widened, narrowed
-
-
-def test_steps_and_ramps_turn_into_each_other_equally_often():
-    settings, rng = Ramps().program(DOMAIN).settings, np.random.default_rng(1)
-    widened, narrowed = crossings(np.zeros(1, layout.RAMP), settings, 10_000_000, rng)
-    assert abs(widened - narrowed) < 4 * np.sqrt(widened + narrowed)
-
-
 def test_splits_and_merges_keep_the_share_of_shapes_on_each_number_of_axes():
     rng = np.random.default_rng(1)
     prior = Ramps(prob_null=0.05, alpha_shape=10, joint_share=0.6)
@@ -107,7 +87,7 @@ def narrowings(ramps, settings, count, rng):
     for _ in range(count):
         shapes.draw_ramp(ramp, law, rng)
         was_step = ramp.reach < 0
-        if vary_step(ramp, law, 0.02, rng) > -rng.standard_exponential():
+        if soften(ramp, law, 0.02, rng) > -rng.standard_exponential():
             widened += was_step and ramp.reach >= 0
             narrowed += not was_step and ramp.reach < 0
     return widened, narrowed
