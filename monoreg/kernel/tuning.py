@@ -35,7 +35,7 @@ MOST_REDRAWS = 16.0
 
 # The working likelihood
 
-MERGING_VARIANCE, SURFACE_MERGING_VARIANCE = 0.04, 0.15
+MERGING_VARIANCE, SURFACE_MERGING_VARIANCE = 0.015, 0.15
 """What merging sites may add to the variance of the exact correction. A surface needs far more
 points for the same gain, so it settles for less."""
 FEWEST_WORTH_MERGING, FEWEST_POINTS = 96, 24

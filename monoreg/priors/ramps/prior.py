@@ -169,10 +169,10 @@ class Ramps(FunctionPrior):
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str | Move, float]]:
         return [
-            ("ramps_birth_death", 0.5),
-            ("ramps_reshape", 0.4),
-            ("ramps_nudge", 1.0),
-            ("ramps_heights", 0.1),
+            ("ramps_birth_death", 0.6),
+            ("ramps_reshape", 0.35),
+            ("ramps_nudge", 0.75),
+            ("ramps_heights", 0.18),
             ("ramps_scale", 1.0),
             *[("ramps_split_merge", 0.1)] * (domain.n_axes > 1),
             *[("ramps_turn", 0.12)] * (not all(domain.monotone)),

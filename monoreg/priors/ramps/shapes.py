@@ -66,7 +66,7 @@ def draw_on_axes(shape: Shape, axes: int, settings: Array, rng: Rng) -> None:
     """All but the height, given the set of axes as a bit mask."""
     law = law_of(settings)
     for axis in range(len(shape) - 1):
-        shape[axis + 1].weight = 0.0
+        shape[axis + 1].weight = shape[axis + 1].knee = 0.0
         if axes >> axis & 1:
             draw_axis(shape, axis, settings, rng)
     if len(shape) > 2:

@@ -90,7 +90,7 @@ def _nearest(positions: Array, middle: float) -> int:
 
 @jit
 def carry(block: Block, old: Shape, new: Shape, outermost: int, middle: float, rng: Rng) -> float:
-    """Where a midpoint goes when the scale beneath its ramp changes, or NaN if it cannot come back.
+    """Where a midpoint goes when the scale beneath its ramp changes, or -1 if it cannot come back.
 
     Of a few working points picked at random, the nearest is a pivot that keeps its distance.
     """
@@ -107,4 +107,4 @@ def carry(block: Block, old: Shape, new: Shape, outermost: int, middle: float, r
     before, after = room[:PIVOTS], room[PIVOTS : 2 * PIVOTS]
     pivot = _nearest(before, middle)
     middle += after[pivot] - before[pivot]
-    return middle if _nearest(after, middle) == pivot else math.nan
+    return middle if _nearest(after, middle) == pivot else -1.0
