@@ -56,7 +56,7 @@ def _steps_move_more_often(ramp, law, step_size, rng):
     elif pick < 0.55 and ramp.curve != STRAIGHT and ramp.reach > 0.0:
         ramp.bend = law.bend_sd * rng.standard_normal()
     else:
-        step = 0.4 * math.exp(-rng.random() ** 2) * rng.standard_normal()
+        step = 0.4 * math.exp(-(rng.random() ** 2)) * rng.standard_normal()
         ramp.centre += step
         ramp.reach += step * (random_index(rng, 3) - 1)
         if not is_in_prior(ramp, law):
