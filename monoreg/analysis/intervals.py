@@ -110,8 +110,15 @@ def product_index(labels: Mapping[str, Any]) -> pd.Index:
 
 def describe(draws: Array, level: float) -> pd.DataFrame:
     """Summaries of each column of a (draws, quantities) array."""
+    return pd.DataFrame(describe_rows(draws.T.astype(float, order="C"), level))
+
+
+def describe_rows(draws: Array, level: float) -> dict[str, Array]:
+    """The same for (quantities, draws), which it sorts in place."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return pd.DataFrame({"mean": draws.mean(axis=0), **_limits(draws, level)})
+        means = draws.mean(axis=1)
+    draws.sort()
+    return {"mean": means, **_limits(draws, level)}
 
 
 def require_level(level: float) -> None:
@@ -119,14 +126,12 @@ def require_level(level: float) -> None:
         raise InputError(f"level= must be between 0 and 1, such as 0.95, not {level!r}.")
 
 
-def _limits(draws: Array, level: float, interpolate: bool = True) -> dict[str, Array]:
-    """NumPy's quantiles would be NaN next to an infinite draw."""
+def _limits(ordered: Array, level: float, interpolate: bool = True) -> dict[str, Array]:
+    """Of each sorted row. NumPy's quantiles would be NaN next to an infinite draw."""
     require_level(level)
-    ordered = draws.T.astype(float, order="C")
-    ordered.sort()
     limits = {}
     for name, share in {"median": 0.5, "lower": (1 - level) / 2, "upper": (1 + level) / 2}.items():
-        place = share * (len(draws) - 1)
+        place = share * (ordered.shape[1] - 1)
         place = place if interpolate else round(place)
         below, above = ordered[:, int(place)], ordered[:, int(np.ceil(place))]
         with np.errstate(invalid="ignore"):
@@ -137,9 +142,9 @@ def _limits(draws: Array, level: float, interpolate: bool = True) -> dict[str, A
 
 def _describe_given_effect(draws: Array, level: float, levels: list[str] | None) -> pd.DataFrame:
     """Of places on an axis, which are NaN in the flat draws."""
-    acting = [column[~np.isnan(column), None] for column in draws.T]
+    acting = [np.sort(column[~np.isnan(column)]) for column in draws.T]
     table = pd.concat(
-        pd.DataFrame(_limits(each, level, interpolate=not levels))
+        pd.DataFrame(_limits(each[None], level, interpolate=not levels))
         if len(each)
         else pd.DataFrame(np.nan, [0], ["median", "lower", "upper"])
         for each in acting
@@ -167,7 +172,7 @@ def _describe_doses(draws: Array, level: float, answer: xr.DataArray) -> pd.Data
         answer[name].to_numpy().ravel() if name in answer.coords else np.full(len(draws.T), np.nan)
         for name in ("data_low", "data_high", "first_dose", "prob_flat", "ess")
     )
-    limits = _limits(draws, level, interpolate=not levels)
+    limits = _limits(np.sort(draws.T), level, interpolate=not levels)
     shares = np.array([1, 1 - level, 1 + level]) / 2
     errors = [quantile_errors(each, shares, ess) for each, ess in zip(draws.T, sizes, strict=True)]
     names, values = np.array(["lower", "median", "upper"]), pd.DataFrame(limits)

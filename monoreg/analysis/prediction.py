@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +29,7 @@ from .arrays import (
 from .captions import conditions, described
 from .columns import with_columns
 from .groups import Unseen, terms_in
-from .intervals import captioned, describe, require_level
+from .intervals import captioned, describe_rows, require_level
 from .quantities import EncodedRows, Prediction, Scale, category_axis, in_tiles
 from .times import PerRow, with_times
 
@@ -36,7 +37,13 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _TABLE_VALUES = 2**19
-_LONG_TABLE, _STAND_INS, _PILOT_ROWS = 250_000, 400, 128
+_REMEDY = (
+    "Keep fewer draws with draws=, or use predict_table() or standardize(), which summarise any "
+    "number of rows."
+)
+_MOST_VALUES = 400_000_000
+"""Draws x rows, beyond which some draws stand in for all. They get half as many values."""
+_FEWEST_STAND_INS, _MOST_STAND_INS, _PILOT_ROWS = 400, 1000, 128
 
 
 def predict(
@@ -77,15 +84,11 @@ def predict(
             over their law. A table that lacks the grouping is then one new group.
         draws: Keeps only so many evenly spaced draws of each chain.
     """
-    table = table_or_study(result.model, new, competing)
-    own = terms_in(result.model, table, unseen)
-    quantity = Prediction(
-        result, scale, horizon is not None, competing, extrapolate, own=own, unseen=unseen
-    )
-    picked = pick_draws(result, draws)
-    out = _room(quantity, picked.size, len(table))
     times = {"at_time": at_time, "start": start, "horizon": horizon}
-    _fill(out, quantity, quantity.rows(with_times(result.model, table, **times)), picked.ravel())
+    quantity, table = _asked(result, new, scale, times, competing, extrapolate, unseen)
+    picked = pick_draws(result, draws)
+    out = allocate((picked.size, len(table), *category_axis(quantity)), _REMEDY)
+    _fill(out, quantity, quantity.rows(table), picked.ravel())
     coordinates = {"obs": row_labels(table.index), **category_labels(quantity)}
     about = _about(quantity, times)
     return labelled(out, picked, coordinates, quantity.name, **about)
@@ -108,41 +111,64 @@ def predict_table(
 ) -> pd.DataFrame:
     """The mean, median and interval of `predict` for each row, for a table of any length.
 
-    Unless `draws` is given, a table of over 250,000 rows is summarised from 400 draws that are
-    chosen to reproduce the others' means and quantiles. Its caption then says so. That moves a
-    limit by about 0.04 to 0.08 posterior SDs. `level` is that of the interval, and the other
-    arguments are those of `predict`.
+    Unless `draws` is given, a table of over 400 million draws x rows, or 100,000 rows for a usual
+    fit, is summarised from 400 to 1,000 draws that are chosen to reproduce the others' means and
+    quantiles. Its caption then says so. With 400, a limit moves by about 0.04 to 0.08 posterior
+    SDs. `level` is that of the interval, and the other arguments are those of `predict`.
     """
-    table = table_or_study(result.model, new, competing)
-    own = terms_in(result.model, table, unseen)
-    quantity = Prediction(
-        result, scale, horizon is not None, competing, extrapolate, own=own, unseen=unseen
-    )
-    which = pick_draws(result, draws).ravel()
     times = {"at_time": at_time, "start": start, "horizon": horizon}
-    timed, parts = with_times(result.model, table, **times), []
-    remarks = []
-    if draws is None and len(table) > _LONG_TABLE and len(which) > 2 * _STAND_INS:
-        remarks = [f"from {_STAND_INS} representative draws of {len(which):,}"]
-        pilot = quantity.rows(timed.iloc[spread(len(table), _PILOT_ROWS)])
-        which = which[_representative(quantity.values(pilot, which), level)]
-    for block in slices(len(table), design_rows(result.model)):
-        rows = quantity.rows(timed.iloc[block])
-        for part in slices(len(rows), _TABLE_VALUES // len(which)):
-            values = _room(quantity, len(which), part.stop - part.start)
-            _fill(values, quantity, rows[part], which)
-            parts.append(describe(values.reshape(len(which), -1), level))
+    quantity, table = _asked(result, new, scale, times, competing, extrapolate, unseen)
+    which, remarks = pick_draws(result, draws).ravel(), []
+    count = int(np.clip(_MOST_VALUES // 2 // len(table), _FEWEST_STAND_INS, _MOST_STAND_INS))
+    if draws is None and len(table) * len(which) > _MOST_VALUES and len(which) > 2 * count:
+        remarks = [f"from {count:,} representative draws of {len(which):,}"]
+        pilot = quantity.rows(table.iloc[spread(len(table), _PILOT_ROWS)])
+        which = which[_representative(quantity.values(pilot, which), count, level)]
     index = table.index
     if quantity.categories:
         index = pd.MultiIndex.from_product(
             [row_labels(index), quantity.categories], names=["obs", "category"]
         )
-    summary = pd.concat(parts).set_axis(index)
+    summary = pd.DataFrame(_described(quantity, table, which, level), index)
     summary.columns.name = quantity.name
     return captioned(summary, _about(quantity, times, *remarks))
 
 
-def _representative(values: Array, level: float) -> Indices:
+def _asked(
+    result: Result,
+    new: object,
+    scale: Scale,
+    times: Mapping[str, PerRow],
+    competing: Result | None,
+    extrapolate: Extrapolate,
+    unseen: Unseen,
+) -> tuple[Prediction, pd.DataFrame]:
+    table = table_or_study(result.model, new, competing)
+    own, to_horizon = terms_in(result.model, table, unseen), times["horizon"] is not None
+    quantity = Prediction(result, scale, to_horizon, competing, extrapolate, own=own, unseen=unseen)
+    return quantity, with_times(result.model, table, **times)
+
+
+def _described(
+    quantity: Prediction, table: pd.DataFrame, which: Indices, level: float
+) -> dict[str, Array]:
+    """A few rows at a time, and level by level of any `by`, so that those need few functions."""
+    model, categories = quantity.result.model, category_axis(quantity)
+    splits = [by for by in dict.fromkeys(term.by for term in model.terms) if by in table]
+    order = np.lexsort([np.zeros(len(table)), *(pd.factorize(table[by])[0] for by in splits)])
+    room = allocate((max(_TABLE_VALUES // len(which), 1), *categories, len(which)), _REMEDY)
+    figures: dict[str, Array] = defaultdict(lambda: np.empty((len(table), *categories)))
+    for block in slices(len(table), design_rows(model)):
+        rows = quantity.rows(table.iloc[order[block]])
+        for part in slices(len(rows), len(room)):
+            values = room[: part.stop - part.start]
+            _fill(np.moveaxis(values, -1, 0), quantity, rows[part], which)
+            for name, each in describe_rows(values.reshape(-1, len(which)), level).items():
+                figures[name][order[block][part]] = each.reshape(values.shape[:-1])
+    return {name: each.ravel() for name, each in figures.items()}
+
+
+def _representative(values: Array, count: int, level: float) -> Indices:
     """Draws, from the first axis, that reproduce the mean and the quantiles of each value.
 
     Each next one best makes up for what those before it miss (Chen, Welling and Smola,
@@ -156,7 +182,7 @@ def _representative(values: Array, level: float) -> Indices:
     )
     features = ((features - features.mean(axis=0)) / (features.std(axis=0) + 1e-300)).astype("f4")
     costs, chosen = (features**2).sum(axis=1) / 2, []
-    for _ in range(_STAND_INS):
+    for _ in range(count):
         chosen.append(best := costs.argmin())
         costs += features @ features[best]
         costs[best] = np.inf
@@ -189,14 +215,6 @@ def table_or_study(model: Model, table: object, competing: Result | None) -> pd.
 
 def category_labels(quantity: Prediction) -> dict[str, Any]:
     return {"category": np.array(quantity.categories)} if quantity.categories else {}
-
-
-def _room(quantity: Prediction, draws: int, rows: int) -> Array:
-    return allocate(
-        (draws, rows, *category_axis(quantity)),
-        "Keep fewer draws with draws=, or use predict_table() or standardize(), which summarise "
-        "any number of rows.",
-    )
 
 
 def _fill(out: Array, quantity: Prediction, rows: EncodedRows, which: Indices) -> None:

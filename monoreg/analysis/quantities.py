@@ -41,7 +41,9 @@ class EncodedRows:
     def __len__(self) -> int:
         return len(self.design.offset)
 
-    def __getitem__(self, part: slice | Indices) -> EncodedRows:
+    def __getitem__(self, part: slice) -> EncodedRows:
+        if part == slice(0, len(self)):
+            return self
         return EncodedRows(
             self.design.take(part),
             None if self.time is None else self.time[part],

@@ -118,3 +118,9 @@ def test_quantiles_keep_infinite_draws():
         summarize(draws, 95)
     with pytest.raises(InputError, match="chain and draw"):
         summarize(draws.mean("draw"))
+
+
+def test_a_table_keeps_its_order_though_it_is_worked_through_level_by_level(monkeypatch):
+    monkeypatch.setattr("monoreg.analysis.prediction._TABLE_VALUES", 700)
+    fit = handmade("stage ~ mono(dose, by=centre) + mono(age, by=sex)", likelihood=ThreeGrades())
+    assert_allclose(fit.predict_table(), summarize(fit.predict()))

@@ -58,7 +58,7 @@ def test_predict_copies_every_cell(saved, tmp_path):
 
 
 def test_predict_says_when_it_uses_fewer_draws(saved, data, tmp_path, monkeypatch):
-    monkeypatch.setattr("monoreg.analysis.prediction._LONG_TABLE", 200)
+    monkeypatch.setattr("monoreg.analysis.prediction._MOST_VALUES", 200)
     data.to_csv(new := tmp_path / "new.csv", index=False)
     command = ["predict", str(saved), str(new)]
     assert "400 representative draws" in CliRunner().invoke(main, command).stderr
