@@ -80,9 +80,10 @@ def _basis(node: ast.expr, name: str) -> tuple[ast.expr, dict[str, Any]]:
     given = dict(zip(known, rest, strict=False)) | named
     options = {key: literal(value) for key, value in given.items()}
     for key in options.keys() & {"df", "degree"}:
-        if options[key] not in range(1, limits.SPLINE_SIZE + 1):
+        least = 2 if key == "df" and "constraints" in known else 1
+        if options[key] not in range(least, limits.SPLINE_SIZE + 1):
             raise InputError(
-                f"{key}= in {ast.unparse(node)!r} must be a whole number from 1 to "
+                f"{key}= in {ast.unparse(node)!r} must be a whole number from {least} to "
                 f"{limits.SPLINE_SIZE}."
             )
         options[key] = int(options[key])

@@ -21,13 +21,14 @@ _INTERCEPT: _Products = {frozenset(): ()}
 _BACKTICKS = "ut a column name with spaces or signs in backticks, as in `dose mg/kg`."
 
 
-def read_terms(tokens: list[Token], outcome: Outcome) -> tuple[TermSpec, ...]:
+def read_terms(tokens: list[Token], outcome: Outcome) -> tuple[tuple[TermSpec, ...], list[str]]:
+    """The terms, and those that a minus sign would remove but that were not there."""
     reader = _Reader(tokens, outcome)
     products = reader.sum(dict(_INTERCEPT), outermost=True)
     reader.expect("")
     if frozenset() not in products:
         raise InputError("A model always has an intercept. Remove the '0 +' or '- 1'.")
-    return (*reader.specials, *_specs(products))
+    return (*reader.specials, *_specs(products)), reader.absent
 
 
 @frozen
@@ -68,6 +69,7 @@ class _Reader:
         self.text, self.outcome = shown(tokens), outcome
         self.pieces, self.at, self.depth = [*_pieces(tokens), _Piece("")], 0, 0
         self.specials: list[TermSpec] = []
+        self.absent: list[str] = []
 
     @property
     def next(self) -> _Piece:
@@ -101,6 +103,7 @@ class _Reader:
         while True:
             while self.accept("+"):
                 pass
+            start = self.at
             if self.accept("0"):
                 sign, summand = "+" if sign == "-" else "-", _INTERCEPT
             else:
@@ -108,6 +111,8 @@ class _Reader:
             if sign == "+":
                 products = _collected([*products.values(), *summand.values()])
             else:
+                if any(summand) and products.keys().isdisjoint(summand):
+                    self.absent.append(self.written(start))
                 products = {key: each for key, each in products.items() if key not in summand}
             if not (sign := self.accept("+", "-") or ""):
                 return products
@@ -213,7 +218,7 @@ class _Reader:
 def _only_added(text: str) -> InputError:
     advice = {
         "mono": " For one curve per group, write mono(x, by=g); for a surface, mono(x, z); for a "
-        "curve that multiplies z, mono(x, times=z).",
+        "curve that multiplies z, mono(x, times=z); for a falling one, mono(dec(x)).",
         "s": " For one curve per group, write s(x, by=g).",
     }.get(text.partition("(")[0], "")
     return InputError(f"{text!r} can only be added to the other terms.{advice}")

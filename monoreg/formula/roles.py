@@ -86,14 +86,12 @@ def _check_axes(formula: Formula) -> None:
 
 
 def _check_times(formula: Formula) -> None:
-    entry, leaving = formula.outcome.parts.get("entry"), formula.outcome.parts["exit"]
-    for end in (leaving, formula.outcome.parts.get("earliest", leaving)):
-        ending = set(end.columns) - set(entry.columns if entry else ())
-        if len(ending) == 1 and ending <= set(formula.predictors(offsets=False)):
-            raise InputError(
-                f"{ending.pop()!r} is when follow-up ended, which the event decides, so it cannot "
-                "be a predictor. For a hazard that rises with time, write mono(clock())."
-            )
+    if ending := formula.outcome.ending_columns.intersection(formula.predictors(offsets=False)):
+        raise InputError(
+            f"{min(ending)!r} is when follow-up ended, which the event decides, so it cannot "
+            "be a predictor. For a hazard that rises with time, write mono(clock())."
+        )
+    entry = formula.outcome.parts.get("entry")
     for axis in formula.axes:
         origin = axis.expression if "clock" in axis.wrappers else None
         if origin and entry and origin.text == entry.text:

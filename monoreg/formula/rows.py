@@ -207,6 +207,8 @@ def column_keys(table: Any, names: Iterable[str]) -> dict[str, Any]:
             longer = [key for key in counts if key.startswith(name) and not key.isidentifier()]
             own = [key for key in counts if not key.startswith("\0")]  # questions add the others
             hint = f"Did you mean `{longer[0]}`, in backticks?" if longer else suggestion(name, own)
+            if name in ("pi", "np.pi"):
+                hint = "For the constant, write 3.14159265. A cycle is s(month, period=12)."
             if not "".join([name, *own]).isascii():
                 hint += " If a file's letters came out wrong, name its code page with encoding=."
             raise InputError(f"The table has no column {name!r}. {hint}")

@@ -44,7 +44,10 @@ def _smooth(tree: ast.expr, outcome: Outcome) -> SmoothSpec:
 
 
 def _mono(tree: ast.expr, outcome: Outcome) -> MonoSpec:
-    usage = "mono(x), mono(x1, x2), mono(x, by=g), mono(x, times=z) or mono(x, range=(0, 100))"
+    usage = (
+        "mono(x), mono(dec(x)), mono(x1, x2), mono(x, by=g), mono(x, times=z) or "
+        "mono(x, range=(0, 100))"
+    )
     nodes, named = arguments(tree, usage, range(1, limits.FORMULA_LENGTH), "by", "times", "range")
     label = ast.unparse(tree)
     limits.at_most(limits.AXES_PER_TERM, len(nodes), "A mono() term", "axes", "Split it in two.")
@@ -114,7 +117,8 @@ def _axis(node: ast.expr, span: tuple[float, float] | None, outcome: Outcome) ->
     if len(expression.columns) != 1:
         raise InputError(
             f"The axis {label!r} must use exactly one column, in whose units questions are "
-            "answered. Add it to the table as a column, or put a name with signs in backticks."
+            "answered. Add it to the table as a column, or put a name with signs in backticks. "
+            "A surface is mono(x, z), and a curve for each group is mono(x, by=g)."
         )
     return AxisSpec(label, expression.columns[0], expression, frozenset(wrappers), per, span)
 

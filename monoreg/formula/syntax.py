@@ -15,10 +15,10 @@ _NAME = r"[^\W\d][\w.]*"
 _TOKEN = re.compile(
     rf"""(?P<name>{_NAME}|`[^`]+`)|(?P<text>"[^"]*"|'[^']*')"""
     r"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
-    r"|(?P<symbol>%in%|\*\*|//|[=!<>]=|[-+*/%^:~<>=!&|,()\[\]])|(?P<brace>[{}])|(?P<other>\S)"
+    r"|(?P<symbol>%in%|%%|\*\*|//|[=!<>]=|[-+*/%^:~<>=!&|,()\[\]])|(?P<brace>[{}])|(?P<other>\S)"
 )
 _CONSTANTS = {"True": "True", "TRUE": "True", "False": "False", "FALSE": "False"}
-_AS_PYTHON = {"^": "**", "&": "and", "|": "or", "!": "not", "%in%": "in"}
+_AS_PYTHON = {"^": "**", "&": "and", "|": "or", "!": "not", "%in%": "in", "%%": "%"}
 _WORDS = ("and", "or", "not", "in")
 
 
@@ -57,6 +57,9 @@ def tokenize(text: str) -> list[Token]:
         elif kind == "name" and text[match.end() :].lstrip().startswith("("):
             kind = "function"
         tokens.append(Token(kind, word))
+    if excess := sum((token.text == "(") - (token.text == ")") for token in tokens):
+        lacking = ")" if excess > 0 else "("
+        raise InputError(f"The brackets of {shown(tokens)!r} do not match: it lacks a {lacking}.")
     return tokens
 
 
@@ -80,10 +83,7 @@ def tree_of(tokens: Sequence[Token]) -> ast.expr:
     try:
         tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise InputError(
-            f"{shown(tokens)!r} cannot be read. Check its brackets and commas, and put a column "
-            "name with spaces or signs in backticks, as in `dose mg/kg`."
-        ) from None
+        raise InputError(f"{shown(tokens)!r} cannot be read. {_advice(tokens)}") from None
     stack: list[tuple[ast.AST, int]] = [(tree, 0)]
     while stack:
         node, depth = stack.pop()
@@ -95,6 +95,18 @@ def tree_of(tokens: Sequence[Token]) -> ast.expr:
             node.arg = tokens[int(node.arg[1:])].text
         stack += [(child, depth + 1) for child in ast.iter_child_nodes(node)]
     return tree
+
+
+def _advice(tokens: Sequence[Token]) -> str:
+    words = [token.text for token in tokens]
+    if ":" in words and words[0] in ("mono", "s"):
+        return "A surface is mono(x, z), and by= takes one column: join two in the table."
+    if "=" in words and "(" not in words:
+        return "A comparison is written ==."
+    return (
+        "Check its brackets and commas, and put a column name with spaces or signs in backticks, "
+        "as in `dose mg/kg`."
+    )
 
 
 def _as_python(token: Token, index: int) -> str:

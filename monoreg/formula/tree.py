@@ -24,6 +24,14 @@ class Outcome:
     fills: Mapping[str, str]
     """The label or number that the gaps of a column stand for."""
 
+    @property
+    def ending_columns(self) -> set[str]:
+        """Those that alone say when follow-up ended, once its entry is known."""
+        entry = self.parts["entry"].columns if "entry" in self.parts else ()
+        ends = (self.parts[name] for name in ("earliest", "exit") if name in self.parts)
+        own = (set(end.columns).difference(entry) for end in ends)
+        return {names.pop() for names in own if len(names) == 1}
+
 
 @frozen(eq=False)
 class AxisSpec:

@@ -124,7 +124,8 @@ def _levels(expression: Expression, column: Column) -> tuple[str, ...]:
     raise InputError(
         f"The axis {name!r} holds text with no evident order: {listing(map(repr, column.used))}. "
         f"List its levels from low to high, as in mono(ordered({ast.unparse(expression.tree)}, "
-        "'low', 'middle', 'high')), or make it an ordered categorical."
+        "'low', 'middle', 'high')), or make it an ordered categorical. For a curve per "
+        f"level, write mono(x, by={ast.unparse(expression.tree)})."
     )
 
 

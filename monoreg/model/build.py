@@ -28,7 +28,7 @@ from .design import Design
 from .encoded import Model
 from .encoder import Encoder, offset_of, refuse_large_design
 from .gaps import formula_rows
-from .kinds import require_kind, require_parts_read
+from .kinds import require_columns, require_kind, require_sound_density
 from .least_squares import LeastSquares
 from .monos import Mono, fit_mono
 from .outcomes import response_of
@@ -49,8 +49,12 @@ def build_model(
     **design_columns: object,
 ) -> Model:
     """`likelihood` may be a function that picks one from the response."""
-    parsed, data = with_design_columns(parse_formula(formula), data, design_columns)
+    parsed = parse_formula(formula)
     further = () if callable(likelihood) else likelihood.further_columns
+    if not callable(likelihood) and further:
+        for table in data if isinstance(data, list | tuple) else [data]:
+            require_columns(likelihood, table)
+    parsed, data = with_design_columns(parsed, data, design_columns, further)
     rows, dropped = formula_rows(parsed, data, further)
     rows = counted_rows(parsed, rows)
     if dropped and rows.frequency is not None:
@@ -74,8 +78,9 @@ def build_model(
         _refuse_row_effects(encoder, round(response.copies.sum()))
     model = Model(formula, rows.frame(), dropped, resolved, response, weights, design, encoder)
     refined, response = resolved.refine(response, offset, LeastSquares(model))
-    require_parts_read(refined, response, offset)
-    return evolve(model, likelihood=refined, response=response)
+    model = evolve(model, likelihood=refined, response=response)
+    require_sound_density(model)
+    return model
 
 
 def _response(
@@ -124,6 +129,9 @@ def _learn(
     fitted = dict(fit_mono(spec, rows, response, shares) for spec in formula.monos)
     functions = sum(mono.n_functions for mono in fitted)
     limits.at_most(limits.FUNCTIONS, functions, "The model", "functions", "Use fewer by= levels.")
+    clocked = sum(mono.n_functions for mono in fitted if any(mono.domain.clocks))
+    remedy = "Use fewer by= levels."
+    limits.at_most(limits.CLOCKED_FUNCTIONS, clocked, "The model", "functions of a clock", remedy)
     smooths = tuple(Smooth.fit(spec, rows, shares) for spec in formula.terms_of(SmoothSpec))
     random = tuple(RandomEffects.fit(spec, rows, shares) for spec in formula.terms_of(RandomSpec))
     implied = _implied(tuple(fitted), smooths)

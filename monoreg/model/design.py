@@ -74,6 +74,11 @@ class Placement:
         """Shape (axes, rows). Rows that are not active lie at 0, and so do clock axes."""
         return self._positions if (active := self.active).all() else self._positions * active
 
+    @property
+    def positions_in_any_level(self) -> Array:
+        """Shape (axes, rows): each row in its own level of `by`."""
+        return self._positions * (self.membership.levels >= 0)
+
     def take(self, rows: slice | Indices) -> Placement:
         return Placement(
             _columns(self._positions, rows),

@@ -12,8 +12,8 @@ from monoreg.formula.bands import band_order
 from monoreg.formula.expressions import Expression
 from monoreg.formula.factors import truth_levels
 from monoreg.formula.labels import Labels
-from monoreg.formula.parsing import Formula
 from monoreg.formula.rows import Rows
+from monoreg.formula.tree import Formula
 from monoreg.protocols import Array, Response
 from monoreg.survival.response import interval_response, surv_response
 
@@ -40,10 +40,19 @@ def response_of(formula: Formula, rows: Rows) -> Response:
         return Response(kind, label, y, labels, se=se)
     if "earliest" in parts:
         return interval_response(formula, rows)
+    _refuse_bar(parts["y"], rows)
     y, levels = _coded(parts["y"], rows, ordinal=kind == "value")
     if kind == "value":
         return Response(kind, label, y, labels, levels=levels)
     return surv_response(formula, rows, y, levels)
+
+
+def _refuse_bar(outcome: Expression, rows: Rows) -> None:
+    """Other packages write cases | trials, which here would mean that either is not 0."""
+    if isinstance(tree := outcome.tree, ast.BoolOp) and isinstance(tree.op, ast.Or):
+        for part in map(Expression.of, tree.values):
+            remedy = "| means 'or'. Write prop(cases, trials) for groups, or compare, as in x > 0."
+            rows.refuse(~np.isin(part.numbers(rows), (0, 1)), part.text, "is not yes or no", remedy)
 
 
 def _means(label: str, parts: Mapping[str, Expression], rows: Rows) -> Response:

@@ -34,6 +34,8 @@ def informative_rows(
     sets = response.strata
     assert sets is not None
     trials = np.ones(len(sets)) if response.trials is None else response.trials
+    remedy = f"A set's events are shared among whole trials. Write (1 | {spec.name}) instead."
+    response.refuse(trials % 1 > 0, f"has fractional trials under {spec.label},", remedy)
     events, rows = np.bincount(sets, response.y), np.bincount(sets, trials > 0)
     useful = (events > 0) & (rows > 1)
     if likelihood.conditional_law == "binomial":

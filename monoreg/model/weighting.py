@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,10 +23,11 @@ _FEWEST_CLUSTERS = 4
 
 
 def with_design_columns(
-    formula: Formula, data: Any, given: Mapping[str, Any]
+    formula: Formula, data: Any, given: Mapping[str, Any], further: Sequence[str]
 ) -> tuple[Formula, Any]:
     """`given` has, by option, a column's name or a value for each row. Imputed tables are stacked,
-    and their rows are then labelled (table, row), with the tables counted from 1."""
+    and their rows are then labelled (table, row), with the tables counted from 1. The likelihood
+    reads the columns `further`."""
     given = {option: value for option, value in given.items() if value is not None}
     names = {o: value if isinstance(value, str) else f"{o}=" for o, value in given.items()}
     arrays = {names[o]: value for o, value in given.items() if not isinstance(value, str)}
@@ -34,7 +35,7 @@ def with_design_columns(
     is_imputed = isinstance(data, list | tuple)
     if not (arrays or is_imputed):
         return formula, data
-    read = [name for name in formula.columns if name not in arrays]
+    read = [name for name in dict.fromkeys([*formula.columns, *further]) if name not in arrays]
     tables = [_with_arrays(table, read, arrays) for table in (data if is_imputed else [data])]
     limits.at_most(limits.IMPUTATIONS, len(tables), "The list", "tables", "Use fewer.")
     if not tables:
@@ -135,16 +136,14 @@ def design_parts(formula: Formula, rows: Rows, strata: Indices | None) -> dict[s
             f"id= joins the start-stop rows of Surv(). For other repeated outcomes, add "
             f"(1 | {name}) to the formula, or give cluster={name!r}."
         )
-    weights, clusters = (
-        _numbers(formula, rows, "sampling_weights"),
-        _codes(formula, rows, "cluster"),
-    )
-    parts: dict[str, Any] = {
+    weights = _numbers(formula, rows, "sampling_weights")
+    clusters = _codes(formula, rows, "cluster")
+    parts = {
         "strata": strata,
         "frequency": rows.frequency,
         "imputation": imputation,
+        "person": person,
     }
-    parts["person"] = person
     if weights is None and clusters is None:
         return parts
     if clusters is not None and clusters.max() + 1 < _FEWEST_CLUSTERS:

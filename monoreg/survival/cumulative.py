@@ -186,7 +186,7 @@ class _Grid:
         on_clock = times + (term.origins[0] - clock.edges[1]) * clock.per
         rows = np.flatnonzero(term.active)
         rows = rows[np.lexsort([exit_[rows], entry[rows]])]  # so that branches repeat
-        scales = term.multiplier[rows]
+        scales = term.multiplier[rows].astype(float)
         self.is_scaled, self._paced = bool((scales != 1).any()), paced.take(rows)
         self._paths = _Paths(
             rows.astype(np.uint32),

@@ -80,9 +80,8 @@ def _suspects(model: Model) -> Iterator[_Suspect]:
     """The covariates and axes. Those that already change with time are only adjusted for."""
     clocked = [term for term in model.terms if any(term.domain.clocks)]
     timed = {name for term in clocked for name in term_columns(term)}
-    raw = np.linalg.solve(model.encoder.standardization.mapping, model.design.covariates).astype(
-        float
-    )
+    mapping = model.encoder.standardization.mapping
+    raw: Array = np.linalg.solve(mapping, model.design.covariates).astype(float)
     first = 0
     for product in model.encoder.covariates.products:
         values, first = raw[first : first + product.size], first + product.size
@@ -97,9 +96,9 @@ def _suspects(model: Model) -> Iterator[_Suspect]:
         if is_open and is_curve and is_numeric(model.data[columns[0]]):
             ranks = model.data[columns[0]].rank().to_numpy(float)
             yield _Suspect(label, columns[0], ranks[None], spelled(columns[0]), True)
-    placements = iter(model.design.placements)
-    for mono in model.encoder.monos:
-        points = mono.domain.points(sum(next(placements).positions for _ in mono.terms))
+    placements = (each for each in model.design.placements if each.level == 0)
+    for mono, placement in zip(model.encoder.monos, placements, strict=True):
+        points = mono.domain.points(placement.positions_in_any_level)
         for axis, values in zip(mono.axes, points.ranks, strict=True):
             if not axis.clock:
                 rising = -values if axis.direction == "decreasing" else values

@@ -14,6 +14,8 @@ from monoreg.protocols import Array, Likelihood, Response
 
 from .people import refuse_overlaps
 
+_MOST_CODES = 10
+"""An event column with more values, and few ties, is more likely a time."""
 _INFINITIES = {"inf": np.inf, "+inf": np.inf, "infinity": np.inf, "∞": np.inf, "-inf": -np.inf}
 
 
@@ -28,12 +30,11 @@ def times(expression: Expression, rows: Rows) -> Array:
 def surv_response(formula: Formula, rows: Rows, y: Array, levels: tuple[str, ...]) -> Response:
     label, parts = formula.outcome.label, formula.outcome.parts
     exit, entry = times(parts["exit"], rows), _entry(formula, rows)
-    rows.refuse(
-        (y != 0) & (y != 1),
-        parts["y"].text,
-        "has an event code other than 0/1 or false/true",
-        f"Say which code is the event, as in {ast.unparse(parts['y'].tree)} == {y.max():g}.",
-    )
+    remedy = f"Say which code is the event, as in {ast.unparse(parts['y'].tree)} == {y.max():g}."
+    if y.max() > 1 and len(np.unique(y)) > max(_MOST_CODES, len(y) / 4):
+        remedy = "Write Surv(time, event), or for two times Interval(left, right)."
+    problem = "has an event code other than 0/1 or false/true"
+    rows.refuse((y != 0) & (y != 1), parts["y"].text, problem, remedy)
     rows.refuse(exit < entry, label, "has an exit before entry", "Write Surv(entry, exit, event).")
     return _response(formula, rows, y, entry, exit, None, levels)
 

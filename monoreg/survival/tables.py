@@ -33,13 +33,12 @@ class Tables:
         self._weight = np.exp(model.design.offset) * response.repeats
         cuts, _ = model.likelihood.baseline(np.ones(len(model.likelihood.parameter_names)))
         self._cuts = np.unique(cuts[np.isfinite(cuts)])
-        columns = [
-            *model.design.covariates,
-            *([] if response.strata is None else [response.strata]),
-        ]
+        columns = [*model.design.covariates]
+        columns += [] if response.strata is None else [response.strata]
         for placement in model.design.placements:
-            columns += [placement.active, *placement.positions]
-            columns += [] if placement.times is None else [placement.times]
+            if placement.level == 0:
+                columns += [placement.membership.levels, *placement.positions_in_any_level]
+                columns += [] if placement.times is None else [placement.times]
         for slots in model.design.effects:
             columns += [*slots.place, *slots.multiplier]
         people = pd.DataFrame(dict(enumerate(columns)))
@@ -101,7 +100,8 @@ class Tables:
         design, events = self._model.design, self._events
         columns = [*design.covariates, *np.nan_to_num(self._timeline.running.origins, neginf=0.0)]
         for term, placement in zip(self._model.terms, design.placements, strict=True):
-            columns += [placement.active, *np.vstack(term.domain.points(placement.positions))]
+            if placement.level == 0:
+                columns += [*np.vstack(term.domain.points(placement.positions_in_any_level))]
         varying = [(each - each.mean()) / each.std() for each in columns if np.ptp(each * 1.0)]
         predictors, duration = np.array([np.ones(len(events)), *varying]), self._stop - self._start
         rates = self._weight * (events.sum() + 0.5) / (self._weight @ duration)

@@ -97,11 +97,14 @@ class Factor:
             yield rows.numbers(expression.evaluate(rows), expression.text, remedy)
 
     def _spec_for(self, rows: Rows, extrapolate: str) -> FactorSpec:
-        """`bs` ends at its bounds, so `extrapolate` decides beyond them unless the formula does."""
+        """`extrapolate` decides beyond a spline's bounds, unless the formula does. `bs` ends there,
+        while a natural spline can go on as a line."""
         spec = self.spec
-        if spec.kind != "bs" or "extrapolation" in spec.options:
+        if spec.kind in ("poly", "cc") or "extrapolation" in spec.options:
             return spec
         if extrapolate == "error":
+            if spec.kind != "bs":
+                return spec
             values = spec.expression.numbers(rows)
             low, high = self.state["lower_bound"], self.state["upper_bound"]
             refuse_outside(rows, spec.expression, values, low, high)
@@ -158,6 +161,12 @@ def _settled(spec: FactorSpec, values: Array) -> dict[str, Any]:
     """A basis's options, where formulaic's own reading of them would give a wrong basis."""
     options, distinct = dict(spec.options), np.unique(values)
     low, high = options.get("lower_bound", distinct[0]), options.get("upper_bound", distinct[-1])
+    size = options.get("degree", 1) if spec.kind == "poly" else options.get("df", 1)
+    if size >= len(distinct):
+        raise InputError(
+            f"{spec.label!r} needs more than {size} distinct values, and {spec.expression.text!r} "
+            f"has {len(distinct)}. Use a smaller basis, or C({ast.unparse(spec.expression.tree)})."
+        )
     knots = options.get("knots", [])
     knots = knots if isinstance(knots, list) else [knots]
     if not all(isinstance(number, float) for number in (low, high, *knots)):

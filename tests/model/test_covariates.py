@@ -125,3 +125,12 @@ def test_one_band_in_two_spellings_is_refused(build, table, term, slip):
     data = table.assign(band=np.resize(["25-34", "35-44", slip], len(table)))
     with pytest.raises(InputError, match="Spell each one way"):
         build(f"y ~ {term}", data)
+
+
+def test_a_natural_spline_goes_on_as_a_line_unless_it_is_held_flat(build, table):
+    model, last = build("y ~ cr(x, df=3)", table), table.x.max()
+    new = {"x": [last, last + 1, last + 2]}
+    steps = np.diff(model.design_for(new).covariates)
+    np.testing.assert_allclose(steps[:, 0], steps[:, 1])
+    assert steps.any()
+    assert not np.diff(model.design_for(new, extrapolate="flat").covariates).any()

@@ -42,6 +42,14 @@ from monoreg.model import Condition, parse_formula
         ("y ~ mono(x) z", "lacks a"),
         ("y ~ mono(`x)", "never closes"),
         ("y ~ mono(x", "brackets"),
+        ("y ~ mono(x))", r"lacks a \("),
+        ("y ~ mono(x) + sbp-dbp", "'- dbp' removes a term that the formula does not have"),
+        ("y ~ offset(log(t)) + offset(log(t))", "stands 2 times"),
+        ("Surv(t, e) ~ mono(x) + offset(log(t))", "already counts the time at risk"),
+        ("status = 2 ~ mono(x)", "written =="),
+        ("y ~ mono(x:z)", r"surface is mono\(x, z\)"),
+        ("y ~ mono(decreasing(x))", r"mono\(dec\(x\)\)"),
+        ("y ~ cr(x, 1)", "from 2 to"),
         ("y ~ .", "Name each column"),
         ("y ~ mono(x) + 1 | g", "brackets of their own"),
         ("y ~ z * (1 | g)", "brackets of their own"),
@@ -181,3 +189,23 @@ def test_any_formula_gives_a_finite_design_or_an_input_error(build, table):
             np.testing.assert_allclose(again.covariates, model.design.covariates, atol=1e-9)
 
     check()
+
+
+def test_a_saved_formula_keeps_its_slips():
+    assert len(parse_formula("y ~ x + z - w", saved=True).terms) == 2
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y | k ~ mono(x)", "'y' is not yes or no.*prop"),
+        ("Surv(flag, x) ~ z", r"Write Surv\(time, event\)"),
+        ("y ~ cr(k, df=4)", "needs more than 4 distinct values, and 'k' has 2"),
+        ("y ~ sin(2 * pi * x)", "write 3.14159"),
+        ("y ~ mono(x, g)", "by=g"),
+        ("prop(flag, w) ~ z + strata(g)", "fractional trials"),
+    ],
+)
+def test_a_hurried_formula_is_told_its_remedy(build, table, formula, message):
+    with pytest.raises(InputError, match=message):
+        build(formula, table)

@@ -44,7 +44,7 @@ def upgraded(header: Record, arrays: Arrays, data: pd.DataFrame) -> Record:
     written = written | {"settings": settings}
     likelihood = records.component_from("likelihood", written)
 
-    formula = parse_formula(header["formula"])
+    formula = parse_formula(header["formula"], saved=True)
     rows = read_rows(data, list(data.columns), {"rules": 1})
     remember_orders(formula, rows)
     response = response_of(formula, rows)
