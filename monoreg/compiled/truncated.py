@@ -14,6 +14,9 @@ from .decorator import jit
 
 # Where the quadratic term stays below this over the mass, the law counts as exponential.
 _NEGLIGIBLE = 1e-9
+# A proposal is accepted at least one time in ten. Only an improper law, or a NaN, uses up the
+# tries, and it must not hang compiled code, which Ctrl-C cannot stop.
+_MOST_TRIES = 2000
 
 
 @jit
@@ -61,16 +64,17 @@ def log_truncated_mass(slope: float, precision: float, low: float, high: float) 
 def _draw_falling(rng: Rng, decay: float, precision: float, width: float) -> float:
     """From exp(-decay t - precision t^2 / 2) on (0, width), by rejection (Robert 1995)."""
     if width * (decay + 0.5 * precision * width) < 1.0:
-        while True:
+        for _ in range(_MOST_TRIES):
             t = width * rng.random()
             if rng.standard_exponential() > t * (decay + 0.5 * precision * t):
                 return t
+        return math.nan
     rate = 0.5 * (decay + math.sqrt(decay * decay + 4.0 * precision))
-    while True:
+    for _ in range(_MOST_TRIES):
         t = rng.standard_exponential() / rate
-        # Written so that a NaN ends the loop.
-        if not (t >= width or rng.standard_exponential() < 0.5 * precision * (t - 1.0 / rate) ** 2):
+        if t < width and rng.standard_exponential() >= 0.5 * precision * (t - 1.0 / rate) ** 2:
             return t
+    return math.nan
 
 
 @jit
@@ -87,11 +91,13 @@ def draw_truncated(rng: Rng, slope: float, precision: float, low: float, high: f
         return high - _draw_falling(rng, decay, precision, high - low)
     mode, spread = slope / precision, 1.0 / math.sqrt(precision)
     if high - low < 2.0 * spread:
-        while True:
+        for _ in range(_MOST_TRIES):
             t = low + (high - low) * rng.random()
             if rng.standard_exponential() > 0.5 * precision * (t - mode) ** 2:
                 return t
-    while True:
+        return math.nan
+    for _ in range(_MOST_TRIES):
         t = mode + spread * rng.standard_normal()
-        if not (t <= low or t >= high):
+        if low < t < high:
             return t
+    return math.nan
