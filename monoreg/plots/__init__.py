@@ -66,7 +66,8 @@ def plot(
     - "rise": the probability of any rise in each stretch, beside its prior. `breaks`, `log_x`.
     - "risk": for `Surv`, `risk_curve` for the study as it is, or at each value `at` of the named
       column. `at`, `horizons`, `start`, `competing`, `level`.
-    - "trace": each chain's path. `most=9` panels.
+    - "trace": each chain's path. `most=9` panels. If the chains have not converged, they are those
+      on which the chains agree least.
     - "coefficients": each covariate's ratio or difference. `level`, `scale="link"`.
     - "effects": each group's random effects in order of size, or 200 that span them. `level`.
     - "displays" and "changepoints": the options of `Fit.displays` and `Fit.changepoint_positions`.
@@ -81,7 +82,8 @@ def plot(
     Points are the data, pooled by value or in 12 bins, with the error bars of `fitted_table`. With
     other columns in the model they are adjusted: each departs from the curve as its rows depart
     from their fitted values. `data=False` leaves out points, rugs and histograms. Over 6 curves in
-    a panel have no bands or points, and a figure has at most 50 panels.
+    a panel have no bands or points, and of over 20 only the extremes are named. A figure has at
+    most 50 panels.
 
     Where the outer 0.5% of the data reach far beyond the rest, the figure stops short and says so,
     unless `tails=True`. A skewed axis gets a log scale, which is linear near a dose of 0, unless

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from itertools import product
@@ -206,19 +207,39 @@ class _Curves:
 
     def _draw_lines(self, ax: Axes, has_bands: bool) -> dict[str, Any]:
         """It returns their legend."""
-        axis, legend = axis_of(self.model, self.column), dict[str, Any]()
-        if len(self.colours) > canvas.MOST_NAMED:
-            paths = np.stack(np.broadcast_arrays(self.x, self.figures[0].T), axis=-1)
-            ax.add_collection(LineCollection(list(paths), colors=self.colours, linewidths=0.5))
-            ax.autoscale_view()
-            return legend
-        for number, (group, category) in enumerate(self._lines()):
-            figures, colour = self.figures[..., number], self.colours[number]
-            line = _draw_curve(ax, axis, self.x, figures, colour, has_bands)
-            words = [canvas.group_name(self.groups[group]), *self.categories[category:][:1]]
-            if title := ", ".join(filter(None, words)):
+        if len(self._lines()) > canvas.MOST_NAMED:
+            return self._draw_crowd(ax)
+        axis, legend = axis_of(self.model, self.column), {}
+        for number, (title, colour) in enumerate(zip(self._titles(), self.colours, strict=True)):
+            line = _draw_curve(ax, axis, self.x, self.figures[..., number], colour, has_bands)
+            if title:
                 legend[title] = line
         return legend
+
+    def _draw_crowd(self, ax: Axes) -> dict[str, Any]:
+        """Lines too many to tell apart are grey, but for the extremes. It returns their legend."""
+        medians, titles = self.figures[0].T, self._titles()
+        paths = np.stack(np.broadcast_arrays(self.x, medians), axis=-1)
+        strength = float(np.clip(25 / len(paths), 0.15, 0.7))
+        crowd = LineCollection(list(paths), colors="0.4", linewidths=0.6, alpha=strength)
+        ax.add_collection(crowd)
+        legend: dict[str, Any] = {f"all {len(paths):,} curves": crowd}
+        filled = np.nan_to_num(medians)
+        heights, extremes = filled.mean(axis=1), defaultdict(list)
+        extremes[heights.argmax()].append("highest")
+        extremes[heights.argmin()].append("lowest")
+        extremes[np.ptp(filled, axis=1).argmax()].append("steepest")
+        for (number, words), colour in zip(extremes.items(), canvas.colours(3), strict=False):
+            [line] = ax.plot(self.x, medians[number], color=colour, gid="curve")
+            legend[f"{titles[number]} ({', '.join(words)})"] = line
+        return legend
+
+    def _titles(self) -> list[str]:
+        names = [
+            [canvas.group_name(self.groups[group]), *self.categories[category:][:1]]
+            for group, category in self._lines()
+        ]
+        return [", ".join(filter(None, words)) for words in names]
 
     def _draw_points(self, ax: Axes, observed: Observed, level: float) -> list[Points]:
         lines, drawn = self._lines(), []

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,7 @@ from monoreg.model.predictor import term_values
 from monoreg.protocols import Array
 from monoreg.results import estimates
 from monoreg.results.diagnostics import watched_positions
+from monoreg.results.mixing import MIN_DRAWS, rhat_and_ess
 from monoreg.results.result import Result
 
 from . import canvas, framing
@@ -30,7 +33,8 @@ _MOST_GROUPS, _NAMED_GROUPS = 200, 40
 
 
 def traces(result: Result, columns: Sequence[str], *, most: int = 9) -> list[Panel]:
-    """Up to `most` of the intercept, the functions, SDs, coefficients and parameters."""
+    """Up to `most` of the intercept, the functions, SDs, coefficients and parameters: the first
+    ones or, if the chains have not converged, those on which they agree least."""
     if not (isinstance(most, int) and most > 0):
         raise InputError(f"most= must be a whole number of at least 1, not {most!r}.")
     if columns:
@@ -43,7 +47,18 @@ def traces(result: Result, columns: Sequence[str], *, most: int = 9) -> list[Pan
         ax.set_title(canvas.literal(name, 50), loc="left", size="medium")
         ax.set_xlabel("Draw")
 
-    return [partial(panel, *trace) for trace in islice(_traces(result, columns), most)]
+    found = _traces(result, columns)
+    if result.diagnostics.converged or result.samples.shape[1] < MIN_DRAWS:
+        shown = list(islice(found, most))
+    else:
+        worst = heapq.nlargest(most, enumerate(found), key=lambda each: _rhat(each[1][1]))
+        shown = [trace for _, trace in sorted(worst, key=itemgetter(0))]
+    return [partial(panel, *trace) for trace in shown]
+
+
+def _rhat(draws: Array) -> float:
+    """0 for a constant."""
+    return float(np.nan_to_num(rhat_and_ess(draws[None])[0][0]))
 
 
 def _traces(result: Result, columns: Sequence[str]) -> Iterator[tuple[str, Array]]:

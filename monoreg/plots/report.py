@@ -20,6 +20,7 @@ from monoreg.analysis.summary import Section, summary_sections
 from monoreg.analysis.summary.answers import answer_section
 from monoreg.analysis.tabulation import fitted_table
 from monoreg.errors import InputError
+from monoreg.model import Model
 from monoreg.printable import printable
 from monoreg.results.files import FilePath, replacing, writable
 from monoreg.results.result import Result
@@ -104,8 +105,12 @@ def _fitted_tables(result: Result) -> Iterator[Section]:
     if result.problem.prior_only or model.response.is_conditional:
         return
     for column in axis_columns(model):
-        if has_groups(model, column) and len(canvas.groups(model, [column])) <= canvas.MOST_NAMED:
+        if has_groups(model, column) and _has_few_curves(model, column):
             yield answer_section(fitted_table(result, column))
+
+
+def _has_few_curves(model: Model, column: str) -> bool:
+    return len(canvas.groups(model, [column])) <= canvas.MOST_NAMED
 
 
 def _images(result: Result, pictures: Iterable[_Picture]) -> Iterator[Image]:
@@ -147,7 +152,8 @@ def _curves(
 
 def _diagnostics(result: Result) -> Iterator[_Picture]:
     model = result.model
-    if model.terms and is_affordable(result):
+    is_legible = all(_has_few_curves(model, column) for column in axis_columns(model))
+    if model.terms and is_legible and is_affordable(result):
         caption = "A line above the prior's is evidence of a change there, and below it of none."
         yield "Where the curve changes", caption, KINDS["rise"](result, [])
     if model.listed_coefficients:

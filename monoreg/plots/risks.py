@@ -49,11 +49,11 @@ def risks(
             raise InputError(
                 f"That makes {len(lines):,} curves. Choose up to {_MOST_LINES} in at=."
             )
-        times = answer[answer.dims[-1]].to_numpy()
+        times, has_bands = answer[answer.dims[-1]].to_numpy(), len(lines) <= _MOST_BANDS
         draws, legend = answer.to_numpy().reshape(-1, len(lines), len(times)), {}
         for number, colour in enumerate(canvas.colours(len(lines))):
             table = describe(draws[:, number], level)
-            if len(lines) <= _MOST_BANDS:
+            if has_bands:
                 low, high = table["lower"], table["upper"]
                 ax.fill_between(times, low, high, color=colour, alpha=0.2, linewidth=0)
             [line] = ax.plot(times, table["median"], color=colour)
@@ -65,7 +65,7 @@ def risks(
         ax.set_xlabel("Time at risk" if start is None else f"Time since {start:g}")
         name = canvas.mean_name(model, answer.name, list(values), None)
         ax.set_ylabel(canvas.literal(canvas.sentence_case(name)))
-        canvas.set_note(ax, f"Median and {100 * level:g}% interval")
+        canvas.set_note(ax, f"Median and {100 * level:g}% interval" if has_bands else "Medians")
         canvas.add_legend(ax, legend)
 
     def shown(column: str) -> Any:

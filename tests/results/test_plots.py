@@ -8,6 +8,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from attrs import evolve
 from matplotlib.figure import Figure
 
 import monoreg
@@ -241,3 +242,21 @@ def test_a_surface_has_the_log_axes_of_its_curves(quick, table):
     curve, _, surface, _ = fit.plot().axes
     assert (curve.get_xscale(), surface.get_xscale()) == ("log", "log")
     assert fit.plot(("x", "age"), log_x=False).axes[0].get_xscale() == "linear"
+
+
+def test_a_crowd_of_curves_names_its_extremes(quick):
+    group, x = np.repeat(np.arange(22), 6), np.tile(np.arange(6.0), 22)
+    y = 9.0 * (group == 3) - 9.0 * (group == 7) + (x - 2.5) * (group == 12)
+    y += np.random.default_rng(0).normal(0, 0.1, len(y))
+    table = {"g": [f"g{each}" for each in group], "x": x, "y": y}
+    text = drawn_text(quick("y ~ mono(x, by=g)", table, likelihood="gaussian").plot(checks=False))
+    for words in ("all 22 curves", "g = g3 (highest)", "g = g7 (lowest)", "g = g12 (steepest)"):
+        assert words in text
+
+
+def test_traces_show_where_the_chains_disagree(counts):
+    coefficients = counts.samples.coefficients.copy()
+    coefficients[0, :, 2] += 5
+    apart = evolve(counts, samples=evolve(counts.samples, coefficients=coefficients))
+    assert "sex[T.male]" not in drawn_text(counts.plot(kind="trace", most=2, checks=False))
+    assert "sex[T.male]" in drawn_text(apart.plot(kind="trace", most=2, checks=False))
