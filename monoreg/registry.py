@@ -115,6 +115,8 @@ class Registry:
         """The component that a name stands for, with default settings, or the instance given."""
         if isinstance(choice, str):
             return self.find(kind, choice)()
+        if isinstance(choice, type):
+            raise InputError(f"Pass an instance, {choice.__name__}(), or a name, not the class.")
         if PROTOCOLS[kind] not in type(choice).__mro__:
             raise InputError(
                 f"A {kind} is an instance or a name ({listing(map(repr, self.names(kind)), 20)}), "

@@ -8,9 +8,7 @@ from monoreg.model.weighting import as_read_by
 
 
 def target_of(problem: Problem) -> Target:
-    if (
-        problem.model.response.clocked or problem.model.response.in_risk_sets
-    ) and not problem.prior_only:
+    if problem.model.response.in_spells and not problem.prior_only:
         from monoreg.survival.target import time_target
 
         return time_target(problem)

@@ -92,6 +92,11 @@ class Response:
         return self.strata is not None and self.kind != "surv"
 
     @property
+    def in_spells(self) -> bool:
+        """Whether the sampler cuts follow-up into spells: along a clock, or at each event."""
+        return self.clocked or self.in_risk_sets
+
+    @property
     def is_conditional(self) -> bool:
         """Whether the likelihood leaves the intercept without a meaning."""
         return self.in_sets or self.in_risk_sets

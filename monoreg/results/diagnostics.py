@@ -51,6 +51,8 @@ class Diagnostics:
     """One sentence per criterion that is not met."""
     sweeps: int = 0
     """Per chain, warm-up included."""
+    is_broken: bool = False
+    """Whether the chains are stuck or not finite, which no longer run would mend."""
 
     @property
     def converged(self) -> bool:
@@ -64,6 +66,11 @@ class Diagnostics:
     @property
     def remedy(self) -> str:
         """What would help."""
+        if self.is_broken:
+            return (
+                "Look for rows whose density is zero or undefined. For a likelihood or prior of "
+                "your own, run the checks in monoreg.testing."
+            )
         shortfall = np.max([2 * MIN_ESS / max(self.ess, 1), (self.mcse_flat / MAX_MCSE) ** 2, 2])
         if not (self.sweeps and np.isfinite(shortfall)):
             return "Fit again without draws= and max_sweeps=."
@@ -82,9 +89,9 @@ def diagnose(problem: Problem, samples: Samples) -> Diagnostics:
         return _undecided(f"Convergence cannot be judged from fewer than {MIN_DRAWS} draws.")
     watched = dict(_watched(problem, samples))
     if broken := [name for name, draws in watched.items() if not np.isfinite(draws).all()]:
-        return _undecided(f"Some draws of {listing(broken)} are not finite.")
+        return _undecided(f"Some draws of {listing(broken)} are not finite.", is_broken=True)
     if not np.ptp(samples.coefficients[..., 0]):
-        return _undecided("The intercept never moved.")
+        return _undecided("The intercept never moved.", is_broken=True)
 
     # A constant, such as a parameter that is held fixed, has nothing to converge to.
     names = [name for name, draws in watched.items() if np.ptp(draws)]
@@ -117,7 +124,8 @@ def worst_of(tables: list[Diagnostics]) -> Diagnostics:
         for problem in each.problems
     ]
     rhat, ess, error = np.array([(each.rhat, each.ess, each.mcse_flat) for each in tables]).T
-    return Diagnostics(float(rhat.max()), float(ess.min()), float(error.max()), tuple(problems[:3]))
+    worst = float(rhat.max()), float(ess.min()), float(error.max())
+    return Diagnostics(*worst, tuple(problems[:3]), is_broken=any(t.is_broken for t in tables))
 
 
 def flat_error(problem: Problem, samples: Samples) -> float:
@@ -211,5 +219,5 @@ def _flatness(problem: Problem, samples: Samples) -> Iterator[tuple[str, Mask]]:
             yield term.name, np.logical_and.reduce(list(flat.values()))
 
 
-def _undecided(reason: str) -> Diagnostics:
-    return Diagnostics(np.nan, np.nan, np.nan, (reason,))
+def _undecided(reason: str, is_broken: bool = False) -> Diagnostics:
+    return Diagnostics(np.nan, np.nan, np.nan, (reason,), is_broken=is_broken)

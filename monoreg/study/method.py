@@ -18,7 +18,6 @@ from monoreg.errors import ConvergenceWarning, InputError, suggestion
 from monoreg.model.predictor import linear_predictor
 from monoreg.protocols import Array, Indices
 from monoreg.registry import Kind, registry
-from monoreg.results.diagnostics import flat_axes
 from monoreg.results.result import Result
 from monoreg.survival import hazards
 
@@ -37,7 +36,7 @@ class Method:
     """Options of `monoreg.fit`. A `formula` or `likelihood` replaces the scenario's.
 
     It gives the posterior mean and equal-tailed intervals from up to 2,000 draws, and the
-    probability that every monotone axis is flat.
+    probability that every axis is flat, `free` ones aside.
     """
 
     options: Mapping[str, Any]
@@ -93,12 +92,13 @@ def _components(kind: Kind, choice: Any) -> Any:
 
 
 def _prob_flat(result: Result) -> float | None:
-    flat = [
-        draws
-        for term in range(len(result.model.terms))
-        for draws in flat_axes(result.problem, result.samples, term).values()
-    ]
-    return float(np.logical_and.reduce(flat).mean()) if flat else None
+    """Along all axes that have a direction or a shape."""
+    ranges = {}
+    for number, term in enumerate(result.model.terms):
+        pairs = enumerate(zip(term.domain.monotone, term.domain.shapes, strict=True))
+        if own := {axis: (0.0, 1.0) for axis, (monotone, shape) in pairs if monotone or shape}:
+            ranges[number] = own
+    return float(result.problem.is_flat(result.samples, ranges).mean()) if ranges else None
 
 
 def _curve(result: Result, level: float) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import pickle
 import random
 import tempfile
@@ -37,9 +36,8 @@ def component(kind: Kind, choice: object, replicates: int) -> Any:
             f"replicates= must be a whole number of at least {FEWEST_REPLICATES}, "
             f"not {replicates!r}."
         )
-    if inspect.isclass(choice):
-        raise InputError(f"Pass an instance, {choice.__name__}(), or a name, not the class.")
-    instance = registry().create(kind, choice) if isinstance(choice, str) else choice
+    is_instance = not isinstance(choice, str | type)  # whose faults get the messages below
+    instance = choice if is_instance else registry().create(kind, choice)
     owner, protocol = type(instance), PROTOCOLS[kind]
     require(
         protocol in owner.__mro__,

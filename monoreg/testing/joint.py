@@ -67,7 +67,7 @@ def _replicate(
             continue
         target = target_of(evolve(problem, model=evolve(model, response=response)))
         chain, own = Chain(problem, target, schedule, rng, stop), np.arcsinh(response.y)
-        if response.clocked or response.in_risk_sets:  # its rows depend on the data
+        if response.in_spells:  # its rows depend on the data
             tuning = _tuning(problem, target, schedule, chain)
         elif len(tunings) < len(outcomes):
             outcomes[len(tunings)] = own

@@ -19,8 +19,9 @@ class Passed(NamedTuple):
 
     def __str__(self) -> str:
         text = self.what + f", in {self.replicates:,} replicates" * bool(self.replicates)
-        if self.least_error < 10:
-            text += f": would see an error of {self.least_error:.1%} in {self.odds_of}"
+        if (error := self.least_error) < 10:
+            size = f"an error of {error:.1%}" if error < 1 else f"a factor of {1 + error:.1f}"
+            text += f": would see {size} in {self.odds_of}"
         return text
 
 

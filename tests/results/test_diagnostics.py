@@ -75,6 +75,7 @@ def test_faulty_chains_are_named(counts, change, words):
     found = with_coefficients(counts, change)
     assert not found.converged
     assert words in " ".join(found.problems)
+    assert ("max_sweeps" in found.remedy) == ("age" in words)
 
 
 def test_a_chain_that_stays_flat_is_caught(counts):

@@ -91,3 +91,10 @@ def test_results_are_the_same_on_a_dask_cluster(tmp_path):
         results = compared(path=tmp_path / "a.study")
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 6
     xr.testing.assert_identical(results, compared(n_jobs=1))
+
+
+def test_a_term_of_either_direction_has_a_probability_of_being_flat():
+    data, formula = curve("flat", "poisson", 60, 1), "y ~ mono(either(x))"
+    estimate = Method(draws=100)(data, Task(formula, "poisson", 0.9, seed=5))
+    fit = monoreg.fit(formula, data, likelihood="poisson", seed=5, draws=100)
+    assert estimate.p_flat == pytest.approx(float(fit.trend("x").prob_flat))
