@@ -36,7 +36,7 @@ from .times import PerRow, with_times
 if TYPE_CHECKING:
     import xarray as xr
 
-_TABLE_VALUES = 2**19
+_TABLE_VALUES, _MOST_WIDENING = 2**19, 10
 _REMEDY = (
     "Keep fewer draws with draws=, or use predict_table() or standardize(), which summarise any "
     "number of rows."
@@ -156,7 +156,9 @@ def _described(
     model, categories = quantity.result.model, category_axis(quantity)
     splits = [by for by in dict.fromkeys(term.by for term in model.terms) if by in table]
     order = np.lexsort([np.zeros(len(table)), *(pd.factorize(table[by])[0] for by in splits)])
-    room = allocate((max(_TABLE_VALUES // len(which), 1), *categories, len(which)), _REMEDY)
+    # Costly quantities pay for each draw in each call, so they get more rows at a time.
+    width = max(_TABLE_VALUES * min(quantity.cost, _MOST_WIDENING) // len(which), 1)
+    room = allocate((min(width, len(table)), *categories, len(which)), _REMEDY)
     figures: dict[str, Array] = defaultdict(lambda: np.empty((len(table), *categories)))
     for block in slices(len(table), design_rows(model)):
         rows = quantity.rows(table.iloc[order[block]])
