@@ -19,7 +19,7 @@ from monoreg.results.result import Result
 from .columns import evaluated, places, term_columns
 from .exposures import has_exposure, is_exposure
 from .groups import (
-    in_words,
+    groups_in_words,
     named_terms,
     with_own_effects,
 )
@@ -125,7 +125,9 @@ class Contribution:
             each for term in model.encoder.random_effects for each in term.spec.slope_expressions
         ]
         typical = self._is_among(columns_of(slopes))
-        return in_words(model, self.own, "within a typical {}" if typical else "within one {}")
+        return groups_in_words(
+            model, self.own, "within a typical {}" if typical else "within one {}"
+        )
 
     def carried(self, settings: pd.DataFrame) -> pd.DataFrame:
         """A clock is set to its value, not started at it."""

@@ -154,21 +154,7 @@ def benchmark_dose(
     times = {"at_time": at_time, "start": start, "horizon": horizon}
     find = search.crossings(quantity, target, population, weights, times)
     scale = _scale(quantity, at_least)
-    either = "rise or fall" if search.is_two_sided else None
-    if kind == "sd":
-        logged = "" if is_measured(result.model) else " on the log scale"
-        mark = f"a {either or ('fall' if size < 0 else 'rise')} of {abs(size):g} SD{logged}"
-        mark += f" in {quantity.long_name}"
-    elif kind == "risk":
-        mark = f"a {scale} of {abs(size):g}"
-    elif size < 0 or either:
-        relative = "" if kind == "added_risk" else "relative "
-        mark = f"a {relative}{either or 'fall'} of {abs(size):g} in {scale}"
-        if either and kind == "extra_risk":
-            mark = f"an extra risk of {size:g}, or a relative fall of as much"
-    else:
-        mark = f"{'a' if kind == 'relative_rise' else 'an'} {kind.replace('_', ' ')} of {size:g}"
-        mark += "" if scale == "risk" and kind != "relative_rise" else f" in {scale}"
+    mark = _benchmark_in_words(kind, size, quantity, scale, search.is_two_sided)
     details = conditions(quantity, fixed, times)
     sizes = {kind: abs(size) if kind == "risk" else size, "of": quantity.name}
     return search.answer(find, "benchmark dose", mark, scale, details, **sizes)
@@ -291,6 +277,24 @@ def threshold(
     return search.answer(
         find, "threshold", mark, scale, conditions(quantity, search.fixed, times), **sizes
     )
+
+
+def _benchmark_in_words(
+    kind: str, size: float, quantity: Prediction, scale: str, is_two_sided: bool
+) -> str:
+    """A benchmark, whose size is negative for a fall."""
+    change = "rise or fall" if is_two_sided else "fall" if size < 0 else "rise"
+    if kind == "sd":
+        logged = "" if is_measured(quantity.result.model) else " on the log scale"
+        return f"a {change} of {abs(size):g} SD{logged} in {quantity.long_name}"
+    if kind == "risk":
+        return f"a {scale} of {abs(size):g}"
+    if is_two_sided and kind == "extra_risk":
+        return f"an extra risk of {size:g}, or a relative fall of as much"
+    if change != "rise" or kind == "relative_rise":
+        relative = "" if kind == "added_risk" else "relative "
+        return f"a {relative}{change} of {abs(size):g} in {scale}"
+    return f"an {kind.replace('_', ' ')} of {size:g}" + ("" if scale == "risk" else f" in {scale}")
 
 
 def _gives_one_risk(model: Model) -> bool:

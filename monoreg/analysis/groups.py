@@ -53,7 +53,7 @@ def terms_in(model: Model, table: pd.DataFrame, unseen: Unseen) -> tuple[int, ..
     """The random terms whose groups a table gives."""
     found = []
     for number, term in enumerate(model.encoder.random_effects):
-        missing = set(term.spec.grouping_columns) - set(map(str, table.columns))
+        missing = set(term.spec.grouping_columns) - set(table.columns)
         if missing and unseen == "error":
             raise InputError(
                 f"The table has no column {min(missing)!r}, which says whose random effect to use. "
@@ -147,7 +147,7 @@ def averaged(values: Callable[[Indices, Array], Array], sd: Array) -> Array:
     return np.concatenate(parts)[np.argsort(np.concatenate(order))]
 
 
-def in_words(model: Model, own: Collection[int], others: str) -> list[str]:
+def groups_in_words(model: Model, own: Collection[int], others: str) -> list[str]:
     """Which random effects an answer takes as fitted. `others` is a template for the rest."""
     names = [term.spec.name for term in model.encoder.random_effects]
     fitted = dict.fromkeys(names[number] for number in own)

@@ -56,7 +56,7 @@ class Interaction(Evidence):
     alternative: ClassVar[str] = "an interaction"
 
     def __repr__(self) -> str:
-        return f"{super().__repr__()}\n{in_words(self.scale)}"
+        return f"{super().__repr__()}\n{scale_in_words(self.scale)}"
 
     @property
     def prob_additive(self) -> Number:
@@ -111,7 +111,7 @@ class Interaction(Evidence):
         return super().text_table().assign(**{"joint effect": self.directions})
 
 
-def in_words(scale: str) -> str:
+def scale_in_words(scale: str) -> str:
     meaning = ", so that the ratios multiply" * (scale.startswith("log ") and "ratio" in scale)
     return (
         f"The scale is the {scale}. The Bayes factor is against two effects that add up on "

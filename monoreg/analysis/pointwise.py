@@ -18,7 +18,7 @@ from monoreg.survival.fitted import pointwise_log_likelihood, simulate
 
 from .arrays import allocate, labelled, parameters, pick_draws, row_labels, slices
 from .captions import described
-from .groups import in_words
+from .groups import groups_in_words
 from .times import is_survival
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def log_densities(result: Result, which: Indices) -> Array:
 
 
 def _about(model: Model, scale: str) -> dict[str, Any]:
-    return described(scale, *in_words(model, range(len(model.encoder.random_effects)), ""))
+    return described(scale, *groups_in_words(model, range(len(model.encoder.random_effects)), ""))
 
 
 def replicates(result: Result, which: Indices, rng: np.random.Generator) -> Array:

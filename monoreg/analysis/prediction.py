@@ -203,7 +203,9 @@ def table_or_study(model: Model, table: object, competing: Result | None) -> pd.
     frame = model.data if table is None else as_frame(table)
     if not len(frame):
         raise InputError("The table has no rows.")
-    if table is not None or competing is None:
+    if table is not None:
+        return frame.set_axis(list(map(str, frame.columns)), axis=1)  # as a formula names them
+    if competing is None:
         return frame
     other = competing.model
     missing = [name for name in other.predictors(groupings=False) if name not in frame]

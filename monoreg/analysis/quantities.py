@@ -22,7 +22,7 @@ from monoreg.survival.risks import require_followed, risk
 
 from .arrays import TILE_VALUES, parameters, slices
 from .exposures import exposure_name, has_exposure
-from .groups import Unseen, averaged, drawn_effects, in_words, unseen_sd, with_own_effects
+from .groups import Unseen, averaged, drawn_effects, groups_in_words, unseen_sd, with_own_effects
 from .outcome import is_measured
 from .times import HORIZON, TIME, is_survival, require_competing, require_on_clocks
 
@@ -279,7 +279,7 @@ class Prediction:
     @property
     def groups_in_words(self) -> list[str]:
         rest = "in a new {}" if self.unseen == "draw" else "averaged over the law of {} effects"
-        return in_words(self.result.model, self.own, rest)
+        return groups_in_words(self.result.model, self.own, rest)
 
 
 def mean_over_groups(result: Result, eta: Array, sd: Array | None, which: Indices) -> Array:

@@ -243,13 +243,14 @@ def _stretches(found: list[Place], values: Sequence[Any], name: str) -> dict[str
     axis = found[0].axis
     if np.ndim(values) != 1 or not 2 <= len(values) <= _MOST_BREAKS:
         raise InputError(f"{name}= must be a list of 2 to {_MOST_BREAKS:,} values.")
-    open_ends = {-np.inf: axis.low, np.inf: axis.high}
+    ends = axis.levels or (axis.low, axis.high)
+    open_ends = {-np.inf: ends[0], np.inf: ends[-1]}
     raw = axis.numbers([open_ends.get(value, value) for value in as_typed(values)])
     if not (raw[1:] > raw[:-1]).all():
         raise InputError(f"{name}= must run from low to high without repeats, not {values!r}.")
 
-    def words(*ends: float) -> str:
-        return " to ".join(axis.levels[int(end)] if axis.levels else f"{end:.10g}" for end in ends)
+    def words(*pair: float) -> str:
+        return " to ".join(axis.levels[int(end)] if axis.levels else f"{end:.10g}" for end in pair)
 
     stretches = {words(*pair): pair for pair in itertools.pairwise(raw)}
     for description, (low, high) in stretches.items():

@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import joblib
@@ -16,11 +15,10 @@ import numpy as np
 import pandas as pd
 
 from monoreg import workers
-from monoreg.analysis.columns import all_places, axis_columns
+from monoreg.analysis.columns import all_places, axis_columns, columns_in
 from monoreg.analysis.discoveries import false_discovery_rates
-from monoreg.analysis.evidence import Evidence
 from monoreg.analysis.exports import PaperTable
-from monoreg.analysis.intervals import summarize
+from monoreg.analysis.flattening import named_figures
 from monoreg.errors import ConvergenceWarning, InputError, listing, suggestion
 from monoreg.formula.rows import column_keys
 from monoreg.model import as_frame, parse_formula
@@ -33,6 +31,12 @@ from .progress import progress_bar
 
 MOST_ENDPOINTS = 1_000_000
 _DOUBTFUL_RATE = 0.025
+_DESIGN_OPTIONS = ("frequency", "sampling_weights", "cluster", "id")
+_LEADING = ("rows", "prob_flat", "log10_bayes_factor", "is_bound", "prob_rising", "fdr")
+_TRAILING = ("likelihood", "converged", "error")
+_OWN = (*_LEADING, *_TRAILING)
+"""The table's own columns, between which those of `ask` go."""
+
 Question = Callable[[Fit], Any]
 Record = dict[str, Any]
 
@@ -58,7 +62,7 @@ def fit_each(
     - `prob_flat` and `log10_bayes_factor`: the evidence for a trend along any axis.
     - `is_bound`: whether that factor is only a bound. A further run estimates large ones if a bound
       would leave their `fdr` above 0.025.
-    - `prob_rising`: under `either()`, the probability of a rise.
+    - `prob_rising`: the probability of a rise along the first `either()` axis, if there is one.
     - `fdr`: the false discovery rate among the endpoints with at least this evidence.
     - Those of `ask`. Draws named `bmd` give `bmd` for the median, `bmd_lower`, `bmd_upper` and the
       other columns of `summarize`. A label, such as a dose, joins the name: `ratio_10_lower`.
@@ -124,7 +128,7 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
     known = inspect.signature(fit).parameters
     for name in options.keys() - known.keys():
         raise InputError(f"fit_each() has no option {name!r}. {suggestion(name, known)}")
-    for name in ("frequency", "sampling_weights", "cluster", "id"):
+    for name in _DESIGN_OPTIONS:
         if not isinstance(options.get(name), str | None):
             raise InputError(f"With many endpoints, {name}= takes the name of a column.")
 
@@ -146,7 +150,7 @@ def _used_columns(formula: str, data: Any, by: list[str], options: Record) -> pd
         raise InputError(f"by= takes the name of the endpoints' column, or several, not {by!r}.")
     for name in set(by) & set(parsed.columns):
         raise InputError(f"{name!r} is constant within an endpoint. Remove it from the formula.")
-    design = (options.get(name) for name in ("frequency", "sampling_weights", "cluster", "id"))
+    design = (options.get(name) for name in _DESIGN_OPTIONS)
     further = getattr(options.get("likelihood"), "further_columns", ())
     keys = column_keys(
         data, list(dict.fromkeys([*by, *parsed.columns, *filter(None, design), *further]))
@@ -185,18 +189,13 @@ def _record(
             if result.model.terms:
                 record |= attempt(lambda: _trend(result, estimate)) or {}
             for name, question in questions.items():
-                answered = attempt(lambda: dict(_cells(name, question(result))))  # noqa: B023
+                answered = attempt(lambda: dict(named_figures(name, question(result))))  # noqa: B023
                 record |= {f"{k}_" if k in _OWN else k: v for k, v in (answered or {}).items()}
     return record | {"error": " ".join(errors) or None}
 
 
-_LEADING = ("rows", "prob_flat", "log10_bayes_factor", "is_bound", "prob_rising", "fdr")
-_TRAILING = ("likelihood", "converged", "error")
-_OWN = (*_LEADING, *_TRAILING)
-
-
 def _trend(result: Fit, estimate: bool) -> Record:
-    """To `estimate` a Bayes factor in place of its bound takes some 20 fits' time."""
+    """To `estimate` a Bayes factor in place of its bound takes several fits' time."""
     first, *others = axis_columns(result.model)
     trend = result.trend(None if others else first, pooled=True)
     record = {
@@ -206,8 +205,9 @@ def _trend(result: Fit, estimate: bool) -> Record:
     }
     if estimate and np.isfinite(trend.log10_bayes_factor):
         record |= {"log10_bayes_factor": trend.log10_bayes_factor, "is_bound": False}
-    has_either = any(place.axis.shape == "either" for place in all_places(result.model))
-    return record | ({"prob_rising": trend.prob_rising} if has_either else {})
+    if either := columns_in(p for p in all_places(result.model) if p.axis.shape == "either"):
+        record["prob_rising"] = result.trend(either[0], pooled=True).prob_rising
+    return record
 
 
 def _worth_estimating(records: list[Record]) -> list[int]:
@@ -217,41 +217,6 @@ def _worth_estimating(records: list[Record]) -> list[int]:
     is_bound = np.array([record.get("is_bound", False) for record in records]) & (factors > 0)
     rates = false_discovery_rates(factors)[0][is_bound]
     return np.flatnonzero(is_bound).tolist() if (rates > _DOUBTFUL_RATE).any() else []
-
-
-def _cells(name: str, answer: Any) -> Iterator[tuple[str, Any]]:
-    """An answer as named cells. Draws give their median, `_lower` and `_upper`."""
-
-    def joined(*parts: Any) -> str:
-        return "_".join(f"{p:.10g}" if isinstance(p, float) else str(p) for p in parts if p != "")
-
-    if isinstance(answer, Evidence):
-        answer = answer.table()
-    elif {"chain", "draw"} <= set(getattr(answer, "dims", ())):
-        name = name or str(answer.name).replace(" ", "_")
-        answer = summarize(answer)
-    if isinstance(answer, pd.DataFrame):
-        answer = (
-            answer.drop(columns=["mean", *answer.filter(like="mcse_")], errors="ignore")
-            if "median" in answer
-            else answer
-        )
-        name = name or str(answer.columns.name or "").replace(" ", "_")
-        is_labelled = any(answer.index.names) or len(answer) > 1
-        for label, row in zip(answer.index, answer.to_dict("records"), strict=True):
-            labels = (label if isinstance(label, tuple) else (label,)) if is_labelled else ()
-            for figure, cell in row.items():
-                yield joined(name, *labels, "" if figure == "median" else figure) or "median", cell
-    elif isinstance(answer, Mapping | pd.Series):
-        for key, each in answer.items():
-            yield from _cells(joined(name, key), each)
-    elif isinstance(answer, Real | str | None) or getattr(answer, "shape", None) == ():
-        yield name or "answer", answer.item() if hasattr(answer, "item") else answer
-    else:
-        raise InputError(
-            f"ask= returned a {type(answer).__name__}. Return the answer of a question, a number "
-            "or text, or a dict of those."
-        )
 
 
 def _table(records: list[Record], labels: pd.Index) -> PaperTable:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from monoreg.analysis.arrays import allocate, labelled, parameters, pick_draws
 from monoreg.analysis.captions import described
-from monoreg.analysis.groups import in_words
+from monoreg.analysis.groups import groups_in_words
 from monoreg.errors import InputError
 from monoreg.formula.frames import widened
 from monoreg.protocols import Array
@@ -56,7 +56,7 @@ def baseline_cumulative_hazard(result: Result, times: ArrayLike | None = None) -
         values = allocate((len(eta), *shape), "Ask for fewer times.")
         values.flat[:] = Pieces(cuts).integral(np.exp(eta + logs), start[at], stop[at], strata)
     name = "baseline cumulative hazard"
-    typical = in_words(result.model, (), "in a typical {}")
+    typical = groups_in_words(result.model, (), "in a typical {}")
     about = described(name, "at the low-risk end of each axis and at mean covariates", *typical)
     return labelled(values, every, labels, name, **about)
 

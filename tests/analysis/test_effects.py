@@ -110,6 +110,12 @@ def test_a_caption_does_not_pass_for_that_of_what_is_computed_from_it():
     assert "scale" not in difference.attrs
 
 
+def test_a_population_may_name_a_column_by_a_number():
+    data = study().rename(columns={"z": 2020})
+    fit = handmade("ill ~ mono(dose) + `2020`", data)
+    assert_allclose(fit.standardize({"dose": 5}, population=data), fit.standardize({"dose": 5}))
+
+
 def test_grouping_rows_changes_no_mean():
     grouped = study(12)
     single = grouped.loc[grouped.index.repeat(grouped["trials"])]

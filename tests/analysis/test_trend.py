@@ -122,3 +122,8 @@ def test_a_model_without_a_function_has_no_trend():
 def test_a_label_cannot_steer_the_terminal():
     fit = handmade("ill ~ mono(dose, by=sex)", study().replace({"sex": {"F": "F\x1b[2J"}}))
     assert "F\\x1b[2J" in str(fit.trend())
+
+
+def test_a_stretch_of_categories_may_be_open_ended():
+    fit = handmade("ill ~ mono(grade)")
+    assert fit.trend(between=(-np.inf, "C")).table().equals(fit.trend(between=("D", "C")).table())

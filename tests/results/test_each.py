@@ -122,3 +122,12 @@ def test_a_bound_that_leaves_doubt_is_estimated(genes, monkeypatch):
     estimated = monoreg.fit_each(FORMULA, genes[:20], "gene", **OPTIONS).loc["up"]
     assert (bounded["is_bound"], estimated["is_bound"]) == (True, False)
     assert estimated["log10_bayes_factor"] > bounded["log10_bayes_factor"] + 1
+
+
+def test_the_direction_is_that_of_the_axis_that_may_take_either():
+    rng = np.random.default_rng(0)
+    dose, age = rng.uniform(size=(2, 100))
+    data = {"gene": ["a"] * 100, "dose": dose, "age": age, "y": rng.normal(5 * (age - dose))}
+    formula = "y ~ mono(age) + mono(either(dose))"
+    table = monoreg.fit_each(formula, data, "gene", likelihood="gaussian", seed=1, n_jobs=1)
+    assert table["prob_rising"].item() < 0.01

@@ -17,7 +17,7 @@ from monoreg.results.diagnostics import NOT_CONVERGED
 from .. import numerals
 from ..captions import equations, shown
 from ..evidence import Finding
-from ..interaction import in_words
+from ..interaction import scale_in_words
 from ..numerals import number
 from .content import FIGURES, Record
 from .design import design_facts
@@ -266,7 +266,7 @@ def _interactions(pairs: list[Record]) -> Section:
     ]
     notes = _bounds(likeliest, "additive")
     if likeliest:
-        notes.append(in_words(likeliest[0]["scale"]))
+        notes.append(scale_in_words(likeliest[0]["scale"]))
     if len(likeliest) < len(pairs):
         notes.append(f"These are the likeliest of {len(pairs)} pairs. interaction() gives all.")
     header = ["", "Pr(additive)", "prior", "Bayes factor for an interaction", "Monte Carlo error"]
