@@ -8,7 +8,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ _TRUTH = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 
 def label_of(value: Any) -> str:
     """A value as text. 2 and 2.0 get one label, since a gap turns a column's integers to floats."""
-    if isinstance(value, Real) and not isinstance(value, Integral):
+    if isinstance(value, float | np.floating):
         return str(value).removesuffix(".0") if value else "0"
     return str(value).strip()
 
@@ -69,7 +68,9 @@ class Labels:
         else:
             numeric = values.dtype.kind in "biuf"
             codes, distinct = pd.factorize(values, sort=numeric)
-            names = [label_of(value) for value in np.asarray(distinct)]
+            distinct = np.asarray(distinct)
+            is_whole = distinct.dtype.kind in "iu"  # as the many levels of a grouping mostly are
+            names = list(map(str, distinct.tolist()) if is_whole else map(label_of, distinct))
             levels, declared, ordered = names if numeric else sorted(set(names)), False, False
         place = {level: index for index, level in enumerate(filter(None, levels))}
         recode = np.array([*(place.get(name, -1) for name in names), -1])

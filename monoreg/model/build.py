@@ -32,13 +32,13 @@ from .kinds import require_columns, require_kind, require_sound_density
 from .least_squares import LeastSquares
 from .monos import Mono, fit_mono
 from .outcomes import response_of
+from .stacking import with_design_columns
 from .weighting import (
     as_read_by,
     counted_rows,
     design_parts,
     dropped_copies,
     refuse_unweighted,
-    with_design_columns,
 )
 
 

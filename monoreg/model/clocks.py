@@ -16,7 +16,7 @@ from monoreg.formula.rows import Rows
 from monoreg.formula.tree import AxisSpec
 from monoreg.protocols import Array, Response
 from monoreg.survival.pieces import default_cuts
-from monoreg.survival.times import has_window, last_seen, time_before
+from monoreg.survival.times import has_window, last_seen, time_before, usual_gap
 
 from .axes import FittedAxis, direction_of, span_of
 from .knots import bins_of, knot_ranks, mid_ranks
@@ -36,7 +36,8 @@ def fit_clock(spec: AxisSpec, rows: Rows, response: Response) -> FittedAxis:
         edges = _recorded_edges(low, origin[0] + _cell_ends(response) / per)
     else:
         _refuse_mixed_units(spec, origin, high, float(np.max(stop - start)))
-        edges = _regular_edges(low, high, recording_unit(_known_times(response)) / per)
+        unit = usual_gap(np.diff(_distinct_times(np.append(_known_times(response), 0.0))))
+        edges = _regular_edges(low, high, unit / per)
     if len(edges) < 3:
         raise InputError(
             f"The axis {spec.label!r} is constant: the recorded times leave it a single interval. "
@@ -79,13 +80,6 @@ def _distinct_times(times: Array) -> Array:
     """Sorted. Of times that differ by rounding error alone, the last stands for all."""
     times = np.unique(times)
     return times[np.diff(times, append=np.inf) > 1e-9 * (times[-1] - times[0])]
-
-
-def recording_unit(times: Array) -> float:
-    """The usual step between recorded times: 30.4 for months that are written in days."""
-    gaps = np.diff(_distinct_times(np.append(times, 0.0)))
-    usual = np.quantile(gaps, 0.5, method="lower")
-    return float(gaps[abs(gaps - usual) <= usual / 4].mean())
 
 
 def _recorded_edges(low: float, stop: Array) -> Array:

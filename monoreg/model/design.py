@@ -114,12 +114,6 @@ class Design:
     strata: Indices | None = None
     """For `Surv`, the stratum whose baseline each row has."""
 
-    @property
-    def unseen_rows(self) -> Mask:
-        """The rows to which an effect of an unseen group belongs."""
-        marks = [slots.multiplier.any(axis=0) for slots in self.unseen.values()]
-        return np.logical_or.reduce([np.zeros(len(self.offset), bool), *marks])
-
     def take(self, rows: slice | Indices) -> Design:
         return Design(
             tuple(Placement.take_each(self.placements, rows)),

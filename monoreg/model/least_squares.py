@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from monoreg.formula.labels import label_of
-from monoreg.protocols import Array, Indices, Mask
+from monoreg.protocols import Array, Indices, Mask, Slots
 from monoreg.protocols.rough import Smoothed
 
 from .design import Design, Placement
@@ -19,6 +19,7 @@ from .encoded import Model
 from .structures import Term
 
 _MOST_ROWS, _MOST_KNOTS, _MOST_COLUMNS, _CHUNK = 4000, 60, 240, 4096
+_MOST_SMOOTH_COLUMNS = 1000
 _FEW_DOSES, _ROWS_PER_DOSE, _ROWS_PER_KNOT = 6, 3, 10
 """With so few doses, or so many rows for each, each dose gets a mean of its own."""
 _BACKFITS, _RIDGE = 20, 1e-9
@@ -153,7 +154,7 @@ class LeastSquares:
         smooths = list(zip(self._model.gaussian_terms, design.effects, strict=True))
         return [
             *(line.columns(placement) for line, placement in lines),
-            *(slots.apply(np.eye(term.size)) for term, slots in smooths[self._n_random :]),
+            *(_smooth_columns(slots, term.size) for term, slots in smooths[self._n_random :]),
             design.covariates,
             np.ones((1, len(design.offset))),
         ]
@@ -172,6 +173,12 @@ class LeastSquares:
             for slots in design.effects[: self._n_random]
             for place, multiplier in zip(*slots, strict=True)
         ]
+
+
+def _smooth_columns(slots: Slots, size: int) -> Array:
+    """Its basis functions or, if they are very many, the sums of a few neighbours."""
+    joined = math.ceil(size / _MOST_SMOOTH_COLUMNS)
+    return Slots(slots.place // joined, slots.multiplier).apply(np.eye(math.ceil(size / joined)))
 
 
 def _refit(effects: Array, slots: Sequence[_Effects], values: Array) -> None:

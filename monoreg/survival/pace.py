@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monoreg.compiled import jit
 from monoreg.protocols import Array, Indices
@@ -30,6 +31,28 @@ class Pace(NamedTuple):
     """For each stratum and each even step of time, a run that is not past it."""
     steps_per_unit: float
     run_of_cell: Indices
+
+
+class Totals(NamedTuple):
+    """Where an integral goes: by row, and if `sums` has any rows also by run of a `Pace`."""
+
+    at_exit: Array
+    exposure: Array
+    risks: Array
+    """What each row counts for in `sums`."""
+    sums: Array
+
+
+class Paced(NamedTuple):
+    """Some rows on the time scale of a `Pace`."""
+
+    times: Array
+    """Shape (2, rows): at entry and at exit."""
+    places: NDArray[np.uint32]
+    """Shape (2, rows): the stratum, and the cell at exit."""
+
+    def take(self, rows: Indices) -> Paced:
+        return Paced(self.times.take(rows, axis=1), self.places.take(rows, axis=1))
 
 
 @jit(inline=True)

@@ -9,6 +9,8 @@ from attrs import evolve
 
 from monoreg.protocols import Array, Mask, Response
 
+from .times import usual_gap
+
 Rounding = Literal["up", "down", "nearest", "none"]
 
 _COARSE = 0.1
@@ -47,8 +49,7 @@ class Marks(NamedTuple):
         is_common = counts >= ranked[np.argmax(ranked.cumsum() >= _COMMON_SHARE * counts.sum())]
         gaps = np.diff(times[is_common] if is_common.sum() > 1 else np.union1d(times, 0.0))
         gaps = gaps if len(gaps) else exit[exit > 0].min(keepdims=True)
-        usual = np.quantile(gaps, 0.25 if len(gaps) > 4 else 0.5, method="lower")
-        return cls(times, counts, float(gaps[abs(gaps - usual) <= usual / 4].mean()), is_common)
+        return cls(times, counts, usual_gap(gaps, 0.25 if len(gaps) > 4 else 0.5), is_common)
 
     @property
     def are_coarse(self) -> bool:

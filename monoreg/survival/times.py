@@ -81,6 +81,12 @@ def inspected(response: Response, times: Array, ends: Array) -> Response:
     return evolve(response, y=is_case.astype(float), exit=exit, earliest=earliest)
 
 
+def usual_gap(gaps: Array, level: float = 0.5) -> float:
+    """The mean of the gaps near a quantile of them: 30.4 for months that are written in days."""
+    usual = np.quantile(gaps, level, method="lower")
+    return float(gaps[abs(gaps - usual) <= usual / 4].mean())
+
+
 def time_before(edges: Array, times: Array, weights: Array | None = None) -> Array:
     """For each edge, the sum over rows of weight * max(edge - time, 0)."""
     weights = np.ones(len(times)) if weights is None else weights

@@ -7,8 +7,9 @@ orthonormal, to those and to each other. Independent coefficients for them are t
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from itertools import compress
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import chain, compress
 
 import numpy as np
 from attrs import frozen
@@ -58,13 +59,15 @@ class Standardization:
         is_high = (matrix > centres[:, None])[indicators]
         cell, example = cells_of(is_high)
 
-        def scaled(values: Array, which: Indices) -> Array:
-            return (values - centres[which, None]) / halves[which, None]
+        def scaled(which: Indices, at: Indices) -> Array:
+            return (matrix[np.ix_(which, at)] - centres[which, None]) / halves[which, None]
 
         extra = [(name, values) for name, scales in axes.items() for values in scales]
-        varying = np.vstack([scaled(matrix[others], others), *(values for _, values in extra)])
-        by_cell = scaled(matrix[np.ix_(indicators, example)], indicators)
-        triangle = _triangle(by_cell, varying, cell, example, weights)
+        varying = np.empty((len(others) + len(extra), len(rows)))
+        columns = ((matrix[index] - centres[index]) / halves[index] for index in others)
+        for row, values in zip(varying, chain(columns, (each for _, each in extra)), strict=True):
+            row[:] = values
+        triangle = _triangle(partial(scaled, indicators), varying, cell, example, weights)
         labels = [*(names[index] for index in order), *(name for name, _ in extra)]
         inverse = _inverse(triangle, (centres / halves)[order], labels)
 
@@ -132,11 +135,15 @@ def _ranges(matrix: Array, names: Sequence[str], shares: Array) -> tuple[Array, 
 
 
 def _triangle(
-    by_cell: Array, varying: Array, cell: Indices, example: Indices, weights: Array
+    indicators: Callable[[Indices], Array],
+    varying: Array,
+    cell: Indices,
+    example: Indices,
+    weights: Array,
 ) -> Array:
-    """R of the weighted QR of the columns, once their means are taken out. The first ones are
-    constant in each cell, so they cost nothing per row. It overwrites those that are `varying`.
+    """R of the weighted QR of the columns, once their means are taken out. It overwrites `varying`.
 
+    The indicators come first. They are constant in each cell, so only one row of each is read.
     A matrix of products would lose the digits that tell apart the powers of a calendar year.
     """
     mass, means = np.bincount(cell, weights).astype(float), varying[:, example]
@@ -145,19 +152,22 @@ def _triangle(
         rest = np.bincount(cell, column * weights) / mass.clip(min=1e-300)
         column -= rest[cell]
         mean += rest
-    between = np.vstack([np.ones(len(mass)), by_cell, means])
-    triangle = np.zeros((len(between),) * 2)
-    last = slice(len(between) - len(varying), None)
-    triangle[last, last] = _with_rows(triangle[last, last], varying, weights)
+
+    def between(part: slice) -> Array:
+        return np.vstack([np.ones(len(mass[part])), indicators(example[part]), means[:, part]])
+
+    triangle = np.zeros((len(between(slice(0))),) * 2)
+    last = slice(len(triangle) - len(varying), None)
+    triangle[last, last] = _with_rows(triangle[last, last], lambda part: varying[:, part], weights)
     triangle = _with_rows(triangle, between, mass)
     return triangle[1:, 1:] * np.copysign(1, np.diag(triangle))[1:, None]
 
 
-def _with_rows(triangle: Array, columns: Array, weights: Array) -> Array:
-    """R of a QR, after more weighted rows have been added."""
+def _with_rows(triangle: Array, columns: Callable[[slice], Array], weights: Array) -> Array:
+    """R of a QR, after more weighted rows have been added, a chunk at a time."""
     for start in range(0, len(weights), _CHUNK):
         part = slice(start, start + _CHUNK)
-        stacked = np.hstack([triangle.T, columns[:, part] * np.sqrt(weights[part])])
+        stacked = np.hstack([triangle.T, columns(part) * np.sqrt(weights[part])])
         triangle = np.asarray(np.linalg.qr(stacked.T, mode="r"))
     return triangle
 

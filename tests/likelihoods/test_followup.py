@@ -12,7 +12,7 @@ from monoreg.likelihoods import Hazard
 from monoreg.model.predictor import anchored_values
 from monoreg.model.samples import RunStatistics, Samples
 from monoreg.results.result import Result
-from monoreg.survival import cumulative, hazards, tables
+from monoreg.survival import cumulative, grids, hazards, tables
 from monoreg.survival.fitted import pointwise_log_likelihood, simulate
 from monoreg.survival.risks import risk
 
@@ -126,7 +126,7 @@ def test_a_clock_beside_a_pace_needs_no_dividing(model, digits, monkeypatch):
 @pytest.mark.parametrize("digits", [0, None])
 def test_one_clock_beside_a_grid_of_any_size(most_boxes, digits, monkeypatch):
     monkeypatch.setattr(tables, "_LARGEST_TABLE", 0)
-    monkeypatch.setattr(cumulative, "_MOST_BOXES", most_boxes)
+    monkeypatch.setattr(grids, "_MOST_BOXES", most_boxes)
     result = prior_result(*MODELS[-1], seed=1, digits=digits)
     check_the_target(result.problem, result.samples)
 

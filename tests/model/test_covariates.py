@@ -134,3 +134,14 @@ def test_a_natural_spline_goes_on_as_a_line_unless_it_is_held_flat(build, table)
     np.testing.assert_allclose(steps[:, 0], steps[:, 1])
     assert steps.any()
     assert not np.diff(model.design_for(new, extrapolate="flat").covariates).any()
+
+
+def test_the_levels_of_by_share_their_arrays_in_any_rows(build, table):
+    design = build("y ~ mono(x, by=g) + mono(z)", table).design
+    rows = np.array([4, 3, 1, 3])
+    taken = design.take(rows)
+    assert len({placement.membership for placement in taken.placements}) == 2
+    assert [each.rows.tolist() for each in taken.placements] == [[0, 2], [1, 3], [], [0, 1, 2, 3]]
+    for whole, part in zip(design.placements, taken.placements, strict=True):
+        np.testing.assert_array_equal(part.positions, whole.positions[:, rows])
+        np.testing.assert_array_equal(part.own_positions, part.positions[:, part.active])

@@ -103,3 +103,13 @@ def test_january_follows_december(data, options):
     january, december, next_january = model.design_for({"month": [1, 12, 13]}).covariates.T
     np.testing.assert_allclose(january, next_january, atol=1e-9)
     assert np.abs(january - december).max() > 0.3
+
+
+def test_a_column_that_a_category_determines_is_found_among_many_rows(build):
+    rng = np.random.default_rng(1)
+    g, (y, z) = rng.integers(0, 7, 200_000), rng.normal(size=(2, 200_000))
+    data = {"y": y, "g": g, "z": z, "w": z + rng.normal(size=7)[g]}
+    standardised = build("y ~ C(g) + w", data).design.covariates
+    np.testing.assert_allclose(np.cov(standardised, ddof=0)[-1], np.eye(7)[-1], atol=1e-9)
+    with pytest.raises(monoreg.InputError, match="'w' is collinear"):
+        build("y ~ C(g) + z + w", data)

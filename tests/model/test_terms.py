@@ -104,7 +104,7 @@ def test_unseen_groups_are_refused_marked_or_left_out(table):
         model.design_for(new, groups="any"),
         model.design_for(new[["x"]], groups="none"),
     )
-    assert marked.unseen_rows.tolist() == [False, True, True, True]
+    assert marked.unseen[0].multiplier.any(axis=0).tolist() == [False, True, True, True]
     assert marked.unseen[0].place[:, 1:].tolist() == [[0, 2, 0], [1, 3, 1]]
     np.testing.assert_array_equal(
         absent.unseen[0].multiplier[:, 0], marked.effects[0].multiplier[:, 0]

@@ -47,8 +47,6 @@ _MANY_STRATA, _WINDOWED_STRATUM = 10, 49.5
 """Under windows, a baseline for each stratum of m inflates a log hazard ratio by about 3 / m."""
 _SPREAD = 5.0
 """Per root of the number of pieces, so that the prior weighs no more when there are many."""
-
-
 _WIDEST_SPREAD, _BLURRED_SPREAD = _SPREAD * 50**0.5, 2.0
 """Wide windows leave some pieces to the prior alone, which must then keep them plausible."""
 _READINGS = {"up": "rounded up", "down": "rounded down", "nearest": "rounded to the nearest step"}
