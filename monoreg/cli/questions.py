@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -172,6 +173,9 @@ def check_questions(options: Options, columns: Collection[str]) -> None:
         check_table_file("--table-out", options["table_out"])
         if sum(len(options[name]) for name in TABLES) != 1:
             raise InputError("--table-out takes one --table or --fitted-table.")
+    for name, path in chosen(options, "population", "competing").items():
+        if not os.path.exists(os.path.expanduser(path)):
+            raise InputError(f"{flag_of(name)} names {path}, but there is no such file.")
     _horizons(options)
     for name in ("given", "along", *_TAKES):
         if name != "risk_curve":

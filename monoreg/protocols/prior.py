@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -140,16 +141,15 @@ class Draws:
         return len(self.offsets) - 1
 
     def __getitem__(self, index: int) -> Array:
-        return self.values[self.offsets[index] : self.offsets[index + 1]]
+        return self.values[self.offsets[:-1][index] : self.offsets[1:][index]]
 
     def __iter__(self) -> Iterator[Array]:
-        return (self[index] for index in range(len(self)))
+        return (self.values[start:stop] for start, stop in pairwise(self.offsets.tolist()))
 
     def headers(self, dtype: np.dtype[Any]) -> NDArray[Any]:
         """The record with which each draw begins."""
-        return self.values[self.offsets[:-1, None] + np.arange(dtype.itemsize // 8)].view(dtype)[
-            :, 0
-        ]
+        places = self.offsets[:-1, None] + np.arange(dtype.itemsize // 8)
+        return self.values[places].view(dtype)[:, 0]
 
     def items(self, skip: int, dtype: np.dtype[Any]) -> tuple[Indices, NDArray[Any]]:
         """The records that follow the first `skip` numbers of each draw, and the draw of each."""

@@ -123,6 +123,7 @@ def test_labels_reach_the_terminal_as_text(study):
         (["fit", "DATA", FORMULA, "--ratio", "2"], "--ratio goes with --threshold"),
         (["fit", "DATA", FORMULA, "--plot", "a.docx"], "must end in .png"),
         (["fit", "DATA", FORMULA, "--out", "no/such/fit.nc"], "does not exist"),
+        (["fit", "DATA", FORMULA, "--contrast", "group", "--population", "no"], "names no, but"),
         (["show", "DATA"], "data.csv"),
         (["show", "FIT", "--contrast", "dose mg/kg=high"], "holds numbers"),
         (["predict", "FIT", "DATA"], "in row 10"),
