@@ -58,6 +58,7 @@ def function_unit(model: Model, unit: float) -> float:
     if len(design.covariates) >= response.copies @ own.n / 2 - 1 or not total:
         return float(unit)
     root, columns = np.sqrt(data.n), np.vstack([np.ones_like(data.mean), design.covariates])
-    slopes = np.linalg.lstsq((columns * root).T, (data.mean - data.grand_mean) * root)[0]
+    scaled = columns * root
+    slopes = np.linalg.lstsq(scaled @ scaled.T, scaled @ ((data.mean - data.grand_mean) * root))[0]
     left = data.about(data.grand_mean + slopes @ columns).sum()
     return float(unit * np.clip(np.sqrt(left / total), 1e-6, 1))

@@ -52,6 +52,7 @@ def blank_function(block: Block, sites: Points, values: Array, coordinates: int)
         coupling=_NO_MATRIX,
         crossed=_NO_MATRIX,
         push=np.zeros(coordinates),
+        level=-1,
         saved_draw=np.empty(capacity),
         saved_values=np.empty_like(values),
         saved_counts=np.zeros(2, np.int64),
@@ -88,6 +89,7 @@ def refit(
                 base_score=own.base_score,
                 coupling=own.coupling,
                 crossed=own.crossed,
+                level=own.level,
             )
         )
         unclaimed = unclaimed[n_points:]
@@ -179,7 +181,8 @@ def gaussian(problem: Problem, target: Target) -> Gaussian:
         pattern=coordinates.prior.pattern.values,
         pair=coordinates.prior.pair,
         diagonal=diagonal_entries(coordinates.prior.pattern),
-        levels=_NO_MATRIX,
+        levels=target.rows.members,
+        weights=_NONE,
         eta=np.empty(rows),
         pointwise=np.empty(rows),
         scratch=np.empty(2 * widest**2),

@@ -140,7 +140,7 @@ class Chain(ChainView):
             linear=self._linear._replace(
                 centre=working.centre, pull=working.pull, gram=working.gram
             ),
-            gaussian=self._gaussian._replace(levels=working.levels),
+            gaussian=self._gaussian._replace(weights=working.weights),
             deviations=deviations,
             parameters=self.parameters,
             exact_moves=self._exact,

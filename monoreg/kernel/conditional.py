@@ -95,13 +95,19 @@ def condition_score(
 ) -> None:
     """Set a function's score, given the other functions and the coordinates that it does not
     carry. It is taken at the function's centre, so the function's own moves leave it valid."""
-    function, linear = functions[number], chain[0].linear
-    score, deviation = function.block.score, linear.work
+    linear, deviation = chain[0].linear, chain[0].linear.work
     find_gradient(functions, chain, number)
     whiten_gradient(choleskys, chain, elimination, linear.whitened)
     for at in range(len(deviation)):
         deviation[at] = linear.values[at] - linear.centre[at]
     add_coloured(choleskys, elimination, linear.whitened, deviation)
+    set_score(functions, chain, number, deviation)
+
+
+@jit
+def set_score(functions: Functions, chain: States, number: int, deviation: Array) -> None:
+    """Given the other functions, and coordinates that lie so far from their centre."""
+    function, score = functions[number], functions[number].block.score
     copy_into(score, function.base_score)
     add_transposed_product(function.crossed, -1.0, deviation, score)
     if chain[0].n_functions > 1:

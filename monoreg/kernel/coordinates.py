@@ -35,7 +35,9 @@ class Coordinates:
     def __init__(self, problem: Problem, n_sets: int = 0) -> None:
         self._problem, self.terms = problem, problem.model.gaussian_terms
         covariates = problem.model.design.covariates
-        self._families, self._usual = _sparse_families(covariates)
+        may_nest = len(problem.model.terms) >= tuning.FEWEST_NESTED
+        fewest = tuning.FEWEST_NESTED - 1 if may_nest else tuning.FEWEST_SPARSE_COLUMNS
+        self._families, self._usual = _sparse_families(covariates, fewest)
         sparse = [column for family in self._families for column in family]
         self._dense = np.setdiff1d(np.arange(len(covariates)), sparse)
         edges = np.cumsum([0, *(term.size for term in self.terms), n_sets, len(sparse)]).tolist()
@@ -124,12 +126,12 @@ def _entries(term: GaussianTerm, span: range) -> tuple[Indices, Indices, Array, 
     )
 
 
-def _sparse_families(covariates: Array) -> tuple[list[list[int]], Array]:
-    """Large families of two-valued columns whose rarer values share no row, such as a factor's.
+def _sparse_families(covariates: Array, fewest: int) -> tuple[list[list[int]], Array]:
+    """Families of many two-valued columns whose rarer values share no row, such as a factor's.
     Also the usual value of each such column, and 0 for the others."""
     families: list[tuple[list[int], Mask]] = []
     usual = np.zeros(len(covariates))
-    for index, column in enumerate(covariates[: len(covariates) * _are_many(covariates)]):
+    for index, column in enumerate(covariates if len(covariates) >= fewest else ()):
         is_low, is_high = column == column.min(), column == column.max()
         if (is_low | is_high).all():
             rare = min(is_low, is_high, key=np.count_nonzero)
@@ -140,10 +142,6 @@ def _sparse_families(covariates: Array) -> tuple[list[list[int]], Array]:
             else:
                 family[0].append(index)
                 family[1][rare] = True
-    large = [columns for columns, _ in families if _are_many(columns)]
+    large = [columns for columns, _ in families if len(columns) >= fewest]
     is_sparse = np.isin(np.arange(len(usual)), [column for each in large for column in each])
     return large, usual * is_sparse
-
-
-def _are_many(columns: Any) -> bool:
-    return len(columns) >= tuning.FEWEST_SPARSE_COLUMNS

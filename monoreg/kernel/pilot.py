@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,21 +57,27 @@ class Pilot:
             statistics[0] if shared else sum(statistics[1:], statistics[0]) / len(statistics),
         )
 
-    def mixing(self, samples: Samples) -> tuple[float, list[float]]:
-        """The longest autocorrelation time, in draws, and per function the lag-1 correlation
-        between draws that differ."""
-        chains, draws = samples.shape
-        series: list[Any] = [samples.coefficients[..., 1:], *samples.spreads]
+    def _watched_values(self, samples: Samples) -> Iterator[Array]:
+        terms = zip(self._problem.programs, samples.functions, self._watched, strict=True)
+        for program, functions, points in terms:
+            yield anchored_values(program, functions, points)[:, 1:].reshape(*samples.shape, -1)
+
+    def slowness(self, samples: Samples) -> float:
+        """The longest autocorrelation time, in draws."""
+        level = samples.coefficients[..., :1]
+        level = level + self._problem.unit * sum(self._watched_values(samples))
+        series: list[Any] = [level, samples.coefficients[..., 1:], *samples.spreads]
         series += [each[..., :: -(-each.shape[-1] // _WATCHED_EFFECTS)] for each in samples.effects]
         if not self._problem.prior_only:  # where the parameters are drawn afterwards
             series.append(samples.parameters)
-        level, memory = samples.coefficients[..., :1], []
-        terms = zip(self._problem.programs, samples.functions, self._watched, strict=True)
-        for program, functions, points in terms:
-            values = anchored_values(program, functions, points)[:, 1:].reshape(chains, draws, -1)
-            level = level + self._problem.unit * values
-            memory.append(_memory(values - values.mean(axis=-1, keepdims=True)))
-        return _autocorrelation_time(np.concatenate([level, *series], axis=-1)), memory
+        times = _autocorrelation_times(np.concatenate(series, axis=-1))
+        # Among many quantities of one kind, the longest few times are mostly noise.
+        kinds = np.split(times, np.cumsum([each.shape[-1] for each in series]))
+        return float(max(np.sort(own)[-1 - len(own) // 20] for own in kinds if len(own)))
+
+    def memory(self, samples: Samples) -> list[float]:
+        """Per function, the lag-1 correlation between draws that differ."""
+        return [_memory(f - f.mean(axis=-1, keepdims=True)) for f in self._watched_values(samples)]
 
 
 def _memory(values: Array) -> float:
@@ -80,17 +86,16 @@ def _memory(values: Array) -> float:
     variance = values.var(axis=(0, 1))
     if not moved or not variance.any():
         return 0.0
-    renewed = jumps.sum(axis=(0, 1))[variance > 0] / moved / (2 * variance[variance > 0])
-    return float(1 - np.quantile(renewed, 0.25))
+    renewed = np.sort(jumps.sum(axis=(0, 1))[variance > 0] / moved / (2 * variance[variance > 0]))
+    return float(1 - renewed[len(renewed) // 4])
 
 
-def _autocorrelation_time(series: Array) -> float:
+def _autocorrelation_times(series: Array) -> Array:
     """Of (chain, draw, quantity), about the mean of all chains, so that disagreement counts."""
     draws = series.shape[1]
     centred = series - series.mean(axis=(0, 1))
     spectrum = np.fft.rfft(centred, 2 * draws, axis=1)
     covariance = np.fft.irfft((spectrum * spectrum.conj()).real.sum(axis=0), axis=0)[:draws]
-    covariance = covariance[:, covariance[0] > 0]
-    correlation = covariance[1:] / covariance[0]
+    correlation = covariance[1:] / np.where(covariance[0] > 0, covariance[0], np.inf)
     clear = np.logical_and.accumulate(correlation > 0.08, axis=0)
-    return float(1 + 2 * (correlation * clear).sum(axis=0).max(initial=0.0))
+    return np.asarray(1 + 2 * (correlation * clear).sum(axis=0))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +13,11 @@ from attrs import define
 from monoreg.model.samples import Samples
 
 from . import tuning
-from .elimination import Elimination
+from .nesting import runs, separate_slots
 from .schedule import Schedule
-from .state import COEFFICIENTS, EFFECTS, FUNCTION, LEVELS, SPREAD, UPDATE, Records
+from .state import COEFFICIENTS, EFFECTS, FUNCTION, LEVELS, NESTED, SPREAD, UPDATE, Records
 from .target import Target
-from .working import Working
+from .working import Approximator, Working
 
 
 def _short_rate(refused: float) -> float:
@@ -66,7 +66,8 @@ class Plan:
     short ones on a flatter and on a flat one. Likewise for the coefficients. Then each Gaussian
     term's effects, jointly and level by level, and its spreads."""
 
-    def __init__(self, schedule: Schedule, target: Target, joint: Sequence[Elimination]) -> None:
+    def __init__(self, schedule: Schedule, target: Target, approximator: Approximator) -> None:
+        joint, nests = approximator.eliminations, approximator.nests
         *functions, coefficients = (
             any(entry.move.stage == "working" for entry in moves) for moves in schedule
         )
@@ -74,8 +75,13 @@ class Plan:
         coordinates = target.rows.coordinates
         fixed = range(coordinates.intercept, coordinates.size)
         self._functions = [
-            _Tuned(FUNCTION, run[0], functions=len(run), length=tuning.FIRST_LENGTH)
-            for run in _runs(np.flatnonzero(functions).tolist(), target.guide.slot_numbers)
+            _Tuned(
+                NESTED if run[0] in nests else FUNCTION,
+                run[0],
+                functions=len(run),
+                length=tuning.FIRST_LENGTH,
+            )
+            for run in runs(np.flatnonzero(functions).tolist(), nests)
         ]
         self._coefficients = [
             _Tuned(COEFFICIENTS, number, number, elimination.places(fixed))
@@ -89,7 +95,7 @@ class Plan:
         ]
         counts = [term.n_spreads for term in coordinates.terms]
         self._spreads = np.repeat(homes[: len(counts)], counts).tolist()
-        self._slots = _separate_slots(target)
+        self._slots = separate_slots(target)
         # Where nothing is carried along, going level by level does all that a joint redraw could.
         starts, members, _ = target.rows.members
         reached = np.zeros(coordinates.size, bool)
@@ -130,17 +136,15 @@ class Plan:
 
     def _stretches(self, working: Working, corrected: bool, probing: bool) -> Iterator[_Update]:
         # Coefficients that the working likelihood describes well share the functions' pass.
-        shared = len(self._coefficients) == 1 and any(f.functions == 1 for f in self._functions)
+        shared = len(self._coefficients) == 1 and any(f.kind == FUNCTION for f in self._functions)
         shared = shared and self._coefficients[0].step == 1 and self._coefficients[0].refused < 0.15
         for each in self._functions:
             each.elimination = working.functions[each.number].elimination
             each.span = self._coefficients[0].span if shared else (0, 0)
-            yield each.update(1.0, shared and each.functions == 1, 1.0)
-            short = each.update(0.0, 0.0, _short_rate(each.refused / each.functions**0.5))
-            for number in range(each.number, each.number + each.functions):
-                flat = short._replace(number=number, functions=1, length=1)
-                yield flat._replace(temper=tuning.TEMPERED, length=tuning.TEMPERED_LENGTH)
-                yield flat
+            yield each.update(1.0, shared and each.kind == FUNCTION, 1.0)
+            flat = each.update(0.0, 0.0, _short_rate(each.refused))._replace(length=1)
+            yield flat._replace(temper=tuning.TEMPERED, length=tuning.TEMPERED_LENGTH)
+            yield flat
         for each in self._coefficients:
             rate = 0.5 * probing if shared else min(1 / each.step, tuning.MOST_REDRAWS)
             yield each.update(1.0, each.step, rate)
@@ -163,10 +167,10 @@ class Plan:
                 continue
             share = own["accepted"].sum() / tried
             each.refused = 1 - share
-            if each.kind == FUNCTION:
+            if each.functions:
                 each.draw_length = float(pilot.functions[each.number].lengths.mean())
                 length = self._best_length(
-                    each, max(memory[each.number :][: each.functions]), working
+                    each, fmean(memory[each.number :][: each.functions]), working
                 )
                 settled &= 0.45 < length / each.length < 2.2
                 each.length = length
@@ -189,8 +193,11 @@ class Plan:
         kept = max(share, 0.02) ** np.sqrt(renewed / -math.expm1(-decay * length))
         gain = kept * renewed / (2 - kept * renewed)
         costs, updates = self._costs(working)
-        others = costs[updates["kind"] > COEFFICIENTS].sum() / len(self._functions)
-        cost = (1 + 2 * _short_rate(1 - share)) * self._stretch_cost(function.elimination, working)
+        is_other = (updates["kind"] > COEFFICIENTS) & (updates["functions"] == 0)
+        others = costs[is_other].sum() / len(self._functions)
+        cost = (1 + 2 * _short_rate(1 - share)) * self._fixed_cost(
+            function.update(1, 0, 1), working
+        )
         cost += others + self._update_cost
         cost += function.functions * lengths * self._move_cost(function, working)
         return int(lengths[np.argmax(gain / cost)])
@@ -208,10 +215,15 @@ class Plan:
         fast = self._target.compiled
         return fast.update_cost * len(self._target.rows) if fast else 0.0
 
-    def _stretch_cost(self, elimination: int, working: Working) -> float:
-        """Its moves aside."""
-        gradient = 10 * len(working.centre) + 0.5 * len(working.gram.values)
-        return self._pass_cost + gradient + 3 * self._joint[elimination].solve_cost
+    def _fixed_cost(self, update: _Update, working: Working) -> float:
+        """Of an update, its moves aside."""
+        size = len(working.centre)
+        gradient = (10 + 0.2 * len(working.functions)) * size + 0.5 * len(working.gram.values)
+        if update.kind == NESTED:
+            return float(2 * self._pass_cost + gradient + update.functions * (2000 + 8 * size))
+        joint = self._joint[update.elimination]
+        factor = joint.factor_cost if update.kind == SPREAD else 0.0
+        return self._pass_cost + gradient + 3 * joint.solve_cost + factor
 
     def _move_cost(self, function: _Tuned, working: Working) -> float:
         own = working.functions[function.number]
@@ -223,42 +235,12 @@ class Plan:
     def _costs(self, working: Working) -> tuple[np.ndarray, Records]:
         """Of each update, per sweep."""
         updates = self.updates(working)
-        stretch = np.array([self._stretch_cost(n, working) for n in range(len(self._joint))])
-        factor = np.array([each.factor_cost for each in self._joint])
-        costs = (stretch + factor * (updates["kind"] == SPREAD)[:, None])[
-            range(len(updates)), updates["elimination"]
+        moves = {each.number: self._move_cost(each, working) for each in self._functions}
+        costs = [
+            self._fixed_cost(row, working) + row.functions * row.length * moves.get(row.number, 0)
+            for row in map(_Update._make, updates.tolist())
         ]
-        moves = np.zeros(len(working.functions) + 1)
-        for each in self._functions:
-            moves[each.number :][: each.functions] = self._move_cost(each, working)
-        costs += (
-            updates["functions"] * updates["length"] * moves.take(updates["number"], mode="clip")
-        )
-        costs += (updates["functions"] - 1).clip(min=0) * (stretch.mean() - self._pass_cost)
         return updates["rate"] * costs, updates
 
     def sweep_cost(self, working: Working) -> float:
         return float(self._pass_cost + self._update_cost + self._costs(working)[0].sum())
-
-
-def _runs(functions: list[int], slot_numbers: Sequence[int]) -> Iterator[list[int]]:
-    """Consecutive functions that may share a correction. A few gain nothing by that."""
-    for _, pairs in groupby(enumerate(functions), lambda at: (at[1] - at[0], slot_numbers[at[1]])):
-        numbers = [number for _, number in pairs]
-        size = min(math.isqrt(len(numbers)), tuning.MOST_JOINED)
-        yield from (numbers[first : first + size] for first in range(0, len(numbers), size))
-
-
-def _separate_slots(target: Target) -> list[int]:
-    """The slots whose coordinates can be judged one by one: no smooth's, and none that parts a
-    set."""
-    coordinates, sets = target.rows.coordinates, target.sets
-    terms = zip(coordinates.terms, coordinates.of_terms, strict=True)
-    smooths = [span for term, span in terms if term.penalty is not None]
-    return [
-        number
-        for number, (place, *_) in enumerate(target.rows.linear)
-        if len(place)
-        and not any(int(place[0]) in span for span in smooths)
-        and (sets is None or not ((place[1:] != place[:-1]) & (sets[1:] == sets[:-1])).any())
-    ]

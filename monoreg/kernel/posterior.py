@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from monoreg.compiled import as_matrix, copy_into, jit, total
+from monoreg.compiled import accept, as_matrix, copy_into, jit, total
 from monoreg.compiled.pointers import call_back, call_evaluate, call_log_likelihood
-from monoreg.protocols import Array
+from monoreg.protocols import Array, Rng
 
 from .sparse import Places, add_multiple, row_product
 from .state import Functions, States
@@ -154,3 +154,11 @@ def is_wild(chain: States, misfit: float, working_change: float) -> bool:
     must refuse a proposal. That happens where the working likelihood has next to no curvature."""
     noise = WILD_MISFIT + 4.0 * math.sqrt(len(chain[0].linear.values))
     return not misfit > -noise - WILD_SHARE * abs(working_change)
+
+
+@jit
+def is_accepted(chain: States, misfit: float, working_change: float, rng: Rng) -> bool:
+    """The exact correction of a stretch, which early warm-up leaves out."""
+    if chain[0].status[0].corrected:
+        return accept(rng, misfit)
+    return not is_wild(chain, misfit, working_change)

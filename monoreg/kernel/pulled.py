@@ -93,6 +93,7 @@ class _Gain:
 
 @define
 class _Pull:
+    axes: Mapping[int, Sequence[int]]
     gains: dict[int, _Gain] = field(factory=dict)
     push: float = 0.0
     stiffness: float = 0.0
@@ -103,7 +104,7 @@ class _PulledTarget(Target):
 
     def __init__(self, plain: Target, pull: _Pull) -> None:
         super().__init__(plain.rows, plain.likelihood, plain.response, plain.fast)
-        self.sets, self.statistics = plain.sets, plain.statistics
+        self.sets, self.statistics, self.entangled = plain.sets, plain.statistics, pull.axes
         self._plain, self._pull = plain, pull
         self._known: dict[int, tuple[Any, float]] = {}
 
@@ -177,21 +178,28 @@ class PulledSampler(Sampler):
 
     _approximator: _PulledApproximator
 
-    def __init__(self, problem: Problem, target: Target, *, chains: int, seed: int) -> None:
-        self._pull = _Pull()
+    def __init__(
+        self,
+        problem: Problem,
+        target: Target,
+        axes: Mapping[int, Sequence[int]],
+        *,
+        chains: int,
+        seed: int,
+    ) -> None:
+        """`axes` has those of each term that are to be pulled."""
+        self._pull = _Pull(axes)
         target = _PulledTarget(target, self._pull)
         super().__init__(problem, target, chains=chains, seed=seed)
         self._approximator = _PulledApproximator(problem, target, self._pull)
 
-    def aim(
-        self, axes: Mapping[int, Sequence[int]], samples: Samples
-    ) -> Callable[[Samples], Array]:
-        """At some axes of some terms, from posterior draws. The result gives what push and
-        stiffness multiply in each draw: (chain, draw, 2)."""
+    def aim(self, samples: Samples) -> Callable[[Samples], Array]:
+        """From posterior draws. The result gives what push and stiffness multiply in each draw:
+        (chain, draw, 2)."""
         programs, working = self.problem.programs, self._working.functions
         gains = self._pull.gains = {
             term: _Gain(programs[term], working[term], own, samples.functions[term])
-            for term, own in axes.items()
+            for term, own in self._pull.axes.items()
         }
 
         def statistics(samples: Samples) -> Array:

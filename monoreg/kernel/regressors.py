@@ -52,7 +52,9 @@ class Regressors:
     def of(cls, problem: Problem, design: Design, coordinates: Coordinates) -> Regressors:
         sites, functions = [], []
         for term, placement in zip(problem.model.terms, design.placements, strict=True):
-            points, site_of = _sites(term.domain, placement.positions)
+            points, own = _sites(term.domain, placement.own_positions)
+            site_of = np.zeros(len(design.offset), np.uint32)
+            site_of[placement.rows] = own
             sites.append(points)
             functions.append(Slot(site_of, placement.times, float(problem.unit)))
         linear = tuple(

@@ -20,7 +20,7 @@ from .outliers import LENGTHENING, SWEEPS, OutlierApproximator
 from .pilot import Pilot
 from .plan import Plan
 from .schedule import schedule_moves
-from .state import COEFFICIENTS, EFFECTS, FUNCTION, SPREAD
+from .state import COEFFICIENTS, EFFECTS, FUNCTION, NESTED, SPREAD
 from .target import Target
 from .working import Approximator, Snapshots, Working
 
@@ -48,7 +48,7 @@ class Sampler:
             Approximator(problem, target),
             Pilot(problem, target.guide),
         )
-        self._plan = Plan(self.schedule, target, self._approximator.eliminations)
+        self._plan = Plan(self.schedule, target, self._approximator)
         self._working: Working
         self.thinning, self._warmup = 1, 0
         self.sweep_cost = 0.0
@@ -68,7 +68,8 @@ class Sampler:
         """Since warm-up: the rows that passes have read, and the points that moves have."""
         points = [len(function.weight) for function in self._working.functions]
         return sum(
-            int(row.tried) * (self._rows + (row.length and int(row.length) * points[row.number]))
+            int(row.tried)
+            * (self._rows + int(row.length) * sum(points[row.number :][: row.functions]))
             for chain in self.chains
             for row in chain.plan
         )
@@ -160,8 +161,8 @@ class Sampler:
         for round_ in range(tuning.MOST_PILOTS):
             self._adopt(probing=True)
             pilot = self._trial(draws, self.thinning)
-            time, memory = self._pilot.mixing(pilot)
-            memory = [max(share, 0.0) ** (1 / self.thinning) for share in memory]
+            time = self._pilot.slowness(pilot)
+            memory = self._pilot.memory(pilot if self.thinning == 1 else self._trial(draws, 1))
             ran = [chain.plan for chain in self.chains]
             settled = self._plan.tune(ran, memory, pilot, self._working)
             self._working = self._approximator.fit(self._snapshots(pilot))
@@ -203,6 +204,7 @@ class Sampler:
         parts, terms = self.problem.parts, self.problem.model.gaussian_terms
         names = {
             FUNCTION: [(part.name, "exact") for part in parts],
+            NESTED: [(part.name, "exact") for part in parts],
             COEFFICIENTS: [("coefficients", "exact")] * len(self._approximator.eliminations),
             EFFECTS: [*((term.name, "exact") for term in terms), ("coefficients", "sparse")],
             SPREAD: [(term.name, "spread") for term in terms for _ in range(term.n_spreads)],

@@ -24,7 +24,7 @@ BATCH = 1024
 MOVE = record("cumulative_share", integers=("pointer", "tried", "accepted"))
 
 # What an entry of the plan updates, and so what its `number` counts.
-FUNCTION, COEFFICIENTS, EFFECTS, SPREAD, LEVELS = range(5)
+FUNCTION, COEFFICIENTS, EFFECTS, SPREAD, LEVELS, NESTED = range(6)
 UPDATE = record(
     "temper",
     "step",  # how bold a redraw of coordinates is; 0 for none
@@ -32,10 +32,10 @@ UPDATE = record(
     integers=(
         "kind",
         "number",  # of the function, the elimination, the term, the spread or the slot
-        "elimination",  # whose coordinates are carried along
+        "elimination",  # whose coordinates are carried along; for nested functions, their slot
         "first",  # the residuals that are redrawn, in the order of elimination
         "last",
-        "functions",  # how many, from `number` on
+        "functions",  # how many are nested, from `number` on
         "length",  # the number of each one's moves
         "tried",
         "accepted",
@@ -93,6 +93,8 @@ class Function(NamedTuple):
     """The same for each coordinate, with its points."""
     push: Array
     """`crossed` times `deviation`."""
+    level: int
+    """The coordinate of the level in which it is nested, or -1."""
     saved_draw: Array
     saved_values: Array
     saved_counts: Indices
@@ -176,7 +178,9 @@ class Gaussian(NamedTuple):
     diagonal: Indices
     """Each coordinate's own entry of the precision."""
     levels: Csr
-    """The coordinates of each slot, and their diagonal of `Linear.gram`."""
+    """The coordinates of each slot."""
+    weights: Array
+    """The diagonal of `Linear.gram`."""
     eta: Array
     pointwise: Array
     """These two are copies, from before a proposal."""

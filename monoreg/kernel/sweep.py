@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from monoreg.compiled import Block, accept, copy_into, dot, jit, working_log_likelihood
-from monoreg.compiled.pointers import call_back, call_step, call_update
+from monoreg.compiled import copy_into, dot, jit
+from monoreg.compiled.pointers import call_back, call_update
 from monoreg.protocols import Rng
 
 from .conditional import (
@@ -25,81 +25,37 @@ from .conditional import (
     project,
     whiten_gradient,
 )
-from .effects import set_precision, update_term
+from .levels import update_levels, update_nested
 from .posterior import (
     ANEW,
     AS_IT_STANDS,
     compute_predictor,
     evaluate_function,
-    is_wild,
+    is_accepted,
     log_likelihood,
     log_prior_change,
 )
 from .sparse import add_multiple
-from .state import EFFECTS, FUNCTION, SPREAD, Choleskys, Functions, Records, States
-
-
-@jit(inline=True)
-def _call(pointer: int, block: Block, trampoline: int, rng: Rng) -> float:
-    if pointer > 0:
-        return call_step(pointer, (block, rng))
-    return call_back(trampoline, (-pointer,)) if pointer < 0 else 1.0
-
-
-@jit
-def _run_moves(moves: Records, count: int, block: Block, trampoline: int, rng: Rng) -> None:
-    for _ in range(count):
-        index, pick = 0, rng.random()
-        while moves[index].cumulative_share < pick:
-            index += 1
-        outcome = _call(moves[index].pointer, block, trampoline, rng)
-        moves[index].tried += outcome >= 0.0
-        moves[index].accepted += outcome > 0.0
-
-
-@jit
-def _working_value(functions: Functions, number: int) -> float:
-    function = functions[number]
-    for point in range(len(function.site_at)):
-        function.at_points[point] = function.values[function.site_at[point]]
-    return working_log_likelihood(function.block, function.at_points)
+from .spreads import set_precision, update_spread
+from .state import EFFECTS, FUNCTION, NESTED, SPREAD, Choleskys, Functions, States
+from .stretches import call, move_function, restore_function, run_moves
 
 
 @jit
 def _propose_function(
-    functions: Functions, choleskys: Choleskys, chain: States, stretch: Any, number: int, rng: Rng
+    functions: Functions, choleskys: Choleskys, chain: States, stretch: Any, rng: Rng
 ) -> float:
     """Run a stretch's moves on a function, and leave in `whitened` what carries the coordinates
     along. Returns the change in the working log-likelihood."""
-    function, status, linear = functions[number], chain[0].status[0], chain[0].linear
-    block, control, trampoline = function.block, function.block.control[0], chain[0].trampoline
+    number, status, linear = stretch.number, chain[0].status[0], chain[0].linear
     if status.conditioned != number:
         condition_score(functions, choleskys, chain, number, stretch.elimination)
         status.conditioned = number
-    function.saved_counts[0], function.saved_counts[1] = control.length, function.revision[0]
-    copy_into(function.saved_draw, block.draw[: control.length])
-    copy_into(function.saved_values, function.values)
-    copy_into(linear.gradient, function.push)
-    control.temper = stretch.temper
-    before = _working_value(functions, number)
-    _call(function.begin, block, trampoline, rng)
-    control.revised = 0
-    _run_moves(function.moves, stretch.length, block, trampoline, rng)
-    evaluate_function(functions, chain, number)
-    project(functions, number)
-    add_multiple(linear.gradient, -1.0, function.push)
+    copy_into(linear.gradient, functions[number].push)
+    change = move_function(functions, chain, stretch, number, rng)
+    add_multiple(linear.gradient, -1.0, functions[number].push)
     whiten_gradient(choleskys, chain, stretch.elimination, linear.whitened)
-    return _working_value(functions, number) - before
-
-
-@jit
-def _restore_function(functions: Functions, number: int) -> None:
-    function = functions[number]
-    length = function.block.control[0].length = function.saved_counts[0]
-    function.revision[0] = function.saved_counts[1]
-    copy_into(function.block.draw, function.saved_draw[:length])
-    copy_into(function.values, function.saved_values)
-    project(functions, number)
+    return change
 
 
 @jit
@@ -115,7 +71,7 @@ def _redraw_residuals(
         linear.spare[stretch.first : stretch.last],
     )
     new = linear.work[: len(old)] if stretch.kind == EFFECTS else linear.block.draw
-    for at in range(len(old)):  # the functions have moved already, and `change` makes up for it
+    for at in range(len(old)):  # the function has moved already, and `change` makes up for it
         old[at] = new[at] = change[at] - old[at]
     if stretch.kind == EFFECTS:
         kept, fresh = math.sqrt(1.0 - stretch.step), math.sqrt(stretch.step)
@@ -124,7 +80,7 @@ def _redraw_residuals(
     else:
         control = linear.block.control[0]
         control.temper, control.step = stretch.temper, stretch.step
-        _run_moves(linear.moves, np.int64(1), linear.block, chain[0].trampoline, rng)
+        run_moves(linear.moves, np.int64(1), linear.block, chain[0].trampoline, rng)
     for at in range(len(new)):
         change[at] += new[at] - old[at]
     return 0.5 * stretch.temper * (dot(old, old) - dot(new, new))
@@ -134,39 +90,41 @@ def _redraw_residuals(
 def _run_stretch(
     functions: Functions, choleskys: Choleskys, chain: States, stretch: Any, rng: Rng
 ) -> bool:
-    """Move some functions, some residuals or both, and carry an elimination's coordinates along.
-    Several functions go forwards or backwards at random, which keeps the whole reversible."""
+    """Move a function, some residuals or both, and carry an elimination's coordinates along."""
     status, linear, working_change = chain[0].status[0], chain[0].linear, 0.0
     copy_into(linear.start, linear.values)
-    backwards = stretch.functions > 1 and rng.random() < 0.5
-    for turn in range(max(stretch.functions, 1)):
-        if stretch.functions:
-            number = stretch.number + (stretch.functions - 1 - turn if backwards else turn)
-            working_change += _propose_function(functions, choleskys, chain, stretch, number, rng)
-        else:
-            for at in range(len(linear.whitened)):
-                linear.whitened[at] = 0.0
-        if stretch.step > 0.0:
-            working_change += _redraw_residuals(functions, choleskys, chain, stretch, rng)
-        add_coloured(choleskys, stretch.elimination, linear.whitened, linear.values)
+    if stretch.kind == FUNCTION:
+        working_change += _propose_function(functions, choleskys, chain, stretch, rng)
+    else:
+        for at in range(len(linear.whitened)):
+            linear.whitened[at] = 0.0
+    if stretch.step > 0.0:
+        working_change += _redraw_residuals(functions, choleskys, chain, stretch, rng)
+    add_coloured(choleskys, stretch.elimination, linear.whitened, linear.values)
 
     proposed = log_likelihood(chain, ANEW)
     log_ratio = proposed - status.log_likelihood - working_change
     log_ratio += log_prior_change(chain, linear.start, linear.values)
-    accepted = math.isfinite(proposed) and (
-        accept(rng, log_ratio)
-        if status.corrected
-        else not is_wild(chain, log_ratio, working_change)
-    )
+    accepted = math.isfinite(proposed) and is_accepted(chain, log_ratio, working_change, rng)
     status.eta_is_current = accepted
     if accepted:
         status.log_likelihood = proposed
         return True
     copy_into(linear.values, linear.start)
-    for number in range(stretch.number, stretch.number + stretch.functions):
-        _restore_function(functions, number)
-    status.conditioned = -1 if stretch.functions > 1 else status.conditioned
+    if stretch.kind == FUNCTION:
+        restore_function(functions, stretch.number)
     return False
+
+
+@jit
+def _update_term(
+    functions: Functions, choleskys: Choleskys, chain: States, update: Any, rng: Rng
+) -> bool:
+    if update.kind == SPREAD:
+        return update_spread(functions, choleskys, chain, update, rng)
+    if update.kind == NESTED:
+        return update_nested(functions, chain, update, rng)
+    return update_levels(functions, chain, update.number, rng)
 
 
 @jit
@@ -200,8 +158,8 @@ def _run_prior_moves(functions: Functions, chain: States, rng: Rng) -> bool:
     admitted, trampoline = True, chain[0].trampoline
     for number in range(chain[0].n_functions):
         function = functions[number]
-        _run_moves(function.prior_moves, len(function.prior_moves), function.block, trampoline, rng)
-        admitted &= _call(function.admits, function.block, trampoline, rng) > 0.0
+        run_moves(function.prior_moves, len(function.prior_moves), function.block, trampoline, rng)
+        admitted &= call(function.admits, function.block, trampoline, rng) > 0.0
     return admitted
 
 
@@ -255,8 +213,8 @@ def advance(
                 if update.kind < SPREAD:
                     update.accepted += _run_stretch(functions, choleskys, chain, update, rng)
                 elif has_levels is not None:
-                    update.accepted += update_term(functions, choleskys, chain, update, rng)
-                if update.kind == SPREAD or (
+                    update.accepted += _update_term(functions, choleskys, chain, update, rng)
+                if update.kind in (SPREAD, NESTED) or (
                     update.kind != FUNCTION and chain[0].n_eliminations > 1
                 ):
                     status.conditioned = -1

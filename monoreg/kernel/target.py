@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -36,6 +36,8 @@ class Target:
     sets: Indices | None = None
     """If rows come in sets, each row's, in increasing order. Only a set's sum of `pointwise` then
     has a meaning, and adding a constant to its predictors must not change it."""
+    entangled: Container[int] = ()
+    """The functions that bear on `pointwise` beyond the rows on which they act."""
 
     def __init__(
         self, rows: Regressors, likelihood: Likelihood, response: Response, fast: FastPath | None

@@ -28,8 +28,9 @@ TEMPERED, TEMPERED_LENGTH = 0.35, 2
 """Short stretches on a flatter working likelihood reach tails that a Gaussian misses."""
 RARELY = 0.025
 """Per sweep, for such stretches where corrections refuse nothing."""
-MOST_JOINED = 8
-"""Functions on separate rows, as under `by=`, share a correction, whose misfits then add up."""
+FEWEST_NESTED = 5
+"""With so many functions, those of `by=` gain more by sharing one pass than by carrying all
+coefficients along."""
 MOST_REDRAWS = 16.0
 """Per sweep, where each redraw of coefficients may change only a few."""
 

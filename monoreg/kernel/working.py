@@ -18,6 +18,7 @@ from monoreg.protocols import Array, Indices
 
 from .conditional import refactorise
 from .elimination import Elimination, eliminations
+from .nesting import nests
 from .pinned import Pinned
 from .regressors import Slot, scaled_rows, sparse_design
 from .sparse import Csr, compressed, diagonal_entries
@@ -47,8 +48,8 @@ class Working:
     gram: Csr
     eliminated: tuple[tuple[Elimination, Array], ...]
     """Each elimination, and `gram` as it lays it out."""
-    levels: Csr
-    """Each slot's coordinates, with their diagonal of `gram`."""
+    weights: Array
+    """The diagonal of `gram`."""
     spread_centres: Array
     spread_deviations: Array
     """Of log SDs and atanh(correlations) among the chains."""
@@ -70,8 +71,11 @@ class Approximator:
             slots.append(Slot((target.sets + coordinates.of_sets.start).astype(np.uint32)))
         self._sparse = sparse_design(slots, coordinates.intercept) if slots else None
         self.eliminations = eliminations(coordinates, slots, self._pattern())
+        self.nests = nests(problem, target)
         self._functions = [
-            FunctionApproximator(self._rows, self._sparse, number, coarsen=program.coarsen)
+            FunctionApproximator(
+                self._rows, self._sparse, number, self.nests.get(number), coarsen=program.coarsen
+            )
             for number, program in enumerate(problem.programs)
         ]
 
@@ -98,21 +102,22 @@ class Approximator:
         for function in self._functions if regroup else ():
             function.regroup(deviations, curvature)
         typical, free_centres, free_deviations = self._typical_spreads(snapshots.spreads)
-        factors = self._factors(eliminated, typical) if self._functions else []
+        prior = self._prior_precision(typical)
+        factors = self._factors(eliminated, prior.values) if self._functions else []
+        weights = _diagonal(gram)
+        precisions = weights + _diagonal(prior)
         pairs = zip(self._functions, couplings(self._functions, curvature), strict=True)
         functions = tuple(
-            function.fit(snapshots.values, parabolas, factors, coupling)
+            function.fit(snapshots.values, parabolas, factors, precisions, coupling)
             for function, coupling in pairs
         )
-        members = self._target.rows.members
-        diagonal = np.append(gram.values, 0.0)[diagonal_entries(gram)]
         return Working(
             functions=functions,
             centre=means[: len(to_intercept)].copy(),
             pull=pull,
             gram=gram,
             eliminated=eliminated,
-            levels=members._replace(values=diagonal[members.columns]),
+            weights=weights,
             spread_centres=free_centres,
             spread_deviations=free_deviations,
             reference=reference,
@@ -198,18 +203,25 @@ class Approximator:
         edges = np.cumsum([0, *(term.n_spreads for term in terms)])
         return [typical[low:high] for low, high in pairwise(edges)], centres, free.std(axis=0)
 
-    def _factors(
-        self, eliminated: Sequence[tuple[Elimination, Array]], spreads: Sequence[Array]
-    ) -> list[tuple[Indices, Csr]]:
-        """Each elimination's members and root, at typical spreads."""
+    def _prior_precision(self, spreads: Sequence[Array]) -> Csr:
         (pattern, pair), coordinates = self._coordinates.prior, self._coordinates
         precision = pattern.values.copy()
         for term, span, own in zip(coordinates.terms, coordinates.of_terms, spreads, strict=True):
             inverse = np.linalg.inv(term.root(own))
             entries = slice(pattern.starts[span.start], pattern.starts[span.stop])
             precision[entries] *= (inverse.T @ inverse).ravel()[pair[entries]]
+        return pattern._replace(values=precision)
+
+    def _factors(
+        self, eliminated: Sequence[tuple[Elimination, Array]], precision: Array
+    ) -> list[tuple[Indices, Csr]]:
+        """Each elimination's members and root, under these values of the prior's precision."""
         choleskys = [elimination.cholesky(data) for elimination, data in eliminated]
         pinned = Pinned(choleskys, choleskys[0])
         for number in range(len(choleskys)):
-            refactorise(pinned, number, precision, np.empty(coordinates.size))
+            refactorise(pinned, number, precision, np.empty(self._coordinates.size))
         return [(cholesky.members.astype(int), cholesky.root) for cholesky in choleskys]
+
+
+def _diagonal(matrix: Csr) -> Array:
+    return np.append(matrix.values, 0.0)[diagonal_entries(matrix)]

@@ -16,6 +16,7 @@ from .alignment import aligned
 from .coarsening import Coarsener, Partition
 from .jumps import sharp_jumps, straddle
 from .loadings import Precision, exact_form, reduced_form
+from .nesting import Nest
 from .regressors import Regressors, Slot, scaled_rows, sparse_design
 from .sparse import Csr, Places, compressed
 
@@ -40,6 +41,7 @@ class WorkingFunction:
     coupling: Csr
     crossed: Csr
     elimination: int
+    level: int
     coarsened: bool
 
 
@@ -47,9 +49,11 @@ class FunctionApproximator:
     """Each refit calls `find_jumps`, `regroup` unless the points are to stay, and `fit`. They take
     the snapshots of all values."""
 
-    def __init__(self, rows: Regressors, sparse: Any, number: int, *, coarsen: bool) -> None:
+    def __init__(
+        self, rows: Regressors, sparse: Any, number: int, nest: Nest | None, *, coarsen: bool
+    ) -> None:
         """`sparse` is the design of the coordinates before the intercept, if there are any."""
-        self._rows, self._sparse = rows, sparse
+        self._rows, self._sparse, self._nest = rows, sparse, nest
         self._sites, self._to_sites = rows.sites[number], rows.functions[number]
         self._own = slice(*rows.edges[number : number + 2])
         self._coarsener = Coarsener(self._sites) if coarsen else None
@@ -85,9 +89,11 @@ class FunctionApproximator:
         values: Array,
         parabolas: Parabolas,
         factors: Sequence[tuple[Indices, Csr]],
+        diagonal: Array,
         coupling: Csr,
     ) -> WorkingFunction:
-        """`factors` has each elimination's members and root."""
+        """`factors` has each elimination's members and root, and `diagonal` the precision of each
+        coordinate alone."""
         site_at, count = self._partition.site_at, self.n_points
         points = Points(*(aligned(scale[:, site_at]) for scale in self._sites))
         pilot = values[:, self._own][:, site_at]
@@ -97,9 +103,15 @@ class FunctionApproximator:
         acting = acting if 2 * len(acting) < len(self._rows) else slice(None)
         slot, (slope, curvature) = self.slot.take(acting), (each[acting] for each in parabolas)
         own, crossed = _own_weight(slot, curvature, count), self._crossed(acting, slot, curvature)
+        if nest := self._nest:
+            level = np.array([nest.coordinate])
+            factors = [(level, compressed(np.sqrt(diagonal[None, level])))]
         precisions = [Precision(own, crossed[members], root) for members, root in factors]
         chosen = _most_absorbing(precisions, points)
-        if self._sparse is None and len(crossed) <= tuning.MOST_EXACT_LOADINGS:
+        if nest:
+            alone = precisions[0]._replace(crossed=precisions[0].crossed.toarray())
+            weight, loadings = exact_form(alone, np.array([slot.factor / nest.multiplier]))
+        elif self._sparse is None and len(crossed) <= tuning.MOST_EXACT_LOADINGS:
             weight, loadings = exact_form(precisions[0], self._constant())
         else:
             weight, loadings = reduced_form(precisions[chosen], points, pilot - centre)
@@ -113,7 +125,8 @@ class FunctionApproximator:
             base_score=score + weight * centre - (loadings @ centre) @ loadings,
             coupling=coupling,
             crossed=compressed(crossed),
-            elimination=chosen,
+            elimination=nest.slot if nest else chosen,
+            level=nest.coordinate if nest else -1,
             coarsened=self._coarsener is not None,
         )
 

@@ -99,7 +99,7 @@ def _tuning(
     parameters = model.likelihood.sample_parameters(chain.rng)
     approximator = Approximator(problem, target)
     working = approximator.fit(Snapshots(values, spreads, parameters, chain.statistics), 1.0)
-    return working, Plan(schedule, target, approximator.eliminations).updates(working)
+    return working, Plan(schedule, target, approximator).updates(working)
 
 
 def is_ordinary(likelihood: Likelihood, response: Response, offset: Array) -> bool:

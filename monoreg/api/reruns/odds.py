@@ -59,9 +59,9 @@ def log_odds(
 
     Unless `quick`, a walk whose error is large is retraced in half steps, with more draws.
     """
-    sampler = PulledSampler(problem, target_of(problem), chains=_CHAINS, seed=seed)
+    sampler = PulledSampler(problem, target_of(problem), axes, chains=_CHAINS, seed=seed)
     sampler.warm_up(lambda: _MOST_WARM_UP)
-    statistics_of = sampler.aim(axes, Samples.side_by_side(sampler.sample(_FAR_DRAWS // 2)))
+    statistics_of = sampler.aim(Samples.side_by_side(sampler.sample(_FAR_DRAWS // 2)))
     whole = {term: dict.fromkeys(own, (0.0, 1.0)) for term, own in axes.items()}
 
     def run(pull: Array, draws: int) -> _Stop:

@@ -1,4 +1,4 @@
-"""Compiled updates of Gaussian terms: a spread, and all levels of a slot at once."""
+"""The compiled update of a Gaussian term's SD or correlation."""
 
 from __future__ import annotations
 
@@ -12,19 +12,16 @@ from monoreg.protocols.term import SD_DEGREES
 from .conditional import NO_FUNCTION, add_coloured, find_gradient, whiten_gradient
 from .posterior import (
     ANEW,
-    AS_IT_STANDS,
-    add_slot,
-    intercept_prior_change,
     is_wild,
     log_likelihood,
     log_prior_change,
 )
 from .sparse import add_multiple, row_product
-from .state import SPREAD, Choleskys, Functions, States
+from .state import Choleskys, Functions, States
 
-# The shares of proposals that ignore the current value, and how much wider those are than the
-# law that they imitate. The rest are random walks, which find their way out of tails.
-_FRESH_SPREADS, _FRESH_LEVELS, _WIDER, _DEGREES = 0.75, 0.75, 1.1, 5.0
+# The share of proposals that ignore the current value, and the degrees of freedom of their law.
+# The rest are random walks, which find their way out of tails.
+_FRESH_SPREADS, _DEGREES = 0.75, 5.0
 _LARGEST_LOG_SD = 20.0  # either way from its prior's scale
 
 
@@ -106,7 +103,7 @@ def _propose_spread(
 
 
 @jit
-def _update_spread(
+def update_spread(
     functions: Functions, choleskys: Choleskys, chain: States, update: Any, rng: Rng
 ) -> bool:
     """Change one spread and hold the residuals, so that the coordinates follow their working law.
@@ -160,83 +157,3 @@ def _update_spread(
     copy_into(cholesky.root.values[varying:], cholesky.saved[: len(cholesky.saved) - varying])
     copy_into(linear.values, linear.start)
     return False
-
-
-@jit
-def _propose_levels(functions: Functions, chain: States, number: int, rng: Rng) -> None:
-    """Put a change of each of a slot's coordinates in `whitened`, and the log of its proposal ratio
-    in `spare`. No proposal depends on the slot's other coordinates."""
-    linear, levels = chain[0].linear, chain[0].gaussian.levels
-    entries = range(levels.starts[number], levels.starts[number + 1])
-    is_fresh = rng.random() < _FRESH_LEVELS
-    if is_fresh:
-        for entry in entries:
-            at = levels.columns[entry]
-            linear.spare[at], linear.values[at] = linear.values[at], linear.centre[at]
-        find_gradient(functions, chain, NO_FUNCTION)
-    stride = 2.0 * math.exp(0.7 * rng.standard_normal())
-    for entry in entries:
-        at, drawn = levels.columns[entry], rng.standard_normal()
-        variance = 1.0 / (
-            levels.values[entry] + linear.precision.values[chain[0].gaussian.diagonal[at]]
-        )
-        if is_fresh:
-            mean, deviation = (
-                linear.centre[at] + variance * linear.gradient[at],
-                _WIDER * math.sqrt(variance),
-            )
-            old = linear.values[at] = linear.spare[at]
-            linear.whitened[at] = mean + deviation * drawn - old
-            linear.spare[at] = 0.5 * (drawn**2 - ((old - mean) / deviation) ** 2)
-        else:
-            linear.whitened[at], linear.spare[at] = stride * math.sqrt(variance) * drawn, 0.0
-
-
-@jit
-def _update_levels(functions: Functions, chain: States, number: int, rng: Rng) -> bool:
-    """A Metropolis-Hastings step for each coordinate of a slot. They act on separate rows, so one
-    pass gives all their likelihood ratios. The result is that of the slot's first coordinate."""
-    data, linear, gaussian = chain[0].data, chain[0].linear, chain[0].gaussian
-    status, levels, place = chain[0].status[0], gaussian.levels, data.places[number]
-    changes, log_ratios = linear.whitened, linear.spare
-    if not status.eta_is_current:
-        log_likelihood(chain, ANEW)
-    _propose_levels(functions, chain, number, rng)
-    copy_into(gaussian.eta, data.eta)
-    copy_into(gaussian.pointwise, data.pointwise)
-    add_slot(chain, number, changes, data.batches[0], data.eta)
-    log_likelihood(chain, AS_IT_STANDS)
-    for row in range(len(place)):
-        log_ratios[place[row]] += data.pointwise[row] - gaussian.pointwise[row]
-
-    intercept = dot(linear.to_intercept, linear.values)
-    for entry in range(levels.starts[number], levels.starts[number + 1]):
-        at = levels.columns[entry]
-        change, own = changes[at], linear.precision.values[gaussian.diagonal[at]]
-        pull = row_product(linear.precision, at, linear.values) + 0.5 * own * change
-        log_ratio, shift = log_ratios[at] - change * pull, linear.to_intercept[at] * change
-        if shift:
-            log_ratio += intercept_prior_change(chain, intercept, shift)
-        if accept(rng, log_ratio):
-            linear.values[at] += change
-            intercept += shift
-        else:
-            changes[at] = 0.0
-
-    result = 0.0
-    for row in range(len(place)):
-        is_kept = changes[place[row]] != 0.0
-        data.eta[row] = data.eta[row] if is_kept else gaussian.eta[row]
-        data.pointwise[row] = data.pointwise[row] if is_kept else gaussian.pointwise[row]
-        result += data.pointwise[row]
-    status.log_likelihood, status.eta_is_current = result, 1
-    return changes[levels.columns[levels.starts[number]]] != 0.0
-
-
-@jit
-def update_term(
-    functions: Functions, choleskys: Choleskys, chain: States, update: Any, rng: Rng
-) -> bool:
-    if update.kind == SPREAD:
-        return _update_spread(functions, choleskys, chain, update, rng)
-    return _update_levels(functions, chain, update.number, rng)
