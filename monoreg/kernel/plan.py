@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
@@ -18,11 +19,6 @@ from .schedule import Schedule
 from .state import COEFFICIENTS, EFFECTS, FUNCTION, LEVELS, NESTED, SPREAD, UPDATE, Records
 from .target import Target
 from .working import Approximator, Working
-
-
-def _short_rate(refused: float) -> float:
-    """Short stretches of each kind per sweep, given the share of long ones that is refused."""
-    return tuning.RARELY + 6 * refused**2.5
 
 
 class _Update(NamedTuple):
@@ -142,7 +138,7 @@ class Plan:
             each.elimination = working.functions[each.number].elimination
             each.span = self._coefficients[0].span if shared else (0, 0)
             yield each.update(1.0, shared and each.kind == FUNCTION, 1.0)
-            flat = each.update(0.0, 0.0, _short_rate(each.refused))._replace(length=1)
+            flat = each.update(0.0, 0.0, self._short_rate(each, working))._replace(length=1)
             yield flat._replace(temper=tuning.TEMPERED, length=tuning.TEMPERED_LENGTH)
             yield flat
         for each in self._coefficients:
@@ -153,6 +149,13 @@ class Plan:
             if not (corrected and self._is_spared(each)):
                 most = 1.0 if self._by_level[each.number] else tuning.MOST_REDRAWS
                 yield each.update(1.0, each.step, min(1 / each.step, most))
+
+    def _short_rate(self, function: _Tuned, working: Working) -> float:
+        """Short stretches of each kind per sweep: more where a pass is cheap beside the moves, and
+        where long ones are often refused."""
+        moves = function.functions * function.length * self._move_cost(function, working)
+        usual = min(tuning.RARELY * (1 + moves / self._pass_cost), tuning.MOST_SHORT)
+        return usual + 6 * function.refused**2.5
 
     def tune(
         self, ran: Sequence[Records], memory: Sequence[float], pilot: Samples, working: Working
@@ -195,7 +198,7 @@ class Plan:
         costs, updates = self._costs(working)
         is_other = (updates["kind"] > COEFFICIENTS) & (updates["functions"] == 0)
         others = costs[is_other].sum() / len(self._functions)
-        cost = (1 + 2 * _short_rate(1 - share)) * self._fixed_cost(
+        cost = (1 + 2 * self._short_rate(function, working)) * self._fixed_cost(
             function.update(1, 0, 1), working
         )
         cost += others + self._update_cost
@@ -204,7 +207,7 @@ class Plan:
 
     # Costs
 
-    @property
+    @cached_property
     def _pass_cost(self) -> float:
         rows = self._target.rows
         per_row = 1.8 + 0.3 * len(rows.dense) + 0.6 * len(rows.slots)

@@ -26,8 +26,8 @@ FIRST_LENGTH, LONGEST = 32, 4096
 """Moves in a stretch, before tuning and at the most."""
 TEMPERED, TEMPERED_LENGTH = 0.35, 2
 """Short stretches on a flatter working likelihood reach tails that a Gaussian misses."""
-RARELY = 0.025
-"""Per sweep, for such stretches where corrections refuse nothing."""
+RARELY, MOST_SHORT = 0.025, 0.15
+"""Per sweep, for such stretches where corrections refuse nothing: if passes are dear, and cheap."""
 FEWEST_NESTED = 5
 """With so many functions, those of `by=` gain more by sharing one pass than by carrying all
 coefficients along."""
