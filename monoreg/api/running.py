@@ -11,6 +11,7 @@ from attrs import evolve
 from monoreg.kernel.sampler import Sampler
 from monoreg.model.problem import Problem
 from monoreg.model.samples import RunStatistics, Samples
+from monoreg.seeds import derive_seed
 
 from .fit import Fit
 from .stopping import run_to_end
@@ -35,7 +36,7 @@ class Run:
         if problem.model.response.sampling_weights is not None and not problem.prior_only:
             from monoreg.designs.sandwich import PILOT_DRAWS, calibrate
 
-            self._sampler = new_sampler(problem, _derived(seed, 0))
+            self._sampler = new_sampler(problem, derive_seed(seed, "pilot", "", 0))
             each = -(-PILOT_DRAWS // len(self._sampler.chains))
             self._calibration = calibrate(run_to_end(self._sampler, self._finish, each, max_sweeps))
             problem = self._calibration.rescaled(problem)
@@ -70,7 +71,13 @@ def run(
     if not problem.model.imputed:
         return Run(problem, new_sampler, seed, draws, max_sweeps).fit
     runs = [
-        Run(evolve(problem, model=model), new_sampler, _derived(seed, table), draws, max_sweeps)
+        Run(
+            evolve(problem, model=model),
+            new_sampler,
+            derive_seed(seed, "table", "", table),
+            draws,
+            max_sweeps,
+        )
         for table, model in enumerate(problem.model.imputed, start=1)
     ]
     longest = max(each.fit.samples.shape[1] for each in runs)
@@ -83,10 +90,6 @@ def run(
         problem = evolve(problem, model=evolve(model, response=response))
     samples = Samples.side_by_side([fit.samples for fit in fits])
     return Fit(problem, samples, _pooled([fit.statistics for fit in fits]), seed, fits[0].moves)
-
-
-def _derived(seed: int, number: int) -> int:
-    return int(np.random.default_rng([seed, 2, number]).integers(2**63))
 
 
 def _pooled(runs: list[RunStatistics]) -> RunStatistics:

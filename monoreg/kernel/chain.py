@@ -281,7 +281,7 @@ class Chain(ChainView):
         eta = events = exposure = self.predictor()
         if fast is not None and fast.poisson_form is not None:
             events, exposure = fast.poisson_form(self.statistics, self.parameters, eta, self.rng)
-        site_of, count = rows.functions[number].place, len(self._functions[number].values)
+        site_of, count = rows.function(number).place, len(self._functions[number].values)
         events, expected = (
             np.bincount(site_of, per_row, count).astype(float)
             for per_row in (events, exposure * np.exp(eta))

@@ -76,7 +76,8 @@ def _loadings(weight: Array, probes: Array, images: Array) -> Array:
     """The constant, and the Ritz vectors in which H falls furthest short of diag(weight)."""
     centred = probes - (probes @ weight)[:, None] / weight.sum()
     lengths = np.sqrt(np.square(centred) @ weight)
-    scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)[:, None]
+    varies = lengths > 1e-7 * np.sqrt(np.square(probes) @ weight)  # by more than rounding
+    scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=varies)[:, None]
     centred, images = centred * scales, images * scales
     sizes, axes = np.linalg.eigh((centred * weight) @ centred.T)
     basis = (axes[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])).T

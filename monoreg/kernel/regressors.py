@@ -44,26 +44,35 @@ class Regressors:
     """Into the coordinates."""
     sites: tuple[Points, ...]
     """Per function, the distinct points of the rows. The first is the origin, where it is 0."""
-    functions: tuple[Slot, ...]
-    """Per function, into its sites."""
+    shaped: tuple[Slot, ...]
+    """Into the functions' values. Neighbours on separate rows, as under `by=`, share one."""
+    slot_numbers: tuple[int, ...]
+    """Per function, its place in `shaped`."""
     offset: Array
 
     @classmethod
     def of(cls, problem: Problem, design: Design, coordinates: Coordinates) -> Regressors:
-        sites, functions = [], []
+        sites, numbers, shaped = [], [], list[Slot]()
+        start, taken = coordinates.size, np.zeros(len(design.offset), bool)
         for term, placement in zip(problem.model.terms, design.placements, strict=True):
-            points, own = _sites(term.domain, placement.own_positions)
-            site_of = np.zeros(len(design.offset), np.uint32)
-            site_of[placement.rows] = own
+            (points, site_of), rows = _sites(term.domain, placement.own_positions), placement.rows
+            if not shaped or taken[rows].any() or not _same(shaped[-1].multiplier, placement.times):
+                origins = np.full(len(taken), start, np.uint32)
+                shaped.append(Slot(origins, placement.times, float(problem.unit)))
+                taken[:] = False
+            shaped[-1].place[rows], taken[rows] = start + site_of, True
             sites.append(points)
-            functions.append(Slot(site_of, placement.times, float(problem.unit)))
+            numbers.append(len(shaped) - 1)
+            start += points.values.shape[1]
         linear = tuple(
             Slot(place, None if (multiplier == 1).all() else multiplier)
             for slots in coordinates.slots(design)
             for place, multiplier in zip(*slots, strict=True)
         )
         dense = coordinates.dense(design)
-        return cls(coordinates, dense, linear, tuple(sites), tuple(functions), design.offset)
+        return cls(
+            coordinates, dense, linear, tuple(sites), tuple(shaped), tuple(numbers), design.offset
+        )
 
     def __len__(self) -> int:
         return len(self.offset)
@@ -74,14 +83,14 @@ class Regressors:
             self,
             dense=np.require(self.dense[:, rows], requirements=["C", "W"]),
             linear=tuple(slot.take(rows) for slot in self.linear),
-            functions=tuple(slot.take(rows) for slot in self.functions),
+            shaped=tuple(slot.take(rows) for slot in self.shaped),
             offset=np.require(self.offset[rows], requirements=["C", "W"]),
         )
 
     @property
     def keys(self) -> list[NDArray[Any]]:
         """Rows that agree in these have one predictor."""
-        parts = (part for slot in (*self.linear, *self.functions) for part in slot[:2])
+        parts = (part for slot in self.slots for part in slot[:2])
         return [*self.dense, *(part for part in parts if part is not None), self.offset]
 
     @cached_property
@@ -89,30 +98,15 @@ class Regressors:
         """Where each function begins among the values, and where the last one ends."""
         return np.cumsum([self.coordinates.size, *(each.values.shape[1] for each in self.sites)])
 
-    @cached_property
-    def slot_numbers(self) -> list[int]:
-        """Per function. Neighbours that act on separate rows, as under `by=`, share a slot."""
-        numbers: list[int] = []
-        taken = np.zeros(len(self), bool)
-        for last, own in zip([None, *self.functions], self.functions, strict=False):
-            acts = own.place > 0
-            if last and _same(last.multiplier, own.multiplier) and not (taken & acts).any():
-                numbers.append(numbers[-1])
-                taken |= acts
-            else:
-                numbers.append(numbers[-1] + 1 if numbers else 0)
-                taken = acts
-        return numbers
-
-    @cached_property
+    @property
     def slots(self) -> list[Slot]:
-        """Into the values."""
-        shared: dict[int, Slot] = {}
-        for own, number, start in zip(self.functions, self.slot_numbers, self.edges, strict=False):
-            place = own.place + np.uint32(start)
-            slot = shared.setdefault(number, own._replace(place=place))
-            np.copyto(slot.place, place, where=own.place > 0)
-        return [*self.linear, *shared.values()]
+        return [*self.linear, *self.shaped]
+
+    def function(self, number: int) -> Slot:
+        """Into its own sites. The rows on which it does not act lie at its origin."""
+        slot, (start, stop) = self.shaped[self.slot_numbers[number]], self.edges[number:][:2]
+        is_own = (start <= slot.place) & (slot.place < stop)
+        return slot._replace(place=(slot.place - np.uint32(start)) * is_own)
 
     @cached_property
     def members(self) -> Csr:

@@ -66,7 +66,7 @@ def schedule_moves(problem: Problem, target: Target, choices: Any = None) -> Sch
     )
     schedule = (*schedule[:-1], (*schedule[-1], *_scheduled(target.moves(problem))))
     has_form = problem.prior_only or (target.fast is not None and target.fast.poisson_form)
-    is_plain = problem.unit == 1 and all(slot.multiplier is None for slot in target.rows.functions)
+    is_plain = problem.unit == 1 and all(slot.multiplier is None for slot in target.rows.shaped)
     offered = {"poisson_form"} if has_form and is_plain else set()
     for entry in (entry for moves in schedule for entry in moves):
         if missing := entry.move.needs - offered:

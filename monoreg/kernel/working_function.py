@@ -54,14 +54,19 @@ class FunctionApproximator:
     ) -> None:
         """`sparse` is the design of the coordinates before the intercept, if there are any."""
         self._rows, self._sparse, self._nest = rows, sparse, nest
-        self._sites, self._to_sites = rows.sites[number], rows.functions[number]
+        # The rows at the origin, such as those of other levels of `by`, play no part.
+        whole = rows.function(number)
+        acting = np.flatnonzero(whole.place)
+        self.acting: Any = acting if 2 * len(acting) < len(rows) else slice(None)
+        self._sites, self._to_sites = rows.sites[number], whole.take(self.acting)
+        self._multiplier = whole.multiplier
         self._own = slice(*rows.edges[number : number + 2])
         self._coarsener = Coarsener(self._sites) if coarsen else None
         self._site_weights = np.zeros(self._sites.values.shape[1])
         self._partition = Partition.finest(len(self._site_weights))
         self._jumps: list[range] = []
         self.slot = self._to_sites
-        """Into the working points."""
+        """From the acting rows into the working points."""
 
     @property
     def n_points(self) -> int:
@@ -76,7 +81,9 @@ class FunctionApproximator:
             straddle(own, run)
 
     def regroup(self, deviations: Array, curvature: Array) -> None:
-        self._site_weights = _own_weight(self._to_sites, curvature, len(self._site_weights))
+        self._site_weights = _own_weight(
+            self._to_sites, curvature[self.acting], len(self._site_weights)
+        )
         if self._coarsener is not None:
             self._partition = self._coarsener.partition(
                 self._site_weights, deviations[:, self._own], self._jumps
@@ -98,11 +105,8 @@ class FunctionApproximator:
         points = Points(*(aligned(scale[:, site_at]) for scale in self._sites))
         pilot = values[:, self._own][:, site_at]
         centre = pilot.mean(axis=0)
-        # The rows at the origin, such as those of other levels of `by`, play no part.
-        acting: Any = np.flatnonzero(self.slot.place)
-        acting = acting if 2 * len(acting) < len(self._rows) else slice(None)
-        slot, (slope, curvature) = self.slot.take(acting), (each[acting] for each in parabolas)
-        own, crossed = _own_weight(slot, curvature, count), self._crossed(acting, slot, curvature)
+        slot, (slope, curvature) = self.slot, (each[self.acting] for each in parabolas)
+        own, crossed = _own_weight(slot, curvature, count), self._crossed(curvature)
         if nest := self._nest:
             level = np.array([nest.coordinate])
             factors = [(level, compressed(np.sqrt(diagonal[None, level])))]
@@ -130,8 +134,9 @@ class FunctionApproximator:
             coarsened=self._coarsener is not None,
         )
 
-    def _crossed(self, acting: Any, slot: Slot, curvature: Array) -> Any:
+    def _crossed(self, curvature: Array) -> Any:
         """The weight that each coordinate shares with each point."""
+        slot, acting = self.slot, self.acting
         shared, count = slot.weighted(slot.factor * curvature), self.n_points
         columns = (1.0, *self._rows.dense[:, acting])
         dense = np.array([np.bincount(slot.place, shared * x, count) for x in columns], float)
@@ -144,7 +149,7 @@ class FunctionApproximator:
 
     def _constant(self) -> Array:
         """The coefficients that add as much as a constant 1 in the function."""
-        slot, dense = self.slot, self._rows.dense
+        slot, dense = self.slot._replace(multiplier=self._multiplier), self._rows.dense
         if slot.multiplier is None or not len(slot.multiplier):
             return slot.factor * np.eye(1, 1 + len(dense))[0]
         design = np.vstack([np.ones(len(slot.multiplier)), dense])
@@ -164,15 +169,15 @@ def _most_absorbing(precisions: Sequence[Precision], points: Points) -> int:
 
 
 def couplings(functions: Sequence[FunctionApproximator], curvature: Array) -> list[Csr]:
-    slots, counts = [each.slot for each in functions], [each.n_points for each in functions]
-    if len(slots) < 2:
-        return [_UNCOUPLED] * len(slots)
+    if len(functions) < 2:
+        return [_UNCOUPLED] * len(functions)
     from scipy import sparse
 
-    # Every function is zero at its origin, where the rows of other `by` levels lie.
-    acting = [np.flatnonzero(slot.place) for slot in slots]
-    edges = np.cumsum([0, *counts])
-    taken = [slot.take(rows) for slot, rows in zip(slots, acting, strict=True)]
+    # Every function is zero at its origin.
+    away = [np.flatnonzero(each.slot.place) for each in functions]
+    everyone, edges = np.arange(len(curvature)), np.cumsum([0, *(f.n_points for f in functions)])
+    acting = [everyone[each.acting][rows] for each, rows in zip(functions, away, strict=True)]
+    taken = [each.slot.take(rows) for each, rows in zip(functions, away, strict=True)]
     entries = [slot.weighted(np.full(len(slot.place), slot.factor)) for slot in taken]
     points = [slot.place + start for slot, start in zip(taken, edges, strict=False)]
     design = sparse.csr_array(

@@ -140,7 +140,7 @@ def test_the_guide_expects_the_events_of_all_follow_up_at_each_age(monkeypatch):
         rows, response = target.guide, target.response
         time = target.likelihood.weights(response, np.zeros(len(response.y)))
         time = time * np.exp(rows.offset) if target.fast is None else target.statistics[1]
-        position = rows.sites[0].values[0, rows.functions[0].place]
+        position = rows.sites[0].values[0, rows.function(0).place]
         rate = 0.03 * np.exp(2 * position + 0.3 * rows.dense[0])
         expected.append(np.histogram(position, 100, (0, 1), weights=time * rate)[0])
     assert np.sum((expected[0] - expected[1]) ** 2 / expected[1]) < 0.4

@@ -93,7 +93,6 @@ def test_the_lowest_band_is_the_reference_and_yes_has_any_case(build):
         ("commas", "must hold numbers"),
         ("slip", "'B', 'b'"),
         ("C(g, Treatment('d'))", "no level 'd'"),
-        ("mono(x, by=z)", "60 levels; the limit is 50"),
     ],
 )
 def test_unusable_covariates(build, table, right, message):

@@ -8,6 +8,7 @@ from monoreg.api.targets import target_of
 from monoreg.kernel import tuning
 from monoreg.kernel.nesting import nests
 from monoreg.kernel.sampler import Sampler
+from monoreg.kernel.working import Approximator
 from monoreg.model.predictor import linear_predictor
 
 from .helpers import estimate
@@ -54,3 +55,18 @@ def test_the_work_of_a_sweep_grows_in_step_with_the_levels():
         return sampler.work
 
     assert work(100) < 20 * work(10)
+
+
+def test_a_working_likelihood_stays_concave_where_a_level_has_few_sites(monkeypatch):
+    monkeypatch.setattr(tuning, "FEWEST_NESTED", np.inf)
+    g, x = np.repeat(np.arange(22), 6), np.tile(np.arange(6.0), 22)
+    y = np.random.default_rng(0).normal(9.0 * (g == 3) + x * (g == 12), 0.1)
+    problem = monoreg.prepare("y ~ mono(x, by=g)", {"g": g, "x": x, "y": y}, likelihood="gaussian")
+    fit, found = Approximator.fit, []
+    monkeypatch.setattr(
+        Approximator, "fit", lambda *a, **k: found.append(fit(*a, **k)) or found[-1]
+    )
+    Sampler(problem, target_of(problem), chains=2, seed=1).warm_up(lambda: 1)
+    for own in (each for working in found for each in working.functions):
+        precision = np.diag(own.weight) - own.loadings.T @ own.loadings
+        assert np.linalg.eigvalsh(precision).min() > -1e-8 * own.weight.max()
