@@ -98,6 +98,19 @@ def test_a_strong_bayes_factor_matches_importance_sampling():
     assert f"10^({shown:.2f}" in str(fit)
 
 
+@pytest.mark.parametrize(
+    ("formula", "likelihood"),
+    [("prop(y, n) ~ mono(x)", "betabinomial"), ("y ~ mono(x) + C(g)", "poisson")],
+)
+def test_a_table_makes_no_further_run_where_sweeps_are_costly(formula, likelihood, monkeypatch):
+    monkeypatch.setattr(odds, "log_odds", lambda *_: pytest.fail("It made a further run."))
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 900)
+    data = {"x": x, "g": np.arange(900) % 150, "y": rng.binomial(50, expit(x)), "n": [50] * 900}
+    fit = monoreg.fit(formula, data, likelihood=likelihood, seed=1)
+    assert fit.diagnostics.converged
+    assert fit.trend().text_table()["Bayes factor for a trend"].item().startswith(">")
+
+
 def test_a_bayes_factor_holds_where_the_variance_can_absorb_the_effect():
     fit, expected, _ = independent_factors.gaussian([0, 4, 8], 10, 1, 10_000, seed=1)
     assert fit.trend().log10_bayes_factor == pytest.approx(expected, rel=0.03)

@@ -22,7 +22,7 @@ _USUAL_BATCH, _MOST_DRAWS = 4000, 250_000
 _BATCH_SIZES = 2 ** np.arange(-1, 6, 0.5)
 """As multiples of the usual one. They are few, so that questions share their batches."""
 _FEWEST_APART, _MOST_APART = 600, 4000
-_BATCHES_BUDGET, _APART_BUDGET = 5e9, 3e8
+_BATCHES_BUDGET, _APART_BUDGET = 5e9, 1.5e8
 """In rough nanoseconds: for the batches of one question, and for the draws of one stretch."""
 
 T = TypeVar("T")

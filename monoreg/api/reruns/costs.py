@@ -14,7 +14,8 @@ _MOVES, _POINT, _MOST_POINTS = 10_000, 150, 100
 """Of one function's moves, and what each of its working points adds."""
 _PASSES, _ROW, _COLUMN = 2, 1.5, 0.3
 """The passes over the rows that each `mono()` takes, and their cost."""
-_UPDATES, _EFFECT = 2, 100
+_UPDATES, _EFFECT, _PAIR = 2, 100, 3
+"""Of the likelihood's parameters, of each Gaussian effect, and of each pair of coefficients."""
 _PYTHON_PASSES = 4
 """For each parameter of a likelihood that is not compiled."""
 
@@ -33,5 +34,5 @@ def sweep_cost(problem: Problem) -> float:
         updates = _UPDATES * fast.update_cost * rows
     else:
         updates = _PYTHON_PASSES * len(model.likelihood.parameter_names) * one_pass
-    effects = len(model.coefficient_names) + sum(term.size for term in model.gaussian_terms)
-    return moves + passes + updates + _EFFECT * effects
+    effects = _EFFECT * sum(term.size for term in model.gaussian_terms)
+    return moves + passes + updates + effects + _PAIR * len(model.coefficient_names) ** 2
