@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from attrs import frozen
 
 from monoreg.errors import InputError
@@ -20,7 +21,7 @@ from monoreg.results.layout import labels
 from monoreg.results.result import Result
 from monoreg.settings import is_positive
 
-from .arrays import labelled, n_draws, spread
+from .arrays import labelled, n_draws, slices, spread
 from .averaging import population_for, settings_table
 from .captions import described, equations
 from .columns import Place, check_values, is_numeric, smooths_of
@@ -146,47 +147,60 @@ class Search:
         times: Mapping[str, PerRow],
     ) -> Find:
         """Where the population's mean first reaches the `target` that its ends set."""
-        grid, groups, sign = self.grid(_GRID), self.groups, 1 if self.rising else -1
+        grid, groups = self.grid(_GRID), self.groups
         values = {self.axis.column: labels(self.axis, grid), **dict(reversed(self.levels.items()))}
         settings = settings_table(quantity, values, self.fixed)
         whole = population_for(quantity, population, weights, times, settings)
         passes = whole.passes(len(groups) * _PASSES) * (_FURTHER_DRAWS if self.given_effect else 1)
         chosen, may_turn = stand_in(whole, settings, passes), self._may_turn(quantity)
 
-        def in_group(rows: Population, number: int) -> Array:
-            result, own = rows.quantity.result, settings.iloc[number * len(grid) :]
-            which = np.arange(n_draws(result))
-            # Where the mean follows from one row's effect, the search is for a value of that.
-            curve = rows.effect if isinstance(rows, ShiftedPopulation) else rows
-            is_cheap = len(which) * len(curve.table) * curve.quantity.cost <= _FEW_VALUES
-            parts = _MANY_PARTS if is_cheap or len(curve.table) == 1 else _FEW_PARTS
-            scan = spread(len(grid), _MANY_PARTS + 1 if may_turn or parts == _MANY_PARTS else 2)
-            heights = curve.means(own.iloc[scan], which)
-            marks = heights if may_turn else heights[:, [0, -1]]
-            means = rows.means_at(marks, which) if isinstance(rows, ShiftedPopulation) else marks
-
-            falls = self.is_two_sided & (sign * (means[:, -1] - means[:, 0]) < 0)
-            turned = np.where(falls, -1.0, 1.0)
-            goal = target(Ends(means[:, 0], means[:, -1], groups[number], result, turned))
-            way = sign * turned
-            if isinstance(rows, ShiftedPopulation):
-                goal = rows.effects_reaching(goal, way, marks, means)
-
-            def past(heights: Array, draws: Indices) -> Array:
-                return way[draws, None] * (heights - goal[draws, None])
-
-            def excess(points: Indices, batches: list[Indices]) -> Array:
-                return past(curve.means(own.iloc[points.ravel()], *batches), np.hstack(batches))
-
-            brackets = Brackets.of(scan, past(heights, which))
-            brackets.narrow(excess, parts)
-            return self._doses(grid, brackets, brackets.share)
-
         def find(result: Result) -> list[Array]:
-            rows = chosen.on(result)
-            return [in_group(rows, number) for number in range(len(groups))]
+            rows, doses = chosen.on(result), []
+            for group, own in zip(groups, slices(len(settings), len(grid)), strict=True):
+                brackets = self._brackets(rows, settings.iloc[own], group, target, may_turn)
+                doses.append(self._doses(grid, brackets, brackets.share))
+            return doses
 
         return find
+
+    def _brackets(
+        self,
+        rows: Population,
+        settings: pd.DataFrame,
+        group: Group,
+        target: Callable[[Ends], Array],
+        may_turn: bool,
+    ) -> Brackets:
+        """The neighbouring settings between which each draw first reaches its target.
+
+        Where the mean follows from the effect in one row, the curve that is searched is that
+        effect's, which is far cheaper.
+        """
+        result, sign = rows.quantity.result, 1 if self.rising else -1
+        which = np.arange(n_draws(result))
+        shifted = rows if isinstance(rows, ShiftedPopulation) else None
+        curve = shifted.effect if shifted else rows
+        parts = _parts(curve)
+        scan = spread(len(settings), _MANY_PARTS + 1 if may_turn or parts == _MANY_PARTS else 2)
+        heights = curve.means(settings.iloc[scan], which)
+
+        # The ends show whether a curve that goes one way reaches its goal.
+        marks = heights if may_turn else heights[:, [0, -1]]
+        means = shifted.means_at(marks, which) if shifted else marks
+        turned = np.where(self.is_two_sided & (sign * (means[:, -1] - means[:, 0]) < 0), -1.0, 1.0)
+        goal, way = target(Ends(means[:, 0], means[:, -1], group, result, turned)), sign * turned
+        if shifted:
+            goal = shifted.effects_reaching(goal, way, marks, means)
+
+        def past(heights: Array, draws: Indices) -> Array:
+            return way[draws, None] * (heights - goal[draws, None])
+
+        def excess(points: Indices, batches: list[Indices]) -> Array:
+            return past(curve.means(settings.iloc[points.ravel()], *batches), np.hstack(batches))
+
+        brackets = Brackets.of(scan, past(heights, which))
+        brackets.narrow(excess, parts)
+        return brackets
 
     def _may_turn(self, quantity: Prediction | Contribution) -> bool:
         """Through another part of the model, or a competing cause, a dose can act the other way."""
@@ -287,6 +301,11 @@ class Search:
         above = raw[raw > self.ends[0]]
         has_first = len(above) and self.upward and not axis.levels
         return raw.min(), above.min() if has_first else math.nan, raw.max()
+
+
+def _parts(curve: Population) -> int:
+    values = n_draws(curve.quantity.result) * len(curve.table) * curve.quantity.cost
+    return _MANY_PARTS if len(curve.table) == 1 or values <= _FEW_VALUES else _FEW_PARTS
 
 
 def _ranges(found: list[Place], ends: Array) -> dict[int, Ranges]:

@@ -82,6 +82,12 @@ def test_threshold_in_raw_units_and_by_level():
     assert_allclose(fit.threshold("age", ratio=1, given={"sex": "M"}), expected, atol=0.02)
 
 
+def test_each_combination_of_two_splits_gets_its_own_dose():
+    fit = handmade("ill ~ mono(dose, by=sex) + mono(dose, by=rater, times=z)")
+    one = fit.benchmark_dose(given={"sex": "F", "rater": 3})
+    assert_allclose(fit.benchmark_dose().sel(sex="F", rater=3), one)
+
+
 def test_threshold_for_a_difference_and_on_a_surface():
     fit = handmade("z ~ mono(dose, age)", likelihood="gaussian")
     lowest = {"age": 40}
