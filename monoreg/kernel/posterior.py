@@ -106,6 +106,7 @@ def log_likelihood(chain: States, predict: bool) -> float:
         if predict:
             compute_predictor(chain)
         return call_back(chain[0].trampoline, (-data.log_likelihood,))
+    settings = chain[0].parameters if len(chain[0].parameters) else data.constants
     n_statistics, n_rows = data.statistics.shape
     for batch in range(len(data.batches) - 1):
         start = data.batches[batch]
@@ -119,7 +120,7 @@ def log_likelihood(chain: States, predict: bool) -> float:
             statistics = as_matrix(data.scratch, n_statistics, count)
             for index in range(n_statistics):
                 copy_into(statistics[index], data.statistics[index][start : start + count])
-        call_log_likelihood(data.log_likelihood, (statistics, chain[0].parameters, eta, out))
+        call_log_likelihood(data.log_likelihood, (statistics, settings, eta, out))
         result += total(out)
     return result
 

@@ -18,6 +18,7 @@ from monoreg.protocols import Array, FastPath, Indices, Likelihood, Move, Respon
 from . import tuning
 from .coordinates import Coordinates
 from .regressors import Regressors, equal_rows
+from .tabulated import is_row_wise, tabulated
 
 _MOSTLY_DISTINCT = 0.9  # past this share of distinct rows, pooling is not worth its time
 _WORTH_POOLING = 200  # rows, for a likelihood in plain Python
@@ -119,7 +120,7 @@ class Target:
             )
         out = np.empty_like(eta)
         function = (marginal and self.fast.marginal) or self.fast.log_likelihood
-        function(statistics, parameters, eta, out)
+        function(statistics, parameters if len(parameters) else self.fast.constants, eta, out)
         return out
 
 
@@ -129,23 +130,10 @@ def _plain_target(rows: Regressors, likelihood: Likelihood, response: Response) 
     if len(rows) >= _WORTH_POOLING and (likelihood.reads_repeats or not has_own_update):
         group, first = equal_rows([*rows.keys, *response.parts], give_up_at=_MOSTLY_DISTINCT)
         pooled = response.unweighted().take(first)
-        if len(first) < len(group) and _is_row_wise(likelihood, response, pooled, group):
+        if len(first) < len(group) and is_row_wise(likelihood, response, pooled, group):
             pooled = evolve(pooled, frequency=np.bincount(group, response.repeats).astype(float))
             return Target(rows.take(first), likelihood, pooled, None)
     return Target(rows.take(slice(None)), likelihood, response, None)
-
-
-def _is_row_wise(likelihood: Likelihood, whole: Response, pooled: Response, group: Indices) -> bool:
-    """It is not if it keeps a value for each row among its settings."""
-    parameters = likelihood.starting_parameters(np.random.default_rng(0))
-    eta = np.full(len(group), likelihood.link_scale(whole, np.zeros(len(group))).location)
-    try:
-        few = likelihood.log_density(pooled, eta[: len(pooled.y)], parameters)
-    except (ValueError, IndexError):
-        return False
-    return np.allclose(
-        few[group], likelihood.log_density(whole, eta, parameters), rtol=1e-12, atol=0
-    )
 
 
 def pooled_target(
@@ -157,7 +145,8 @@ def pooled_target(
     rows = Regressors.of(problem, design, Coordinates(problem))
     if problem.prior_only:
         return Target(rows.take(slice(0)), model.likelihood, response, None)
-    if (fast := fast_path_of(model.likelihood, response, design.offset)) is None:
+    fast = fast_path_of(model.likelihood, response, design.offset)
+    if not (fast := fast or tabulated(model.likelihood, response, design.offset, model.link_scale)):
         return _plain_target(rows, model.likelihood, response)
     rows = evolve(rows, offset=np.zeros(len(rows)) if fast.offset is None else fast.offset)
     labels = np.empty((0, len(rows))) if fast.labels is None else fast.labels

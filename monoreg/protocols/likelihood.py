@@ -50,7 +50,9 @@ class FastPath:
     """A likelihood as compiled code on statistics that add up over rows with equal predictors.
 
     With one, the kernel pools such rows and runs chains in parallel threads. Without one, it pools
-    only rows that agree in their outcomes too, and chains run in one thread.
+    only rows that agree in their outcomes too, and chains run in one thread. A smooth likelihood
+    without parameters needs none where there are 200 rows per distinct outcome and 1,000 in all:
+    the kernel then tabulates its density, to nine digits of each outcome's peak.
     """
 
     statistics: Array
@@ -69,7 +71,7 @@ class FastPath:
     update_cost: float = 0.0
     """Rough nanoseconds per row, if `update` costs enough to matter in planning a sweep."""
     constants: Array = field(factory=nothing)
-    """Passed to `update`."""
+    """Passed to `update`, and to `log_likelihood` in place of parameters if there are none."""
     marginal: Callable[..., None] | None = None
     """Like `log_likelihood` with the latent variables integrated out, if it has any."""
     poisson_form: Callable[[Array, Array, Array, Rng], tuple[Array, Array]] | None = None

@@ -15,6 +15,7 @@ SECTIONS = {
     "startup": "processes:startup",
     "million": "processes:million",
     "slow": "slow_cases:main",
+    "plain": "plain:main",
     "features": "features:main",
     "fits": "fits:main",
     "births": "behaviour:births",

@@ -28,12 +28,13 @@ def least_ess(fit):
     return array_stats.ess(np.dstack(parts), chain_axis=0, draw_axis=1, method="bulk").min()
 
 
-def measure(workload, data, prior, repeats):
+def measure(workload, data, repeats, **options):
     """Medians over seeds."""
+    workload.fit(data, seed=0, draws=1, max_sweeps=1, **options)
     measured = []
     for seed in range(1, repeats + 1):
         start = time.process_time()
-        fit = workload.fit(data, prior=prior, seed=seed, n_jobs=1)
+        fit = workload.fit(data, seed=seed, n_jobs=1, **options)
         seconds = time.process_time() - start
         measured.append((least_ess(fit) / seconds, seconds))
     return pd.Series(np.median(measured, axis=0), ["ESS/s", "seconds"])
@@ -49,8 +50,9 @@ def main(options):
 
 def compare(options, workload, prior, target):
     data = {name: workload.simulate(truth) for name, truth in workload.truths.items()}
-    workload.fit(next(iter(data.values())), prior=prior, seed=0, draws=1, max_sweeps=1)
-    rates = {name: measure(workload, each, prior, options.repeats) for name, each in data.items()}
+    rates = {
+        name: measure(workload, each, options.repeats, prior=prior) for name, each in data.items()
+    }
     table = pd.DataFrame(rates).T.sort_values("ESS/s")
     print(table.round({"ESS/s": 0, "seconds": 2}).to_string(), end="\n\n")
     for label, truth in (("worst", table.index[0]), ("median", table.index[len(table) // 2])):

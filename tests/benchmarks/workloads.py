@@ -66,10 +66,11 @@ class Workload:
 
     def fit(self, data, **options):
         likelihood = Hazard(baseline="constant") if self.family == "hazard" else self.family
-        return monoreg.fit(self.formula, data, likelihood=likelihood, progress=False, **options)
+        options = {"likelihood": likelihood, "progress": False} | options
+        return monoreg.fit(self.formula, data, **options)
 
 
-def _curves(family, n, **targets):
+def curves(family, n, **targets):
     covariates = ["z1", "z2"] * (n > 100)
     formula = " + ".join(["y ~ mono(x)", *covariates])
     peer = ("peer_nuts.py", family, "x", *[",".join(covariates)] * (n > 100))
@@ -91,10 +92,10 @@ def _clusters(family, groups, size, target, **design):
 
 
 WORKLOADS = [
-    _curves("poisson", 100, ramps=4),
-    _curves("poisson", 1000, ramps=4, increments=2),
-    _curves("bernoulli", 1000, ramps=4, increments=2),
-    _curves("poisson", 80_000, ramps=20),
+    curves("poisson", 100, ramps=4),
+    curves("poisson", 1000, ramps=4, increments=2),
+    curves("bernoulli", 1000, ramps=4, increments=2),
+    curves("poisson", 80_000, ramps=20),
     Workload(
         "cohort",
         scenarios.cohort,
