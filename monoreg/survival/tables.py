@@ -19,6 +19,7 @@ _TABLE_ROWS_PER_PERSON, _TABLE_ROWS_PER_CALL, _LARGEST_TABLE = 10, 30_000, 400_0
 _SPELLS_AT_ONCE = 200_000
 _MOMENTS_PER_EVENT, _FEWEST_MOMENTS, _MANY_MOMENTS = 20, 2000, 100_000
 _EVEN_SHARE, _MOMENTS_PER_RUN, _NEWTON_STEPS = 0.1, 16, 8
+_MOMENTS_PER_WINDOW = 3, 12
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -28,8 +29,9 @@ class Tables:
     def __init__(self, model: Model, timeline: Timeline) -> None:
         self._model, self._timeline = model, timeline
         response = model.response
-        self._start, self._stop = follow_up(response)[0], middle_exit(response)
+        self._start, self._stop = follow_up(response)[0], last_seen(response)
         self._events = response.y * response.repeats
+        self._exact = self._events * ~has_window(response)
         self._weight = np.exp(model.design.offset) * response.repeats
         cuts, _ = model.likelihood.baseline(np.ones(len(model.likelihood.parameter_names)))
         self._cuts = np.unique(cuts[np.isfinite(cuts)])
@@ -66,14 +68,12 @@ class Tables:
         return pd.concat([table, windows.assign(offset=self._model.design.offset[rows])])
 
     def _known_follow_up(self) -> pd.DataFrame | None:
-        seen = last_seen(self._model.response)
-        exact = self._events * ~has_window(self._model.response)
         largest = _TABLE_ROWS_PER_CALL + _TABLE_ROWS_PER_PERSON * len(self._kind)
         largest = min(largest, _LARGEST_TABLE)
         everyone = np.arange(len(self._kind))
         entered, left = (
             self._timeline.divide_by_lattice(everyone, times, times, self._cuts).cells
-            for times in (self._start, seen)
+            for times in (self._start, self._stop)
         )
         # A kind has at least as many rows as any one of its people passes edges of one lattice.
         if pd.Series((left - entered).max(axis=0)).groupby(self._kind).max().sum() > largest:
@@ -83,9 +83,9 @@ class Tables:
         while len(waiting) and size <= largest:
             rows, waiting = waiting[:batch], waiting[batch:]
             spells = self._timeline.divide_by_lattice(
-                rows, self._start[rows], seen[rows], self._cuts
+                rows, self._start[rows], self._stop[rows], self._cuts
             )
-            events = spells.at_ends(exact[rows])
+            events = spells.at_ends(self._exact[rows])
             parts.append(self._tabulate(rows, spells, events, spells.stop - spells.start))
             size += len(parts[-1])
             if size > largest or not len(waiting):
@@ -103,7 +103,8 @@ class Tables:
             if placement.level == 0:
                 columns += [*np.vstack(term.domain.points(placement.positions_in_any_level))]
         varying = [(each - each.mean()) / each.std() for each in columns if np.ptp(each * 1.0)]
-        predictors, duration = np.array([np.ones(len(events)), *varying]), self._stop - self._start
+        predictors = np.array([np.ones(len(events)), *varying])
+        duration = middle_exit(self._model.response) - self._start
         rates = self._weight * (events.sum() + 0.5) / (self._weight @ duration)
         coefficients, ridge = np.zeros(len(predictors)), np.eye(len(predictors))
         for _ in range(_NEWTON_STEPS):
@@ -133,15 +134,15 @@ class Tables:
             time[own] *= due[run] / np.bincount(run, (time * rates[rows])[own])[run]
 
     def sampled(self) -> pd.DataFrame:
-        """Every event, and moments of follow-up, most of them where events are to be expected."""
-        events, duration = self._events, self._stop - self._start
-        cases = np.flatnonzero(events)
-        wanted = _FEWEST_MOMENTS + _MOMENTS_PER_EVENT * len(cases)
-        wanted = min(wanted, _MANY_MOMENTS + 4 * len(cases))
+        """Every exact event, and moments of the known follow-up, most of them where events are to
+        be expected. Last come moments of each window, marked with its row."""
+        events, duration = self._exact, self._stop - self._start
+        cases, count = np.flatnonzero(events), np.count_nonzero(self._events)
+        wanted = min(_FEWEST_MOMENTS + _MOMENTS_PER_EVENT * count, _MANY_MOMENTS + 4 * count)
         fixed = [axis for _, term in self._timeline.terms for axis in term.rows.values]
         order = np.lexsort([self._kind, *self._timeline.running.origins, *fixed])
         rates = self._crude_rates()
-        expected = (rates * duration)[order]
+        expected = (rates * duration)[order] + 1e-300
         due = wanted * ((1 - _EVEN_SHARE) * expected / expected.sum() + _EVEN_SHARE / len(order))
         passed = np.floor(np.cumsum(due) + 0.5).astype(np.int64)
         counts = np.diff(passed, prepend=0)
@@ -159,7 +160,22 @@ class Tables:
             np.append(time, np.zeros(len(cases))),
         )
         self._rake(rows, spells, time, rates)
-        return self._tabulate(rows, spells, counts, time)
+        return pd.concat([self._tabulate(rows, spells, counts, time), self._window_moments()])
+
+    def _window_moments(self) -> pd.DataFrame:
+        response = self._model.response
+        windows = np.flatnonzero(has_window(response))
+        each = int(np.clip(_MANY_MOMENTS // max(len(windows), 1), *_MOMENTS_PER_WINDOW))
+        rows = np.repeat(windows, each)
+        time = (follow_up(response)[1] - self._stop)[rows] / each
+        along = np.arange(len(rows)) % each + (rows + 0.5) * _GOLDEN % 1
+        moments = self._stop[rows] + along * time
+        spells = self._timeline.divide_by_lattice(rows, moments, moments, self._cuts)
+        exposure = time * np.exp(self._model.design.offset[rows])
+        return pd.DataFrame(
+            {"events": 0.0, "exposure": exposure, "window": rows},
+            pd.MultiIndex.from_arrays([self._kind[rows], *spells.cells]),
+        )
 
     def _spans(self, table: pd.DataFrame) -> tuple[Array, Array]:
         """The end and the length of each row's piece of time."""

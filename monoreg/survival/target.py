@@ -41,6 +41,8 @@ def time_target(problem: Problem) -> Target:
     if problem.model.response.in_risk_sets:
         model = RiskSets.of(problem.model.response).as_matched(problem.model)
         return SetTarget(evolve(problem, model=model))
+    if not problem.model.likelihood.reads_repeats:
+        problem = evolve(problem, model=problem.model.repeated)
     timeline = Timeline((problem, problem.model.design))
     timeline.require_breakpoints()
     tables = Tables(problem.model, timeline)
@@ -69,6 +71,8 @@ class FollowUpTarget(Target):
             both.take(slice(len(table), None)), model.likelihood, tables.response(table), None
         )
         self._guide, self._timeline = both.take(slice(len(table))), timeline
+        self._window_of = table["window"].dropna().to_numpy(np.int64)
+        """For the last rows of the guide, the person in whose window each is a moment."""
         self._people = people = model.response
         self._windows = np.flatnonzero(has_window(people))
         self._events = people.y * ~has_window(people)
@@ -95,6 +99,18 @@ class FollowUpTarget(Target):
         own = super().for_chain()
         own._known = {}
         return own
+
+    def parabolas(
+        self, centre: Array, step: Array, parameters: Array, statistics: Array
+    ) -> tuple[Array, Array]:
+        """A window's slope and curvature are shared among its moments as its event would be."""
+        slope, curvature = super().parabolas(centre, step, parameters, statistics)
+        people, inside = self._window_of, slice(len(slope) - len(self._window_of), None)
+        expected = -slope[inside]
+        total = np.bincount(people, expected)[people].clip(1e-300, _CERTAIN)
+        slope[inside] = self._people.repeats[people] * expected / np.expm1(total)
+        curvature[inside] = slope[inside] * (total / -np.expm1(-total) - 1)
+        return slope, curvature
 
     def pointwise(self, eta: Array, parameters: Array, functions: Sequence[Current]) -> Array:
         clocked = [functions[term.index] for _, term in self._timeline.terms]

@@ -184,6 +184,25 @@ def test_windows_along_a_clock_give_one_posterior_by_table_and_by_person(right, 
     assert distance(by_table, risks()) < 4.5
 
 
+def test_the_guide_has_the_slope_of_wide_windows_along_a_clock():
+    people = cohorts.current_status(np.random.default_rng(1), 4000)
+    problem = monoreg.prepare("Interval(left, right) ~ mono(clock())", people)
+    target, none = target_of(problem), np.empty(0)
+    guide, positions = target.guide, problem.model.terms[0].axes[0].positions
+    along = guide.sites[0].values[0, guide.function(0).place]
+    centre = guide.offset - 1.6 + 0.9 * (along > positions(2.0))
+    slope, _ = target.parabolas(centre, np.full(len(centre), 1e-3), none, target.statistics)
+
+    def log_likelihood(early, late):
+        seen = people.left.fillna(people.right)
+        expected = np.exp(early) * seen.clip(upper=2) + np.exp(late) * (seen - 2).clip(lower=0)
+        return np.where(people.left.isna(), np.log(-np.expm1(-expected)), -expected).sum()
+
+    for is_late, step in enumerate(1e-4 * np.eye(2)):
+        exact = (log_likelihood(*np.add([-1.6, -0.7], step)) - log_likelihood(-1.6, -0.7)) / 1e-4
+        assert slope[(along > positions(2.0)) == is_late].sum() == pytest.approx(exact, abs=5)
+
+
 def test_breast_retraction_agrees_with_a_weibull_fit(tmp_path):
     women = dataset("KMsurv", "bcdeter")[["lower", "upper", "treat"]]
     fit = monoreg.fit("Interval(lower, upper) ~ C(treat)", women, seed=1)
