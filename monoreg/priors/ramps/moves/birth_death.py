@@ -27,9 +27,9 @@ from monoreg.protocols import Rng
 from .edits import count_alike, insert, least_log_ratio, remove, shape_rate
 from .steps import place_step, placing_density
 
-# A birth copies the axes of an existing shape, each with weight 1, or takes a fresh set, or all
-# the axes in use. Sets of several axes are proposed more often than the prior has them.
-_FRESH, _ALL_IN_USE, _JOINT_SHARE = 1.0, 0.4, 0.35
+# A birth copies the axes of an existing shape, each with weight 1, or takes a fresh set, with a
+# weight per axis, or all the axes in use. Sets of several axes are proposed more often than the prior has them.
+_FRESH, _ALL_IN_USE, _JOINT_SHARE = 0.6, 0.4, 0.35
 
 
 @jit(inline=True)
@@ -46,24 +46,25 @@ def _log_odds(block: Block, basis: Basis, law: Any, count: int, slot: int) -> fl
     axes, others = axes_of(basis.shapes[slot]), count - (slot < count)
     n_axes, alike = len(block.points.values), count_alike(basis, count, axes, slot)
     rate = shape_rate(basis, law, count, axes, slot)
-    proposal = alike + _FRESH * set_share(axes, n_axes, _JOINT_SHARE)
+    proposal = alike + _FRESH * n_axes * set_share(axes, n_axes, _JOINT_SHARE)
     proposal += _ALL_IN_USE * (axes == _axes_in_use(basis, count, slot))
-    proposal /= others + _FRESH + _ALL_IN_USE * (others > 0)
+    proposal /= others + _FRESH * n_axes + _ALL_IN_USE * (others > 0)
     proposal *= placing_density(basis, count, slot) if n_axes == 1 else 1.0
     return math.log(block.draw[0] * rate / (proposal * (others + 1)))
 
 
 @jit(inline=True)
 def _birth(block: Block, basis: Basis, law: Any, count: int, rng: Rng) -> float:
-    pick = rng.random() * (count + _FRESH + _ALL_IN_USE * (count > 0))
+    n_axes = len(block.points.values)
+    pick = rng.random() * (count + _FRESH * n_axes + _ALL_IN_USE * (count > 0))
     if pick < count:
         axes = axes_of(basis.shapes[int(pick)])
-    elif pick < count + _FRESH:
-        axes = draw_axes(len(block.points.values), _JOINT_SHARE, rng)
+    elif pick < count + _FRESH * n_axes:
+        axes = draw_axes(n_axes, _JOINT_SHARE, rng)
     else:
         axes = _axes_in_use(basis, count, count)
     draw_on_axes(basis.shapes[count], axes, block.settings, rng)
-    if len(block.points.values) == 1 and not place_step(basis, count, rng):
+    if n_axes == 1 and not place_step(basis, count, rng):
         return REJECTED
     least = least_log_ratio(_log_odds(block, basis, law, count, count), rng)
     return ACCEPTED if insert(block, basis, count, least, rng) > least else REJECTED
