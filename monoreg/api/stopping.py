@@ -12,6 +12,9 @@ from monoreg.results.diagnostics import MAX_MCSE, flat_error
 
 from .fit import Fit
 
+_FEWEST_DRAWS = 250
+"""Per chain."""
+
 
 def run_to_end(
     sampler: Sampler, finish: Callable[[Samples], Fit], draws: int | None, max_sweeps: int | None
@@ -25,35 +28,42 @@ def run_to_end(
         affordable = int(tuning.BUDGET / (chains * sampler.sweep_cost))
         return max_sweeps or min(max(affordable, tuning.LOWEST_CAP), tuning.HIGHEST_CAP)
 
+    def room() -> int:
+        return cap() - sampler.sweeps
+
     def first_batch(least_sweeps: int = 0) -> list[Samples]:
         in_all = tuning.FIRST_COSTLY_DRAWS if sampler.is_costly else tuning.FIRST_DRAWS
-        count = draws or max(min(in_all, most_draws) // chains, 250)
+        count = draws or max(min(in_all, most_draws) // chains, _FEWEST_DRAWS)
         thinning = max(sampler.thinning, least_sweeps // count)
-        sampler.thinning = max(1, min(thinning, (cap() - sampler.sweeps) // count))
+        sampler.thinning = max(1, min(thinning, room() // count))
         return sampler.sample(count)
 
-    def extended(count: int) -> list[Samples]:
-        return [Samples.end_to_end(pair) for pair in zip(kept, sampler.sample(count), strict=True)]
+    def lengthened(share: float) -> list[Samples]:
+        """By a share of its length, within the cap. A run that would outgrow memory is thinned."""
+        chain_by_chain, count = kept, kept[0].shape[1]
+        while chains * count * (1 + share) > most_draws and count >= 2 * _FEWEST_DRAWS:
+            chain_by_chain, count = [each.every(2) for each in chain_by_chain], -(-count // 2)
+            sampler.thinning *= 2
+        more = max(min(math.ceil(count * share), room() // sampler.thinning), 1)
+        pairs = zip(chain_by_chain, sampler.sample(more), strict=True)
+        return [Samples.end_to_end(pair) for pair in pairs]
 
     sampler.warm_up(lambda: cap() // 8)
     kept = first_batch()
     while True:
         samples = Samples.side_by_side(kept)
-        count = samples.shape[1]
+        spent = samples.shape[1] * sampler.thinning
         # Pr(flat) is cheap to judge, and often the last to settle. If it is near, make up for it.
         shortfall = 0.0 if draws else (flat_error(sampler.problem, samples) / MAX_MCSE) ** 2
-        if 1 < shortfall < tuning.NEAR:
-            room = min((cap() - sampler.sweeps) // sampler.thinning, most_draws // chains - count)
-            if (missing := min(math.ceil(count * (tuning.MARGIN * shortfall - 1)), room)) > 0:
-                kept = extended(missing)
-                continue
+        if 1 < shortfall < tuning.NEAR and room() > spent / 10:
+            kept = lengthened(tuning.MARGIN * shortfall - 1)
+            continue
         fit = finish(samples)
-        if draws or fit.diagnostics.converged or sampler.sweeps + count * sampler.thinning > cap():
+        if draws or fit.diagnostics.converged or room() < spent / 2:
             return fit
-        if chains * count < most_draws and not fit.diagnostics.rhat > tuning.HOPELESS_RHAT:
-            kept = extended(count // (1 + sampler.is_costly))
+        if not fit.diagnostics.rhat > tuning.HOPELESS_RHAT or room() < spent:
+            kept = lengthened(0.5 if sampler.is_costly else 1.0)
         else:
             # What was drawn becomes warm-up, for a run at least twice as long.
-            spent = count * sampler.thinning
             sampler.tune(lambda: min(sampler.sweeps + spent, cap() // 2))  # noqa: B023
             kept = first_batch(2 * spent)

@@ -56,7 +56,8 @@ class Ensemble:
         """Long runs go to worker threads, which leaves this one to report and to hear Ctrl-C."""
         sweeps = draws * thinning * len(self.chains)
         limit = draws * thinning * (_MOST_DISCARDS if self._discards else 1)
-        if sweeps * sweep_cost < tuning.WORTH_A_THREAD and not self._discards:
+        worth_it = tuning.WORTH_A_THREAD if self._threads > 1 else tuning.WORTH_REPORTING
+        if sweeps * sweep_cost < worth_it and not self._discards:
             batches = [chain.run(draws, thinning, limit) for chain in self.chains]
         else:
             done = sum(self.sweeps)

@@ -60,7 +60,8 @@ PYTHON_COST, PYTHON_ROW_COST = 30_000, 20
 """Of a likelihood in plain Python."""
 COSTLY_DRAW = 1e6
 """Beyond this, pilots and batches are kept small."""
-WORTH_A_THREAD = 3e6
+WORTH_A_THREAD, WORTH_REPORTING = 3e6, 100e6
+"""Of a run: to share it among cores, and to free the main thread for progress and Ctrl-C."""
 
 # Stopping
 

@@ -80,7 +80,8 @@ class Diagnostics:
             return longer
         return (
             f"{longer} Chains that still disagree have found different accounts of the data: "
-            "look at plot(kind='trace'), and try fewer axes in one term or another prior."
+            "look at plot(kind='trace'), and try fewer axes in one term or, for a curve that the "
+            "data fix to many digits, prior='increments'."
         )
 
 
