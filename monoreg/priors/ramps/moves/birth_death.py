@@ -28,7 +28,8 @@ from .edits import count_alike, insert, least_log_ratio, remove, shape_rate
 from .steps import place_step, placing_density
 
 # A birth copies the axes of an existing shape, each with weight 1, or takes a fresh set, with a
-# weight per axis, or all the axes in use. Sets of several axes are proposed more often than the prior has them.
+# weight per axis, or all the axes in use. Sets of several axes are proposed more often than the
+# prior has them.
 _FRESH, _ALL_IN_USE, _JOINT_SHARE = 0.6, 0.4, 0.35
 
 
