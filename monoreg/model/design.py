@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Literal
 
 import numpy as np
-from attrs import astuple, field, frozen
+from attrs import evolve, field, frozen
 
 from monoreg.protocols import Array, Indices, Mask, Slots
 
@@ -90,13 +90,17 @@ class Placement:
 
     @staticmethod
     def take_each(placements: Sequence[Placement], rows: slice | Indices) -> Iterator[Placement]:
-        """Those that share their arrays still do afterwards."""
+        """Those that share their arrays still do afterwards. Beyond the first of them, the levels
+        that are left with no rows share one placement."""
         for _, run in groupby(placements, lambda each: (each.membership, id(each._positions))):
-            siblings = list(run)
-            taken = siblings[0].take(rows)
-            positions, membership, _, origins, times = astuple(taken, recurse=False)
-            for each in siblings:
-                yield Placement(positions, membership, each.level, origins, times)
+            first, *others = run
+            yield (taken := first.take(rows))
+            present, idle = taken.membership.present if others else (), None
+            for each in others:
+                if each.level in present:
+                    yield evolve(taken, level=each.level)
+                else:
+                    yield (idle := idle or evolve(taken, level=each.level))
 
 
 @frozen(eq=False)

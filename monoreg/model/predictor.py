@@ -20,24 +20,29 @@ from .samples import Samples
 
 @jit
 def _evaluate_each(
-    address: int, values: Array, offsets: Indices, settings: Array, points: Points, out: Array
+    address: int, values: Array, spans: Indices, settings: Array, points: Points, out: Array
 ) -> None:
     for index in range(len(out)):
-        draw = values[offsets[index] : offsets[index + 1]]
-        call_evaluate(address, (draw, settings, points, out[index]))
+        draw, own = values[spans[0, index] : spans[1, index]], out[index]
+        call_evaluate(address, (draw, settings, points, own))
+        origin = own[0]
+        for point in range(len(own)):
+            own[point] -= origin
 
 
-def anchored_values(program: Program, draws: Draws, points: Points) -> Array:
+def anchored_values(
+    program: Program, draws: Draws, points: Points, which: slice | Indices = slice(None)
+) -> Array:
     """Shape (draws, points): each draw's values, less its value at the first point."""
-    out = np.empty((len(draws), points.values.shape[1]))
+    spans = np.array([draws.offsets[:-1][which], draws.offsets[1:][which]])
+    out = np.empty((spans.shape[1], points.values.shape[1]))
     if is_compiled(program.evaluate):
         address = EVALUATE.address(program.evaluate)
-        _evaluate_each(address, draws.values, draws.offsets, program.settings, points, out)
-    else:
-        for draw, row in zip(draws, out, strict=True):
-            program.evaluate(draw, program.settings, points, row)
-    out -= out[:, :1].copy()
-    return out
+        _evaluate_each(address, draws.values, spans, program.settings, points, out)
+        return out
+    for start, stop, own in zip(*spans, out, strict=True):
+        program.evaluate(draws.values[start:stop], program.settings, points, own)
+    return out - out[:, :1]
 
 
 def term_values(problem: Problem, term: int, draws: Draws, positions: Array) -> Array:
@@ -68,7 +73,8 @@ def linear_predictor(
     coefficients = samples.coefficients.reshape(-1, samples.coefficients.shape[-1])[which]
     eta = coefficients[:, 1:] @ design.covariates
     eta += coefficients[:, :1]
-    eta += design.offset
+    if design.offset.any():
+        eta += design.offset
     add_terms(eta, problem, samples, design, range(len(design.placements)), which)
     for slots, effects in zip(design.effects, samples.effects, strict=True):
         stacked = effects.reshape(-1, effects.shape[-1])
@@ -110,8 +116,8 @@ def add_terms(
         if placement not in _known_runs:
             _known_runs[placement] = _runs(problem.model.terms[term].domain, placement)
         if runs := _known_runs[placement]:
-            draws = samples.functions[term].take(which)
-            values = anchored_values(problem.programs[term], draws, runs.points)
+            draws = samples.functions[term]
+            values = anchored_values(problem.programs[term], draws, runs.points, which)
             _add(out, runs.rows, runs.point_of, values, problem.unit * runs.multiplier)
 
 

@@ -56,14 +56,16 @@ class RiskSets(NamedTuple):
     def design(self, model: Model) -> Design:
         """With the clocks stopped at each set's time."""
         design = model.design.take(self.rows)
-        placements = []
-        for term, placement in zip(model.terms, design.placements, strict=True):
+        placements = list(design.placements)
+        for index, (term, placement) in enumerate(zip(model.terms, placements, strict=True)):
+            if not placement.origins:
+                continue
             positions = placement.positions.copy()
             for number, origins in placement.origins.items():
                 axis = term.axes[number]
                 assert axis.clock is not None
                 positions[number] = axis.positions(origins + self.time / axis.clock.per)
-            placements.append(evolve(placement, positions=positions * placement.active, origins={}))
+            placements[index] = evolve(placement, positions=positions, origins={})
         return evolve(design, placements=tuple(placements))
 
     def as_matched(self, model: Model) -> Model:
