@@ -14,10 +14,11 @@ from monoreg import study
 from monoreg.likelihoods import Poisson
 from monoreg.priors import Normal
 from monoreg.priors.basis import BasisPrior
+from monoreg.priors.basis.moves import BasisSwitch
 from monoreg.protocols import Draws
 from monoreg.results.mixing import mcse
 from monoreg.study.scenarios import curve
-from monoreg.testing import check_prior
+from monoreg.testing import check_move, check_prior
 
 DOSES = {"x": [0.0, 0.25, 0.5, 1.0], "y": [3, 2, 7, 9]}
 
@@ -41,6 +42,18 @@ class Awkward(BasisPrior):
 
 def test_an_awkward_basis_conforms():
     check_prior(Awkward(), replicates=3000)
+
+
+def test_the_switch_is_reversible():
+    check_move(BasisSwitch(), prior=ISplines(pieces=2, prob_null=0.3), terms=["mono(x1)"])
+
+
+def test_a_flat_truth_converges_in_few_sweeps():
+    rng = np.random.default_rng(1)
+    data = {"x": rng.random(100), "y": rng.poisson(2, 100)}
+    fit = monoreg.fit("y ~ mono(x)", data, likelihood="poisson", prior=ISplines(), seed=1)
+    assert fit.diagnostics.converged
+    assert fit.diagnostics.sweeps < 3000
 
 
 def test_the_table_is_the_basis():

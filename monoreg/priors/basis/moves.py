@@ -1,9 +1,10 @@
 """Gibbs steps along lines through the heights. A line's end, where a height is 0, has a mass of
-its own, so the same step adds and removes functions."""
+its own, so the same step adds and removes functions. A further move adds or removes them all."""
 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from attrs import frozen
 
@@ -12,6 +13,8 @@ from monoreg.compiled import (
     REJECTED,
     SKIPPED,
     Block,
+    accept,
+    dot,
     draw_truncated,
     jit,
     log_truncated_mass,
@@ -154,6 +157,72 @@ def _redraw_rate(block: Block, rng: Rng) -> float:
     return ACCEPTED
 
 
+@jit(inline=True)
+def _multiply(heights: Array, factor: float) -> None:
+    for one in range(len(heights)):
+        heights[one] *= factor
+
+
+@jit(inline=True)
+def _draw_shares(heights: Array, rng: Rng) -> None:
+    """Turn heights of 0 into shares of a rise of 1, from the prior of a sum that is not flat."""
+    wanted = 1 + random_index(rng, len(heights))
+    for one in range(len(heights)):
+        if rng.random() * (len(heights) - one) < wanted:
+            heights[one], wanted = rng.standard_exponential(), wanted - 1
+    _multiply(heights, 1.0 / total(heights))
+
+
+@jit(inline=True)
+def _stand_in_rate(law: Any) -> float:
+    """Of the exponential law that stands in for the whole rise's prior in its proposal."""
+    return law.height_shape / law.height_rate
+
+
+@jit(inline=True)
+def _rise_proposal(block: Block) -> tuple[float, float]:
+    """The slope and precision of the whole rise, if the heights keep their shares of it."""
+    work, heights, temper = workspace_of(block), block.draw[1:], block.control[0].temper
+    rise, square = total(heights), 0.0
+    for one in range(len(heights)):
+        if heights[one] > 0.0:
+            square += heights[one] * dot(heights, work.gram[one])
+    slope = temper * dot(heights, work.pull) / rise - _stand_in_rate(law_of(block.settings))
+    return slope, temper * max(square, 0.0) / rise**2
+
+
+@jit(inline=True)
+def _log_odds_of_rising(block: Block, slope: float, precision: float) -> float:
+    """The log acceptance ratio of a step from flat to these heights."""
+    law, heights = law_of(block.settings), block.draw[1:]
+    used, rise, shape = _count_used(heights), total(heights), law.height_shape
+    # With the heights' rate integrated out, this has a beta prime law.
+    scaled = used * rise / law.height_rate
+    log_prior = used * math.log(scaled) - (used + shape) * math.log1p(scaled) - math.log(rise)
+    log_prior += math.lgamma(used + shape) - math.lgamma(used) - math.lgamma(shape)
+    log_null = log_chance(block.settings, 0)
+    log_prior += math.log(-math.expm1(log_null)) - log_null
+    log_mass = log_truncated_mass(slope, precision, 0.0, math.inf)
+    return log_prior + _stand_in_rate(law) * rise + log_mass
+
+
+@jit
+def _switch(block: Block, rng: Rng) -> float:
+    heights = block.draw[1:]
+    is_birth = total(heights) == 0.0
+    if is_birth:
+        _draw_shares(heights, rng)
+    slope, precision = _rise_proposal(block)
+    if is_birth:
+        _multiply(heights, draw_truncated(rng, slope, precision, 0.0, math.inf))
+    log_odds = _log_odds_of_rising(block, slope, precision)
+    is_accepted = accept(rng, log_odds if is_birth else -log_odds)
+    if is_accepted != is_birth:
+        for one in range(len(heights)):
+            heights[one] = 0.0
+    return _redraw_rate(block, rng) if is_accepted else REJECTED
+
+
 @frozen
 class BasisHeight(PriorMove):
     """Redraws one height, which may be 0, while its neighbours make up for the change."""
@@ -168,6 +237,18 @@ class BasisShare(PriorMove):
 
     prior = BasisPrior
     step = _share_out
+
+
+@frozen
+class BasisSwitch(PriorMove):
+    """Passes between flat and not flat in one step, however many functions are in use.
+
+    The functions and their shares come from the prior, and the whole rise from the working
+    likelihood. The heights' rate is integrated out, and redrawn on acceptance.
+    """
+
+    prior = BasisPrior
+    step = _switch
 
 
 @frozen

@@ -96,9 +96,14 @@ class BasisPrior(FunctionPrior):
         )
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str | Move, float]]:
-        from .moves import BasisHeight, BasisScale, BasisShare
+        from .moves import BasisHeight, BasisScale, BasisShare, BasisSwitch
 
-        return [(BasisHeight(), 0.6), *[(BasisShare(), 0.4)] * (self._count > 1), (BasisScale(), 1)]
+        return [
+            (BasisHeight(), 0.6),
+            *[(BasisShare(), 0.4)] * (self._count > 1),
+            (BasisSwitch(), 0.25),
+            (BasisScale(), 1.0),
+        ]
 
     def _heights(self, draws: Draws) -> Array:
         return draws.split(1 + self._count, 1)[0][:, 1:]
