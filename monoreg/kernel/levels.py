@@ -162,12 +162,11 @@ def update_nested(functions: Functions, chain: States, update: Any, rng: Rng) ->
         at = functions[number].level
         change, promised = linear.whitened[at], linear.spare[at]
         log_ratio = gains[at] - promised + _prior_gain(chain, at, change, intercept)
-        if is_accepted(chain, log_ratio, promised, rng) and math.isfinite(gains[at]):
+        if is_accepted(chain, log_ratio, promised, rng):
             linear.values[at] += change
             intercept += linear.to_intercept[at] * change
-            status.log_likelihood += gains[at]
             result |= number == update.number + update.tried % update.functions
         else:
             restore_function(functions, number)
-    status.eta_is_current = 0
+    status.log_likelihood, status.eta_is_current = log_likelihood(chain, ANEW), 1
     return result

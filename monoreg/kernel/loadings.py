@@ -37,15 +37,19 @@ class Precision(NamedTuple):
         return images
 
 
-def exact_form(precision: Precision, constant: Array) -> tuple[Array, Array]:
+def exact_form(precision: Precision, constant: Array) -> tuple[Array, Array] | None:
     """One loading per coordinate. `constant` is the change of coordinates that adds as much to the
-    predictor as a constant 1 in the function would."""
+    predictor as a constant 1 in the function would. None if it falls short of that: H would then
+    be indefinite, and moves would sample another law than the correction divides by."""
     loadings = np.ascontiguousarray(precision.crossed.T)
     solve_each(precision.root, loadings, False)
     root = precision.root
     absorbed = np.add.reduceat(root.values * constant[root.columns], root.starts[:-1])
     loadings[0] = absorbed - loadings[1:].sum(axis=0)
-    return (loadings @ absorbed).clip(min=0), loadings.T
+    weight = (loadings @ absorbed).clip(min=0)
+    scaled = loadings / np.sqrt(weight + 1e-12 * weight.sum() + 1e-300)[:, None]
+    is_concave = np.linalg.eigvalsh(scaled.T @ scaled)[-1] < 1 + 1e-7
+    return (weight, loadings.T) if is_concave else None
 
 
 def reduced_form(precision: Precision, points: Points, pilot: Array) -> tuple[Array, Array]:

@@ -22,6 +22,9 @@ class Nest(NamedTuple):
     coordinate: int
     multiplier: float
 
+    def is_beside(self, other: Nest) -> bool:
+        return self.slot == other.slot and self.coordinate != other.coordinate
+
 
 def separate_slots(target: Target) -> list[int]:
     """The slots whose coordinates can be judged one by one: no smooth's, and none that parts a
@@ -63,8 +66,8 @@ def runs(functions: list[int], nests: Mapping[int, Nest]) -> Iterator[list[int]]
     run: list[int] = []
     for number in functions:
         own, others = nests.get(number), [nests[each] for each in run if each in nests]
-        joins = own and others and number == run[-1] + 1 and own.slot == others[0].slot
-        if run and (not joins or own in others):
+        follows = own and others and number == run[-1] + 1
+        if run and not (follows and all(own and own.is_beside(other) for other in others)):
             yield run
             run = []
         run.append(number)

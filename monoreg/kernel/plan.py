@@ -196,7 +196,7 @@ class Plan:
         kept = max(share, 0.02) ** np.sqrt(renewed / -math.expm1(-decay * length))
         gain = kept * renewed / (2 - kept * renewed)
         costs, updates = self._costs(working)
-        is_other = (updates["kind"] > COEFFICIENTS) & (updates["functions"] == 0)
+        is_other = (updates["kind"] > COEFFICIENTS) & (updates["kind"] != NESTED)
         others = costs[is_other].sum() / len(self._functions)
         cost = (1 + 2 * self._short_rate(function, working)) * self._fixed_cost(
             function.update(1, 0, 1), working

@@ -145,7 +145,7 @@ def equal_rows(columns: Iterable[NDArray[Any]], give_up_at: float = 1.0) -> tupl
     """
     group: Any = 0
     for column in columns:
-        codes, distinct = pd.factorize(column)
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
         group, distinct = pd.factorize(group * len(distinct) + codes)
         if len(distinct) >= give_up_at * len(group):
             return np.arange(len(group)), np.arange(len(group))

@@ -10,14 +10,14 @@ from __future__ import annotations
 import numpy as np
 
 from monoreg.compiled import jit
-from monoreg.protocols import Array, FastPath, Indices, Likelihood, LinkScale, Response
+from monoreg.protocols import Array, FastPath, Indices, Likelihood, LinkScale, Mask, Response
 
 from .regressors import equal_rows
 
 _TERMS, _CELLS_PER_UNIT, _CELLS = 6, 16, 2048
-"""The cells lie about the link scale's location. The outer two are straight, and run on."""
+"""The cells lie about the likely predictors. The outer two are straight, and run on."""
 _NODES = (1 - np.cos(np.pi * (np.arange(_TERMS) + 0.5) / _TERMS)) / 2
-_CHECKED = np.r_[np.arange(_CELLS) + 0.5, np.arange(_CELLS), -3 * _CELLS, 4 * _CELLS]
+_CHECKED = np.r_[np.arange(_CELLS) + 0.5, np.arange(_CELLS) + 1e-3, -3 * _CELLS, 4 * _CELLS]
 _TOLERANCE = 1e-9
 _ROWS_PER_OUTCOME, _MOST_OUTCOMES = 200, 500
 """Tabulating an outcome costs as much as 80 passes over so many rows."""
@@ -46,14 +46,14 @@ def tabulated(
     if len(first) > min(len(outcome_of) / _ROWS_PER_OUTCOME, _MOST_OUTCOMES):
         return None
     outcomes, density = response.unweighted().take(first), _CELLS_PER_UNIT / scale.unit
-    if not is_row_wise(likelihood, response, outcomes, outcome_of):
+    is_within = np.ptp(offset) * density < _CELLS / 2
+    if not (is_within and is_row_wise(likelihood, response, outcomes, outcome_of)):
         return None
-    start = scale.location - _CELLS / 2 / density
+    start = scale.location + (offset.min() + offset.max() - _CELLS / density) / 2
 
     def exact(positions: Array) -> Array:
         eta = np.repeat(start + positions.reshape(-1, 1) / density, len(first), axis=1)
-        values = likelihood.log_density(outcomes, eta, np.empty((len(eta), 0)))
-        return np.nan_to_num(values.T, nan=-np.inf, posinf=np.inf, neginf=-np.inf)
+        return likelihood.log_density(outcomes, eta, np.empty((len(eta), 0))).T
 
     with np.errstate(all="ignore"):
         at_nodes = exact(np.arange(_CELLS)[:, None] + _NODES).reshape(len(first), _CELLS, _TERMS)
@@ -62,7 +62,8 @@ def tabulated(
         which, positions = np.repeat(np.arange(len(true)), len(_CHECKED)), [_CHECKED] * len(true)
         found, eta = np.empty(true.size), start + np.concatenate(positions) / density
         _look_up(np.array([np.ones(true.size), which]), table, eta, found)
-        if not _agree(found.reshape(true.shape), true):
+        is_undefined = np.isnan(at_nodes).any(axis=-1)[:, _CHECKED.clip(0, _CELLS - 1).astype(int)]
+        if not _agree(found.reshape(true.shape), true, is_undefined):
             return None
     return FastPath(
         np.ones((1, len(outcome_of))),
@@ -86,10 +87,11 @@ def _coefficients(at_nodes: Array) -> Array:
     return np.asarray(found)
 
 
-def _agree(found: Array, true: Array) -> bool:
+def _agree(found: Array, true: Array, is_undefined: Mask) -> bool:
+    true = np.where(np.isnan(true), -np.inf, true)
     peak = true.max(axis=1, keepdims=True)
     # Plain arithmetic often ends in 0 * log(0) where an outcome is certain.
-    is_certain = (true > peak - _TOLERANCE) & (found == -np.inf)
+    is_certain = (true > peak - _TOLERANCE) & is_undefined
     is_close = np.abs(np.exp(found - peak) - np.exp(true - peak)) <= _TOLERANCE
     return bool((is_close | is_certain).all())
 

@@ -112,13 +112,13 @@ class FunctionApproximator:
             factors = [(level, compressed(np.sqrt(diagonal[None, level])))]
         precisions = [Precision(own, crossed[members], root) for members, root in factors]
         chosen = _most_absorbing(precisions, points)
+        precision, form = precisions[chosen], None
         if nest:
-            alone = precisions[0]._replace(crossed=precisions[0].crossed.toarray())
-            weight, loadings = exact_form(alone, np.array([slot.factor / nest.multiplier]))
+            alone = precision._replace(crossed=precision.crossed.toarray())
+            form = exact_form(alone, np.array([slot.factor / nest.multiplier]))
         elif self._sparse is None and len(crossed) <= tuning.MOST_EXACT_LOADINGS:
-            weight, loadings = exact_form(precisions[0], self._constant())
-        else:
-            weight, loadings = reduced_form(precisions[chosen], points, pilot - centre)
+            form = exact_form(precision, self._constant())
+        weight, loadings = form or reduced_form(precision, points, pilot - centre)
         score = np.bincount(slot.place, slot.weighted(slot.factor * slope), count).astype(float)
         return WorkingFunction(
             points=points,

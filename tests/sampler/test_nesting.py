@@ -6,9 +6,8 @@ import pytest
 import monoreg
 from monoreg.api.targets import target_of
 from monoreg.kernel import tuning
-from monoreg.kernel.nesting import nests
+from monoreg.kernel.nesting import Nest, nests, runs
 from monoreg.kernel.sampler import Sampler
-from monoreg.kernel.working import Approximator
 from monoreg.model.predictor import linear_predictor
 
 from .helpers import estimate
@@ -57,16 +56,6 @@ def test_the_work_of_a_sweep_grows_in_step_with_the_levels():
     assert work(100) < 20 * work(10)
 
 
-def test_a_working_likelihood_stays_concave_where_a_level_has_few_sites(monkeypatch):
-    monkeypatch.setattr(tuning, "FEWEST_NESTED", np.inf)
-    g, x = np.repeat(np.arange(22), 6), np.tile(np.arange(6.0), 22)
-    y = np.random.default_rng(0).normal(9.0 * (g == 3) + x * (g == 12), 0.1)
-    problem = monoreg.prepare("y ~ mono(x, by=g)", {"g": g, "x": x, "y": y}, likelihood="gaussian")
-    fit, found = Approximator.fit, []
-    monkeypatch.setattr(
-        Approximator, "fit", lambda *a, **k: found.append(fit(*a, **k)) or found[-1]
-    )
-    Sampler(problem, target_of(problem), chains=2, seed=1).warm_up(lambda: 1)
-    for own in (each for working in found for each in working.functions):
-        precision = np.diag(own.weight) - own.loadings.T @ own.loadings
-        assert np.linalg.eigvalsh(precision).min() > -1e-8 * own.weight.max()
+def test_two_functions_of_one_level_never_share_a_pass():
+    found = {0: Nest(0, 7, 1.0), 1: Nest(0, 7, 2.0), 2: Nest(0, 8, 1.0), 3: Nest(1, 9, 1.0)}
+    assert list(runs([0, 1, 2, 3, 4], found)) == [[0], [1, 2], [3], [4]]

@@ -102,9 +102,9 @@ def order_of(shape: Shape) -> int:
 
 
 @jit(inline=True)
-def is_led(shape: Shape) -> bool:
-    """Whether its outermost ramp is the lead's."""
-    return bool(order_of(shape) > 1 and shape[0].form > EITHER)
+def outermost_of(shape: Shape, axis: int) -> int:
+    """The record whose ramp acts last on an axis that is in use: the lead's, or its own."""
+    return 0 if order_of(shape) > 1 and shape[0].form > EITHER else axis + 1
 
 
 @jit(inline=True)

@@ -125,7 +125,7 @@ def measure(block: Block, basis: Basis, slot: int) -> None:
     if temper == 0.0:
         for other in range(slot + 1):
             basis.gram[slot, other] = basis.gram[other, slot] = 0.0
-        basis.linear[slot] = -block.draw[0]
+        basis.linear[slot] = -header_of(block.draw).height_rate
         return
     for point in range(len(column)):
         column[point] = 0.0
@@ -136,7 +136,7 @@ def measure(block: Block, basis: Basis, slot: int) -> None:
     for point in range(len(column)):
         work[point] = weight[point] * column[point]
         linear += score[point] * column[point]
-    basis.linear[slot] = temper * linear - block.draw[0]
+    basis.linear[slot] = temper * linear - header_of(block.draw).height_rate
     projection = basis.projections[slot]
     for row in range(len(projection)):
         projection[row] = dot(column, block.loadings[row])
@@ -259,7 +259,9 @@ def begin(block: Block, rng: Rng) -> float:
     weight = block.control[0].temper * total(block.weight)
     basis.tuning[0].log_sharpness = max(0.7 * math.log1p(weight) - 1.5, 1.0)
     basis.tuning[0].step_size = min(max(4.0 / (1.0 + weight), _FINEST_STEP), 0.1)
-    basis.tuning[0].ridge = max(_RIDGE * block.draw[0] ** 2, _LEAST_RIDGE * weight)
+    basis.tuning[0].ridge = max(
+        _RIDGE * header_of(block.draw).height_rate ** 2, _LEAST_RIDGE * weight
+    )
     for slot in range(count):
         measure(block, basis, slot)
         aim(basis, slot, slot, slot, FIRST)

@@ -15,6 +15,7 @@ from monoreg.compiled import (
 )
 from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
+from monoreg.priors.ramps.layout import header_of
 from monoreg.priors.ramps.settings import law_of
 from monoreg.priors.ramps.shapes import axes_of, draw_axes, draw_on_axes, set_share
 from monoreg.priors.ramps.working import (
@@ -51,7 +52,7 @@ def _log_odds(block: Block, basis: Basis, law: Any, count: int, slot: int) -> fl
     proposal += _ALL_IN_USE * (axes == _axes_in_use(basis, count, slot))
     proposal /= others + _FRESH * n_axes + _ALL_IN_USE * (others > 0)
     proposal *= placing_density(basis, count, slot) if n_axes == 1 else 1.0
-    return math.log(block.draw[0] * rate / (proposal * (others + 1)))
+    return math.log(header_of(block.draw).height_rate * rate / (proposal * (others + 1)))
 
 
 @jit(inline=True)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from monoreg.compiled import Block, jit, random_index
+from monoreg.compiled import REJECTED, Block, copy_into, jit, random_index
 from monoreg.priors.ramps.layout import EITHER, Shape
 from monoreg.priors.ramps.settings import law_of
 from monoreg.priors.ramps.shapes import axes_of, draw_axis, draw_form, set_share
@@ -20,6 +20,7 @@ from monoreg.priors.ramps.working import (
     Line,
     advance_along,
     aim,
+    begin,
     draw_on,
     exclude,
     include,
@@ -152,3 +153,25 @@ def toggle_axis(basis: Basis, settings: Array, count: int, slot: int, axis: int,
     return math.log(
         shape_rate(basis, law, count, new, slot) / shape_rate(basis, law, count, old, slot)
     )
+
+
+@jit(inline=True)
+def can_back_up(basis: Basis, count: int) -> bool:
+    """Whether so many shapes and a candidate leave room for `back_up`."""
+    return 2 * (count + 1) < len(basis.shapes)
+
+
+@jit(inline=True)
+def back_up(block: Block) -> int:
+    """Copy the draw to the far end of its buffer, and return its length."""
+    length = block.control[0].length
+    copy_into(block.draw[-length:], block.draw[:length])
+    return length
+
+
+@jit
+def undo(block: Block, length: int, rng: Rng) -> float:
+    copy_into(block.draw, block.draw[-length:])
+    block.control[0].length = length
+    begin(block, rng)
+    return REJECTED

@@ -24,8 +24,8 @@ from monoreg.priors.ramps.shapes import (
     draw_knee,
     draw_ramp,
     is_in_prior,
-    is_led,
     order_of,
+    outermost_of,
 )
 from monoreg.priors.ramps.working import SECOND, Basis, basis_of, draw_on, shape_count
 from monoreg.protocols import Array, Rng
@@ -52,6 +52,11 @@ def _log_size(block: Block, column: Array, ramp: Any, height: float, finest: flo
     within = block.control[0].temper * height**2 * abs(_weight_within(block.weight, column))
     of_step = 1.75 / (6.0 + height**2 / finest)
     return math.log(0.9 * (end - start) / math.sqrt(4.0 + within) + of_step)
+
+
+@jit(inline=True)
+def _is_mean(shape: Shape) -> bool:
+    return bool(order_of(shape) > 1 and shape[0].form >= MEAN)
 
 
 @jit(inline=True)
@@ -121,8 +126,46 @@ def _pick_by_height(basis: Basis, count: int, extra: float, rng: Rng) -> tuple[i
 
 
 @jit
+def _follow(block: Block, old: Shape, new: Shape, outermost: int, rng: Rng) -> float:
+    """Carry the midpoint over to the new scale. A line over the whole axis has none to carry."""
+    law = law_of(block.settings)
+    middle, before = midpoint(old[outermost], law)
+    if before == math.inf:
+        return 0.0
+    return pin(new[outermost], law, carry(block, old, new, outermost, middle, rng)) - before
+
+
+@jit
+def _creep(block: Block, old: Shape, new: Shape, axis: int, step: float, rng: Rng) -> float:
+    """A small step of the outermost ramp, or of the scale beneath it."""
+    law, outermost = law_of(block.settings), outermost_of(old, axis)
+    has_scale = order_of(old) == 1 and (old[outermost].knee != 0.0 or law.turn_share > 0.0)
+    if rng.random() >= (0.6 if _is_mean(old) else 0.15 * has_scale):
+        return _slide(new[outermost], law, step, rng)
+    return _tilt(new, axis, block.settings, step, rng) + _follow(block, old, new, outermost, rng)
+
+
+@jit
+def _leap(block: Block, old: Shape, new: Shape, axis: int, rng: Rng) -> float:
+    """About the same midpoint: a fresh ramp, a fresh scale for a mean, or both on a lone axis."""
+    law, outermost = law_of(block.settings), outermost_of(old, axis)
+    ramp, is_lone = new[outermost], order_of(old) == 1
+    is_rescaled = rng.random() < (0.6 if _is_mean(old) else 0.75 * law.any_log * is_lone)
+    if is_lone or not is_rescaled:
+        middle, before = midpoint(ramp, law)
+        if before == math.inf:
+            return -math.inf
+        draw_ramp(ramp, law, rng)
+        ramp.ranked = ramp.ranked if rng.random() < 0.5 else old[outermost].ranked
+        if not is_rescaled:
+            return pin(ramp, law, middle) - before
+    _rescale(new, axis, block.settings, rng)
+    return _follow(block, old, new, outermost, rng)
+
+
+@jit
 def _step(block: Block, rng: Rng) -> float:
-    basis, count, law = basis_of(block), shape_count(block), law_of(block.settings)
+    basis, count = basis_of(block), shape_count(block)
     if count == 0:
         return SKIPPED
     finest = basis.tuning[0].step_size
@@ -130,38 +173,16 @@ def _step(block: Block, rng: Rng) -> float:
     slot, chance = _pick_by_height(basis, count, extra, rng)
     old, new = basis.shapes[slot], basis.shapes[count]
     copy_into(new, old)
-    axis, is_lone = used_axis(new, rng), order_of(new) == 1
-    outermost = 0 if is_led(new) else axis + 1
-    ramp, is_mean = new[outermost], outermost == 0 and new[0].form >= MEAN
-    is_small = rng.random() < (0.75 if is_mean else 0.6)
-    step = log_size = surprise = 0.0
+    axis = used_axis(old, rng)
+    ramp, is_small = new[outermost_of(old, axis)], rng.random() < (0.75 if _is_mean(old) else 0.6)
+    log_size = surprise = 0.0
     if is_small:
         surprise = rng.standard_normal()
         log_size = _log_size(block, basis.columns[slot], ramp, old[0].weight, finest)
         log_size += _SPREAD * surprise
-        step = math.exp(log_size) * rng.standard_normal()
-
-    has_scale = is_mean or (is_lone and (not is_small or ramp.knee != 0.0 or law.turn_share > 0))
-    lone_share = 0.2 if is_small else law.any_log
-    is_beneath = has_scale and rng.random() < (0.6 if is_mean else lone_share * 0.75)
-    if is_small and not is_beneath:
-        log_ratio = _slide(ramp, law, step, rng)
+        log_ratio = _creep(block, old, new, axis, math.exp(log_size) * rng.standard_normal(), rng)
     else:
-        (middle, before), log_ratio = midpoint(ramp, law), 0.0
-        is_redrawn = not (is_small or (is_mean and is_beneath))
-        if is_redrawn and before == math.inf:
-            return SKIPPED
-        if is_small:
-            log_ratio = _tilt(new, axis, block.settings, step, rng)
-        elif is_beneath:
-            _rescale(new, axis, block.settings, rng)
-        if is_redrawn:
-            ranked = ramp.ranked
-            draw_ramp(ramp, law, rng)
-            ramp.ranked = ramp.ranked if rng.random() < 0.5 else ranked
-        if before < math.inf:
-            middle = carry(block, old, new, outermost, middle, rng) if is_beneath else middle
-            log_ratio += pin(ramp, law, middle) - before
+        log_ratio = _leap(block, old, new, axis, rng)
     if not math.isfinite(log_ratio):
         return REJECTED
 

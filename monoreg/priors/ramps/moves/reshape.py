@@ -23,8 +23,8 @@ from monoreg.priors.ramps.shapes import (
     draw_form,
     draw_knee,
     draw_ramp,
-    is_led,
     order_of,
+    outermost_of,
 )
 from monoreg.priors.ramps.working import (
     Basis,
@@ -68,7 +68,7 @@ def _vary(block: Block, basis: Basis, count: int, slot: int, rng: Rng) -> float:
         if rng.random() < 0.6:
             draw_ramp(shape[axis + 1], law, rng)
     else:
-        ramp = shape[0 if is_led(shape) else axis + 1]
+        ramp = shape[outermost_of(shape, axis)]
         return _vary_ramp(ramp, law, basis.tuning[0].step_size, rng)
     return 0.0
 

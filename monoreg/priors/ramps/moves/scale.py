@@ -5,7 +5,7 @@ from attrs import frozen
 from monoreg.compiled import ACCEPTED, Block, jit
 from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
-from monoreg.priors.ramps.layout import HEADER_LENGTH
+from monoreg.priors.ramps.layout import HEADER_LENGTH, header_of
 from monoreg.priors.ramps.settings import law_of
 from monoreg.priors.ramps.working import shape_count, shape_length
 from monoreg.protocols import Rng
@@ -17,7 +17,7 @@ def _step(block: Block, rng: Rng) -> float:
     for height in block.draw[HEADER_LENGTH : block.control[0].length : shape_length(block)]:
         total += height
     rate = rng.standard_gamma(law.height_shape + shape_count(block)) / (law.height_rate + total)
-    block.draw[0] = max(rate, 1e-100)
+    header_of(block.draw).height_rate = max(rate, 1e-100)
     return ACCEPTED
 
 

@@ -4,15 +4,27 @@ import math
 
 from attrs import frozen
 
-from monoreg.compiled import ACCEPTED, REJECTED, SKIPPED, Block, copy_into, jit, random_index
+from monoreg.compiled import ACCEPTED, SKIPPED, Block, copy_into, jit, random_index
 from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
+from monoreg.priors.ramps.layout import header_of
 from monoreg.priors.ramps.settings import law_of
 from monoreg.priors.ramps.shapes import axes_of, draw_on_axes, order_of
-from monoreg.priors.ramps.working import basis_of, begin, shape_count
+from monoreg.priors.ramps.working import basis_of, shape_count
 from monoreg.protocols import Part, Rng
 
-from .edits import insert, least_log_ratio, remove, replace, shape_rate, toggle_axis, used_axis
+from .edits import (
+    back_up,
+    can_back_up,
+    insert,
+    least_log_ratio,
+    remove,
+    replace,
+    shape_rate,
+    toggle_axis,
+    undo,
+    used_axis,
+)
 
 
 @jit
@@ -28,7 +40,7 @@ def _log_odds(block: Block, count: int, axis: int, without: int, order: int) -> 
     """For the lone shape of a split that leaves `count`: its rate, and the chance of picking the
     merge over that of picking the split."""
     rate = shape_rate(basis_of(block), law_of(block.settings), count, 1 << axis, without)
-    return math.log(block.draw[0] * rate * order / count)
+    return math.log(header_of(block.draw).height_rate * rate * order / count)
 
 
 @jit
@@ -55,10 +67,9 @@ def _merge(block: Block, slot: int, lone: int, rng: Rng) -> bool:
 
 @jit
 def _step(block: Block, rng: Rng) -> float:
-    shapes, count, length = basis_of(block).shapes, shape_count(block), block.control[0].length
+    shapes, count = basis_of(block).shapes, shape_count(block)
     is_split = rng.random() < 0.5
-    # The far end of the buffer holds a backup.
-    if count == 0 or 2 * (count + is_split + 1) >= len(shapes):
+    if count == 0 or not can_back_up(basis_of(block), count + is_split):
         return SKIPPED
     slot = random_index(rng, count)
     lone = (slot + 1 + random_index(rng, count - 1)) % count
@@ -68,14 +79,10 @@ def _step(block: Block, rng: Rng) -> float:
         order_of(shapes[lone]) > 1 or axes_of(shapes[lone]) & axes_of(shapes[slot])
     ):
         return SKIPPED
-    backup = block.draw[len(block.draw) - length :]
-    copy_into(backup, block.draw[:length])
+    length = back_up(block)
     if _split(block, slot, rng) if is_split else _merge(block, slot, lone, rng):
         return ACCEPTED
-    copy_into(block.draw, backup)
-    block.control[0].length = length
-    begin(block, rng)
-    return REJECTED
+    return undo(block, length, rng)
 
 
 @frozen

@@ -4,23 +4,23 @@ import math
 
 from attrs import frozen
 
-from monoreg.compiled import ACCEPTED, REJECTED, SKIPPED, Block, accept, copy_into, jit, reflect
+from monoreg.compiled import ACCEPTED, SKIPPED, Block, accept, copy_into, jit, reflect
 from monoreg.priors.moves import PriorMove
 from monoreg.priors.ramps import Ramps
 from monoreg.priors.ramps.layout import header_of
 from monoreg.priors.ramps.settings import law_of
 from monoreg.priors.ramps.turns import at_quantile, quantile_of
-from monoreg.priors.ramps.working import basis_of, begin, shape_count
+from monoreg.priors.ramps.working import basis_of, shape_count
 from monoreg.protocols import Part, Rng
 
-from .edits import replace
+from .edits import back_up, can_back_up, replace, undo
 
 
 @jit
 def _step(block: Block, rng: Rng) -> float:
     basis, count, header = basis_of(block), shape_count(block), header_of(block.draw)
-    law, length = law_of(block.settings), block.control[0].length
-    if 2 * (count + 1) >= len(basis.shapes):  # the far end of the buffer holds a backup
+    law = law_of(block.settings)
+    if not can_back_up(basis, count):
         return SKIPPED
     quantile = rng.random()
     if law.turn_share and rng.random() < 0.85:
@@ -29,8 +29,7 @@ def _step(block: Block, rng: Rng) -> float:
     turn, turn_rank = at_quantile(block.settings, quantile)
     if turn == header.turn:
         return SKIPPED
-    backup = block.draw[len(block.draw) - length :]
-    copy_into(backup, block.draw[:length])
+    length = back_up(block)
     header.turn, header.turn_rank = turn, turn_rank
     log_ratio, backwards = 0.0, rng.random() < 0.5
     for index in range(count):
@@ -39,11 +38,7 @@ def _step(block: Block, rng: Rng) -> float:
         log_ratio += replace(block, basis, count, slot, -math.inf, rng)
         if log_ratio == -math.inf:
             break
-    if accept(rng, log_ratio):
-        return ACCEPTED
-    copy_into(block.draw, backup)
-    begin(block, rng)
-    return REJECTED
+    return ACCEPTED if accept(rng, log_ratio) else undo(block, length, rng)
 
 
 @frozen
