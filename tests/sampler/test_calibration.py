@@ -29,6 +29,9 @@ CASES = {
     "merged sites": ("count ~ mono(x) + z", "poisson", RAMPS),
     "surface": ("event ~ mono(x, w) + z", "bernoulli", RAMPS),
     "groups": ("count ~ mono(x, by=side) + (1 | g)", "negbinomial", STEPS),
+    "levels that share a pass": ("count ~ mono(x, by=site) + z", "poisson", RAMPS),
+    "an effect that a curve modifies": ("count ~ mono(z) + mono(x, times=z)", "poisson", RAMPS),
+    "a closely fixed surface": ("time ~ mono(x, w)", Gaussian(0.2), RAMPS),
     "slopes and a smooth": ("time ~ mono(x) + s(w) + (1 + z | g)", Gaussian(1.0), RAMPS),
     "frailty": ("Surv(time, event) ~ mono(x) + z + (1 | g)", FREE, RAMPS),
     "clock": ("Surv(time, event) ~ mono(clock(w, per=1)) + z", "hazard", STEPS),
@@ -41,6 +44,7 @@ def problem_of(formula, likelihood, prior, rows=200):
     x, w = rng.uniform(size=(2, rows))
     data = pd.DataFrame({"x": x, "w": w, "z": x + rng.normal(size=rows), "g": np.arange(rows) % 20})
     data["side"], data["count"] = rng.choice(["a", "b"], rows), rng.poisson(1, rows)
+    data["site"] = np.arange(rows) % 6
     # One censoring time, so that new data are censored as these were, whoever has an event.
     data["event"] = np.arange(rows) % 2 == 0
     data["time"] = np.where(data["event"], rng.uniform(size=rows), 1.0)

@@ -91,7 +91,7 @@ def test_long_work_shows_a_bar_on_request(monkeypatch, capsys):
     [
         ({"likelihood": None}, "name its likelihood"),
         ({"likelihood": "poison"}, "Did you mean 'poisson'"),
-        ({"prior": Increments}, "an instance or a name"),
+        ({"prior": Increments}, r"an instance, Increments\(\), or a name"),
         ({"prior": {"dose": "ramps"}}, "no term of the formula"),
         ({"prior": {"x": "ramps", "mono(x)": "ramps"}}, "two priors"),
         ({"prior": Increments(guess=lambda x: np.inf)}, "must be finite"),
