@@ -188,8 +188,8 @@ class ChangePoints(FunctionPrior):
 
     def default_moves(self, domain: Domain) -> Sequence[tuple[str | Move, float]]:
         return [
-            ("grid_birth_death", 4.0),
-            ("grid_shift", 6.0),
+            ("grid_birth_death", 7.0),
+            ("grid_shift", 3.5),
             ("grid_levels", 0.5),
             ("grid_scale", 0.5),
         ]
