@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 import monoreg
-from monoreg.priors.changepoints.layout import unpack_draw
 from monoreg.protocols import Domain
 from monoreg.results.mixing import mcse
 
@@ -33,6 +32,13 @@ def table(rows, seed=0):
 def fit(monotone, data, prior, **options):
     options = {"likelihood": "poisson", "seed": 1, "n_jobs": 1, "progress": False} | options
     return monoreg.fit(f"y ~ {term_of(*monotone)}", data, prior=prior, **options)
+
+
+def unpack_draw(draw, n_axes):
+    """The cuts on each axis, and the levels with one dimension per axis."""
+    counts = draw[:n_axes].astype(int)
+    *cuts, levels = np.split(draw[n_axes:], np.cumsum(counts))
+    return cuts, levels.reshape(counts + 1)
 
 
 def grids(result):

@@ -9,11 +9,11 @@ from scipy import stats
 
 from monoreg import InputError
 from monoreg.priors import ChangePoints
-from monoreg.priors.changepoints.layout import cut_counts, unpack_draw
+from monoreg.priors.changepoints.layout import cut_counts
 from monoreg.priors.changepoints.orders import prob_monotone, random_ranks
 from monoreg.protocols import Draws
 
-from .helpers import LIMIT, domain_of
+from .helpers import LIMIT, domain_of, unpack_draw
 
 
 def draws_of(prior, domain, count):

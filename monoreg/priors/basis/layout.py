@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monoreg.compiled import ACCEPTED, Block, as_matrix, as_records, dot, jit, record, small_dot
+from monoreg.compiled import Block, as_matrix, as_records, dot, jit, record, small_dot
 from monoreg.protocols import Array, Points, Rng
 
 from .table import Table
 
-LAW = record("height_shape", "height_rate", "functions", "grid")
+LAW = record("height_shape", "height_rate", "n_functions", "grid_length")
 _LAW_LENGTH = LAW.itemsize // 8
 NEIGHBOURS = 8
 """The most heights that give way to one that changes."""
@@ -33,16 +33,11 @@ def log_chance(settings: Array, used: int) -> float:
     return settings[_LAW_LENGTH + used]
 
 
-class _Tabulated(NamedTuple):
-    grid: Array
-    values: Array
-
-
 @jit(inline=True)
-def _table_of(settings: Array) -> _Tabulated:
-    count, size = int(law_of(settings).functions), int(law_of(settings).grid)
+def _table_of(settings: Array) -> Table:
+    count, size = int(law_of(settings).n_functions), int(law_of(settings).grid_length)
     rest = settings[_LAW_LENGTH + count + 1 :]
-    return _Tabulated(rest[:size], as_matrix(rest[size:], size, count))
+    return Table(rest[:size], as_matrix(rest[size:], size, count))
 
 
 @jit(inline=True)
@@ -67,13 +62,17 @@ def evaluate(draw: Array, settings: Array, points: Points, out: Array) -> None:
 class Workspace(NamedTuple):
     """The working log-likelihood of heights h is temper * (pull . h - h . gram h / 2)."""
 
+    is_filled: Array
+    """One number, which is 0 until `gram` and `at_points` are known."""
     pull: Array
     gram: Array
     members: Array
     """The functions whose heights change along a line."""
     direction: Array
     system: Array
+    """Room for the equations of that direction."""
     at_points: Array
+    """Each function's values at the working points."""
 
 
 def scratch_length(count: int, points: int, loadings: int) -> int:
@@ -85,6 +84,7 @@ def workspace_of(block: Block) -> Workspace:
     count, most = len(block.draw) - 1, NEIGHBOURS + 1
     line = block.scratch[1 + count * (1 + count) :]
     return Workspace(
+        block.scratch[:1],
         block.scratch[1 : 1 + count],
         as_matrix(block.scratch[1 + count :], count, count),
         line[:most],
@@ -119,11 +119,12 @@ def _fill_gram(block: Block) -> None:
 
 @jit
 def begin(block: Block, rng: Rng) -> float:
-    is_new, work = block.scratch[0] == 0.0, workspace_of(block)
+    work = workspace_of(block)
+    is_new = not work.is_filled[0]
     if is_new:
         _fill_gram(block)
-        block.scratch[0] = 1.0
+        work.is_filled[0] = 1.0
     if is_new or block.control[0].revised:
         for one in range(len(work.pull)):
             work.pull[one] = dot(block.score, work.at_points[one])
-    return ACCEPTED
+    return 0.0

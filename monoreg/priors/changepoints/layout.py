@@ -100,13 +100,6 @@ def pack_draw(cuts: Sequence[Array], levels: Array) -> Array:
     return np.concatenate([[len(each) for each in cuts], *cuts, levels.ravel() - levels.flat[0]])
 
 
-def unpack_draw(draw: Array, n_axes: int) -> tuple[list[Array], Array]:
-    """The cuts on each axis, and the levels with one dimension per axis."""
-    counts = draw[:n_axes].astype(int)
-    *cuts, levels = np.split(draw[n_axes:], np.cumsum(counts))
-    return cuts, levels.reshape(counts + 1)
-
-
 def cut_counts(draws: Draws, n_axes: int) -> Indices:
     """Shape (draws, axes)."""
     return draws.values[draws.offsets[:-1, None] + np.arange(n_axes)].astype(np.int64)

@@ -28,8 +28,9 @@ SETTINGS = record(
     "precision_shape",
     "precision_rate",
 )
-GAP = record("end", "width", "guess")
-"""Gap j ends at knot j. The guessed rise over it is `slope * width + guess`."""
+GAP = record("end", "per_slope", "guess")
+"""Gap j ends at knot j. The guessed rise over it is `slope * per_slope + guess`: `per_slope` is its
+width under the guessed line, and 0 under a guess of the user's."""
 
 HYPER_LENGTH, EVENT_LENGTH, _SETTINGS_LENGTH = (
     dtype.itemsize // 8 for dtype in (HYPER, EVENT, SETTINGS)
@@ -78,8 +79,8 @@ def evaluate(draw: Array, settings: Array, points: Points, out: Array) -> None:
 @jit(inline=True)
 def jump_shape(steps: Steps, gap: int) -> float:
     """a_j of equation (4). b_j is the precision itself."""
-    hyper = steps.hyper[0]
-    return hyper.precision * math.exp(hyper.slope * steps.gaps[gap].width + steps.gaps[gap].guess)
+    hyper, own = steps.hyper[0], steps.gaps[gap]
+    return hyper.precision * math.exp(hyper.slope * own.per_slope + own.guess)
 
 
 @jit(inline=True)

@@ -44,8 +44,10 @@ class Increments(FunctionPrior):
         slope: The (shape, rate) of the gamma prior on r, the slope of the guessed line.
         precision: The (shape, rate) of the gamma prior on c.
         rate: "gamma" learns alpha; "bonferroni" fixes it as in (7).
-        guess: f_0 in place of the line: a function of an array of the axis's raw values, on the
-            link scale. A resolved prior holds its values at the knots.
+        guess: f_0 in place of the line: a function of an array of the axis's raw values, in the
+            functions' unit. That is the link scale for logs and logits, 0.6 of a probit, and
+            `problem.unit`, about a residual SD, for a measurement. A resolved prior holds its
+            values at the knots.
     """
 
     local_nulls = True
@@ -94,7 +96,7 @@ class Increments(FunctionPrior):
         if not (np.isfinite(values).all() and np.abs(np.diff(values)).max() < 100):
             raise InputError(
                 f"Increments(guess=) must be finite over the whole range of {domain.names[0]}, and "
-                "on the link scale: no step between neighbouring values may reach 100."
+                "in the functions' unit: no step between neighbouring values may reach 100."
             )
         return values
 
@@ -118,7 +120,7 @@ class Increments(FunctionPrior):
         gaps = np.zeros(len(knots), layout.GAP)
         gaps["end"] = knots
         if self.guess is None:
-            gaps["width"][1:] = np.diff(knots)
+            gaps["per_slope"][1:] = np.diff(knots)
         else:
             gaps["guess"][1:] = np.diff(np.asarray(self.guess))
         rates = self.alpha_shape, self._alpha_rate, self._fixed_alpha

@@ -60,7 +60,7 @@ def begin(block: Block, rng: Rng) -> float:
 
 
 @jit(inline=True)
-def along(
+def parabola_along(
     block: Block,
     events: NDArray[Any],
     gaps: tuple[int, int, int],

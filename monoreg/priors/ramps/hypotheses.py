@@ -149,7 +149,8 @@ class _Scales(NamedTuple):
 
     @classmethod
     def of(cls, settings: Array, axis: int) -> _Scales:
-        law, log = read(settings)[0], read(settings)[1][axis]
+        law, log_scales = read(settings)
+        log = log_scales[axis]
         nodes, weights = np.polynomial.legendre.leggauss(_KNEES)
         knees = log.side * np.exp(log.least + (log.most - log.least) * (nodes + 1) / 2)
         plain = (1 - log.share) * np.array([1 - law.ranked_share, law.ranked_share])

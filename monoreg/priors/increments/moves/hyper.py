@@ -36,7 +36,7 @@ def _propose(rng: Rng, value: float, shape: float, rate: float, count: int) -> t
 @jit
 def update_slope_and_precision(steps: Steps, count: int, rng: Rng) -> float:
     hyper, settings = steps.hyper[0], steps.settings[0]
-    current, outcome = log_prior_of_rises(steps, count, 0, count, True), REJECTED
+    current, outcome = log_prior_of_rises(steps, count, 0, count, normalised=True), REJECTED
     for moves_slope in (True, False):
         slope, precision = hyper.slope, hyper.precision
         if moves_slope:
@@ -45,7 +45,7 @@ def update_slope_and_precision(steps: Steps, count: int, rng: Rng) -> float:
         else:
             shape, rate = settings.precision_shape, settings.precision_rate
             hyper.precision, log_ratio = _propose(rng, precision, shape, rate, count)
-        proposed = log_prior_of_rises(steps, count, 0, count, True)
+        proposed = log_prior_of_rises(steps, count, 0, count, normalised=True)
         if accept(rng, log_ratio + proposed - current):
             current, outcome = proposed, ACCEPTED
         else:

@@ -7,7 +7,7 @@ from attrs import frozen
 from monoreg.compiled import REJECTED, SKIPPED, Block, draw_truncated, jit, random_index
 from monoreg.priors.increments import Increments
 from monoreg.priors.increments.layout import log_prior_of_rises, unpack
-from monoreg.priors.increments.working import along, event_count
+from monoreg.priors.increments.working import event_count, parabola_along
 from monoreg.priors.moves import PriorMove
 from monoreg.protocols import Rng
 
@@ -25,7 +25,7 @@ def _step(block: Block, rng: Rng) -> float:
     rise, gap = events[index].rise, int(events[index].gap)
     takes_from_next = index + 1 < count and rng.random() < 0.7
     above = int(events[index + 1].gap) if takes_from_next else len(steps.gaps)
-    slope, precision = along(block, events, (gap, gap, above), (0.0, 1.0, -1.0))
+    slope, precision = parabola_along(block, events, (gap, gap, above), (0.0, 1.0, -1.0))
     most = events[index + 1].rise if takes_from_next else math.inf
     # A lone rise needs a proper proposal even with no likelihood: a half-normal, as in a birth.
     guessed = 0.0 if takes_from_next else 0.5 * steps.hyper[0].precision + 0.05
@@ -40,11 +40,11 @@ def _step(block: Block, rng: Rng) -> float:
         log_ratio = guessed * change * (rise + 0.5 * change)
 
     backed_up = back_up(block)
-    log_ratio -= log_prior_of_rises(steps, count, index, index + 1, False)
+    log_ratio -= log_prior_of_rises(steps, count, index, index + 1, normalised=False)
     events[index].rise += change
     if takes_from_next:
         events[index + 1].rise -= change
-    log_ratio += log_prior_of_rises(steps, count, index, index + 1, False)
+    log_ratio += log_prior_of_rises(steps, count, index, index + 1, normalised=False)
     return settle(block, backed_up, log_ratio, rng)
 
 

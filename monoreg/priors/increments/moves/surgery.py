@@ -28,7 +28,7 @@ from monoreg.priors.increments.layout import (
     log_prior_of_rises,
     unpack,
 )
-from monoreg.priors.increments.working import along, event_count, tails_of
+from monoreg.priors.increments.working import event_count, parabola_along, tails_of
 from monoreg.protocols import Rng
 
 
@@ -70,7 +70,7 @@ def _weigh_birth(
     """For a birth at `index`: its rise, drawn if the one given is negative, and the log of the
     working likelihood's ratio over the proposal's density and the gap's normaliser."""
     shares = -split.left_share, 1.0, -split.right_share
-    slope, precision = along(block, steps.events, split.gaps, shares)
+    slope, precision = parabola_along(block, steps.events, split.gaps, shares)
     most = math.inf
     if split.left_share > 0.0:
         most = steps.events[index - 1].rise / split.left_share
@@ -109,13 +109,13 @@ def insert(block: Block, position: float, rng: Rng) -> float:
         index += 1
     split = _split(block, steps, index - 1, gap, index)
     rise, log_ratio = _weigh_birth(block, steps, split, index, -1.0, rng)
-    log_ratio -= log_prior_of_rises(steps, count, index - 1, index, False)
+    log_ratio -= log_prior_of_rises(steps, count, index - 1, index, normalised=False)
     _transfer(steps, split, index - 1, index, -rise)
     for later in range(count, index, -1):
         events[later] = events[later - 1]
     events[index].position, events[index].rise, events[index].gap = position, rise, gap
     block.control[0].length += EVENT_LENGTH
-    return log_ratio + log_prior_of_rises(steps, count + 1, index - 1, index + 1, False)
+    return log_ratio + log_prior_of_rises(steps, count + 1, index - 1, index + 1, normalised=False)
 
 
 @jit
@@ -125,12 +125,12 @@ def remove(block: Block, index: int, rng: Rng) -> float:
     events = steps.events
     rise = events[index].rise
     split = _split(block, steps, index - 1, int(events[index].gap), index + 1)
-    log_ratio = -log_prior_of_rises(steps, count, index - 1, index + 1, False)
+    log_ratio = -log_prior_of_rises(steps, count, index - 1, index + 1, normalised=False)
     for later in range(index, count - 1):
         events[later] = events[later + 1]
     block.control[0].length -= EVENT_LENGTH
     _transfer(steps, split, index - 1, index, rise)
-    log_ratio += log_prior_of_rises(steps, count - 1, index - 1, index, False)
+    log_ratio += log_prior_of_rises(steps, count - 1, index - 1, index, normalised=False)
     return log_ratio - _weigh_birth(block, steps, split, index, rise, rng)[1]
 
 
