@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from monoreg.kernel import tuning
 from monoreg.kernel.sampler import Sampler
+from monoreg.model import Model
 from monoreg.model.samples import Samples
 from monoreg.results.diagnostics import MAX_MCSE, flat_error
 
@@ -16,13 +17,18 @@ _FEWEST_DRAWS = 250
 """Per chain."""
 
 
+def _most_draws(model: Model) -> int:
+    """Over all chains. However many functions there are, Pr(flat) needs a first batch's worth."""
+    for_functions = max(tuning.MOST_KEPT_FUNCTIONS // (1 + len(model.terms)), tuning.FIRST_DRAWS)
+    effects = 1 + sum(term.size for term in model.gaussian_terms)
+    return min(tuning.MOST_DRAWS, for_functions, tuning.MOST_KEPT_EFFECTS // effects)
+
+
 def run_to_end(
     sampler: Sampler, finish: Callable[[Samples], Fit], draws: int | None, max_sweeps: int | None
 ) -> Fit:
     """Warm up, then take `draws` per chain or, without them, go on until converged."""
-    chains = len(sampler.chains)
-    effects = 1 + sum(term.size for term in sampler.problem.model.gaussian_terms)
-    most_draws = min(tuning.MOST_DRAWS, tuning.MOST_KEPT_EFFECTS // effects)
+    chains, most_draws = len(sampler.chains), _most_draws(sampler.problem.model)
 
     def cap() -> int:
         affordable = int(tuning.BUDGET / (chains * sampler.sweep_cost))

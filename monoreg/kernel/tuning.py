@@ -69,8 +69,8 @@ BUDGET, LOWEST_CAP, HIGHEST_CAP = 90e9, 5000, 400_000
 """The default cap on sweeps per chain is what this much work buys, within these bounds."""
 FIRST_DRAWS, FIRST_COSTLY_DRAWS, MOST_DRAWS = 4000, 1000, 16_000
 """Over all chains. Past the last, a longer run thins more instead."""
-MOST_KEPT_EFFECTS = 150_000_000
-"""Draws x effects: 600 MB."""
+MOST_KEPT_EFFECTS, MOST_KEPT_FUNCTIONS = 150_000_000, 1_500_000
+"""Draws x effects, and draws x functions: each about 600 MB."""
 HOPELESS_RHAT = 1.05
 """Above this, the draws in hand would spoil a longer run, and become its warm-up."""
 NEAR, MARGIN = 5.0, 1.1

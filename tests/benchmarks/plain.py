@@ -1,10 +1,13 @@
 """What a likelihood costs when it is written in plain NumPy, beside the compiled built-in."""
 
+from collections.abc import Callable
+
 import numpy as np
 from attrs import frozen
+from scipy import stats
 from scipy.special import gammaln
 
-from monoreg.likelihoods import Bernoulli, Poisson
+from monoreg.protocols import Effect, Likelihood, LinkScale, Parameter
 
 from .reporting import heading, verdict
 from .speed import measure
@@ -12,29 +15,50 @@ from .workloads import CURVES, curves
 
 
 @frozen
-class PlainPoisson(Poisson):
-    def log_density(self, response, eta, parameters):
-        return response.y * eta - np.exp(eta) - gammaln(response.y + 1)
+class Plain(Likelihood):
+    density: Callable
+    effect = Effect("difference", "mean", is_ratio=False)
 
-    def fast_path(self, response, offset):
+    def link_scale(self, response, offset):
+        return LinkScale(0.0, 1.0)
+
+    def log_density(self, response, eta, parameters):
+        return self.density(response.y, eta, parameters[..., :1])
+
+    def simulate(self, response, eta, parameters, rng):
+        raise NotImplementedError
+
+    def mean(self, eta, parameters):
+        return eta
+
+    def measurements(self, response):
         return None
 
 
 @frozen
-class PlainBernoulli(Bernoulli):
-    def log_density(self, response, eta, parameters):
-        return response.y * eta - np.logaddexp(0, eta)
+class Scaled(Plain):
+    parameter_priors = (Parameter("scale", stats.lognorm(1).logpdf, low=0),)
 
-    def fast_path(self, response, offset):
-        return None
+
+def negative_binomial(y, eta, r):
+    constant = gammaln(y + r) - gammaln(r) - gammaln(y + 1) + r * np.log(r)
+    return constant + y * eta - (y + r) * np.log(r + np.exp(eta))
+
+
+PLAIN = {
+    "poisson": Plain(lambda y, eta, _: y * eta - np.exp(eta) - gammaln(y + 1)),
+    "bernoulli": Plain(lambda y, eta, _: y * eta - np.logaddexp(0, eta)),
+    "gaussian": Scaled(lambda y, eta, sd: -0.5 * ((y - eta) / sd) ** 2 - np.log(2.5066283 * sd)),
+    "negbinomial": Scaled(negative_binomial),
+}
 
 
 def main(options):
     heading("The built-in's ESS/s over a plain likelihood's, at 50,000 rows")
-    for family, plain in (("poisson", PlainPoisson()), ("bernoulli", PlainBernoulli())):
+    for family, plain in PLAIN.items():
         workload, ratios = curves(family, 50_000), {}
-        for name, truth in CURVES.items():
-            data = workload.simulate(truth)
+        for name in ("linear", "step", "gompertz"):
+            data = workload.simulate(CURVES[name])
             ours, theirs = (
                 measure(workload, data, options.repeats, likelihood=each)["ESS/s"]
                 for each in (family, plain)

@@ -75,6 +75,7 @@ TWO_CLOCKS = "mono(clock(age)) + mono(clock()) + smoker"
 CASES = {
     "correlated axes, 20,000 rows": (poisson("mono(x) + mono(w)", 20_000), 3),
     "by= with 50 levels, 10,000 rows": (poisson("mono(x, by=g)", 10_000, 50), 10),
+    "by= with 500 levels, 100,000 rows": (poisson("mono(x, by=g)", 100_000, 500), 100),
     "C(g) with 300 levels, 20,000 rows": (poisson("mono(x) + C(g)", 20_000, 300), 3),
     "8 axes, poisson": (partial(many_axes, "poisson"), 5),
     "8 axes, bernoulli": (partial(many_axes, "bernoulli"), 5),
@@ -85,6 +86,7 @@ CASES = {
         5,
     ),
     "counts near 10,000 at 300 doses": (poisson("mono(x)", 300, 2, 9.0), 10),
+    "the same counts under increments": (poisson("mono(x)", 300, 2, 9.0, prior="increments"), 10),
     "the ordinal plugin, 100,000 rows": (ordinal, 10),
     "50,000 matched sets": (matched_sets, 30),
     "a bioassay with its benchmark dose": (bioassay, 0.05),

@@ -26,6 +26,9 @@ SURFACES = scenarios.SURFACES | {
 
 
 def curve(shape, family, n):
+    if family == "negbinomial":
+        data, rng = curve(shape, "poisson", n), np.random.default_rng(1)
+        return data.assign(y=rng.negative_binomial(2, 2 / (2 + np.exp(data["f"] + data["z1"] / 3))))
     return scenarios.curve(shape, family, n, seed=1, covariates=n > 100)
 
 
