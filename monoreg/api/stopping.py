@@ -15,11 +15,13 @@ from .fit import Fit
 
 _FEWEST_DRAWS = 250
 """Per chain."""
+_FOR_ANY_ODDS = 6000
+"""Over all chains: half as many, if independent, give any Pr(flat) the precision that it needs."""
 
 
 def _most_draws(model: Model) -> int:
-    """Over all chains. However many functions there are, Pr(flat) needs a first batch's worth."""
-    for_functions = max(tuning.MOST_KEPT_FUNCTIONS // (1 + len(model.terms)), tuning.FIRST_DRAWS)
+    """Over all chains."""
+    for_functions = max(tuning.MOST_KEPT_FUNCTIONS // (1 + len(model.terms)), _FOR_ANY_ODDS)
     effects = 1 + sum(term.size for term in model.gaussian_terms)
     return min(tuning.MOST_DRAWS, for_functions, tuning.MOST_KEPT_EFFECTS // effects)
 
@@ -47,7 +49,7 @@ def run_to_end(
     def lengthened(share: float) -> list[Samples]:
         """By a share of its length, within the cap. A run that would outgrow memory is thinned."""
         chain_by_chain, count = kept, kept[0].shape[1]
-        while chains * count * (1 + share) > most_draws and count >= 2 * _FEWEST_DRAWS:
+        while count * (1 + share) > max(most_draws / chains, 2 * _FEWEST_DRAWS):
             chain_by_chain, count = [each.every(2) for each in chain_by_chain], -(-count // 2)
             sampler.thinning *= 2
         more = max(min(math.ceil(count * share), room() // sampler.thinning), 1)
