@@ -148,11 +148,11 @@ def prepare(
         raise InputError(
             f"intercept= takes Normal or LogGamma from monoreg.priors, not {intercept!r}."
         )
+    of_functions, coefficient_sd = function_unit(model, unit), _COEFFICIENT_SD * float(unit)
     priors = tuple(
-        _prior(term, choice)
+        _prior(term, choice, of_functions)
         for term, choice in zip(model.terms, _prior_choices(model, prior), strict=True)
     )
-    of_functions, coefficient_sd = function_unit(model, unit), _COEFFICIENT_SD * float(unit)
     return Problem(model, priors, intercept, of_functions, coefficient_sd, bool(prior_only))
 
 
@@ -204,14 +204,14 @@ def whole_number(name: str, value: Any, least: int, most: int | None = None) -> 
     return int(value)
 
 
-def _prior(term: Term, choice: PriorChoice) -> FunctionPrior:
+def _prior(term: Term, choice: PriorChoice, unit: float) -> FunctionPrior:
     domain = term.domain
     needs_grid = not any(domain.shapes) and (any(domain.clocks) or not all(domain.monotone))
     prior: FunctionPrior = registry().create(
         "prior", choice or ("changepoints" if needs_grid else "ramps")
     )
     require_shapes(prior, term.domain)
-    return prior.resolve(term.domain)
+    return prior.in_unit(unit).resolve(term.domain)
 
 
 def _prior_choices(model: Model, prior: Any) -> list[PriorChoice]:

@@ -232,7 +232,7 @@ class Plan:
         own = working.functions[function.number]
         n_axes, n_points = own.points.values.shape
         if not own.coarsened:  # such a prior's moves touch few of the points
-            n_points = min(n_points, 128) if n_axes == 1 else n_points // 3
+            n_points = min(n_points, 128) if n_axes == 1 else n_points // 12
         return 400 + 3 * function.draw_length + n_points * (0.9 + 0.05 * len(own.loadings))
 
     def _costs(self, working: Working) -> tuple[np.ndarray, Records]:

@@ -62,7 +62,7 @@ def tabulated(
         which, positions = np.repeat(np.arange(len(true)), len(_CHECKED)), [_CHECKED] * len(true)
         found, eta = np.empty(true.size), start + np.concatenate(positions) / density
         _look_up(np.array([np.ones(true.size), which]), table, eta, found)
-        is_undefined = np.isnan(at_nodes).any(axis=-1)[:, _CHECKED.clip(0, _CELLS - 1).astype(int)]
+        is_undefined = np.isnan(at_nodes.sum(axis=-1))[:, _CHECKED.clip(0, _CELLS - 1).astype(int)]
         if not _agree(found.reshape(true.shape), true, is_undefined):
             return None
     return FastPath(

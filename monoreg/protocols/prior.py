@@ -228,6 +228,11 @@ class FunctionPrior(Protocol):
     def default_moves(self, domain: Domain) -> Sequence[tuple[str | Move, float]]:
         """Moves, by name or as instances, each with its weight."""
 
+    def in_unit(self, unit: float) -> Self:
+        """Convert settings that are given on the link scale, where a function counts `unit` times.
+        It is called once, before `resolve`."""
+        return self
+
     def resolve(self, domain: Domain) -> Self:
         """Refuse a domain that the prior cannot serve, and fix defaults that depend on it."""
         return self

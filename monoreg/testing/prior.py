@@ -27,7 +27,7 @@ from .contracts import (
     shared_out,
     short_runs,
 )
-from .evidence import critical, is_plausible, require, require_share
+from .evidence import CheckFailure, critical, is_plausible, require, require_share
 from .examples import CLOCKED, TERMS, accepted, example_problem
 from .functions import Functions, tolerance
 from .joint import check_joint_law
@@ -82,12 +82,7 @@ def check_prior(
         check_turns(functions, draws, name)
         what = f"In {functions.label}, draws have their shape, and match what {name} says of them"
         passed += [Passed(what, len(draws)), *_check_default_moves(pair, name, shares, rng)]
-        prior_only = evolve(pair[0], prior_only=True)
-        with short_runs():
-            fit = sample(
-                prior_only, chains=_CHAINS, draws=_DRAWS, seed=seed, max_sweeps=_MOST_SWEEPS
-            )
-        _check_recovery(functions, draws, fit, name)
+        fit = _recovered(pair[0], functions, draws, name, seed)
         passed.append(Passed(f"In {functions.label}, chains with no data recover the prior"))
     if not terms:
         passed += _check_clock(checked, name, max(replicates // 60, 20), rng)
@@ -234,6 +229,27 @@ def _check_default_moves(
     return [*passed, check_joint_law(problem, schedule, f"the sampler with {name}", share, rng)]
 
 
+def _recovered(problem: Problem, functions: Functions, draws: Draws, name: str, seed: int) -> Fit:
+    """Short chains understate the error of a slow sampler, so only longer ones can fail it."""
+
+    def checked(times: int) -> Fit:
+        with short_runs():
+            fit = sample(
+                evolve(problem, prior_only=True),
+                chains=_CHAINS,
+                draws=times * _DRAWS,
+                seed=seed,
+                max_sweeps=times * _MOST_SWEEPS,
+            )
+        _check_recovery(functions, draws, fit, name)
+        return fit
+
+    try:
+        return checked(1)
+    except CheckFailure:
+        return checked(8)
+
+
 def _check_recovery(functions: Functions, draws: Draws, fit: Fit, name: str) -> None:
     """Moves can keep a prior without exploring it. Whole chains show whether they do."""
     expected, found = functions.features(draws), functions.features(fit.samples.functions[0])
@@ -242,12 +258,12 @@ def _check_recovery(functions: Functions, draws: Draws, fit: Fit, name: str) -> 
         share = float((values > median).mean())
         if share < 0.2:
             continue
-        above = (found[feature] > median).reshape(_CHAINS, _DRAWS)
+        above = (found[feature] > median).reshape(fit.samples.shape)
         event = f"in {functions.label}, {feature} is above {median:.3g}"
         require(
             (above.any(axis=1) != above.all(axis=1)).any(),
             f"The default moves of {name} do not explore it: with no data, whether {event} never "
-            f"changed in {_DRAWS} draws.",
+            f"changed in {above.shape[1]} draws.",
         )
         error = np.hypot(mcse(above.astype(float)), 0.5 / np.sqrt(len(values)))
         require(

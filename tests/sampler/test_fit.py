@@ -156,3 +156,13 @@ def test_a_fit_that_reaches_its_cap_says_what_would_do():
     assert monoreg.fit(
         "prop(r, m) ~ mono(age)", max_sweeps=advised, **options
     ).diagnostics.converged
+
+
+def test_a_guessed_curve_is_on_the_link_scale():
+    x = np.repeat(np.arange(5.0), 4)
+    data = {"x": x, "y": np.random.default_rng(1).normal(0, 50, len(x))}
+    prior = Increments(guess=lambda x: 30 * x, prob_null=1e-3, alpha_shape=50, precision=(1e4, 1))
+    fit = monoreg.fit(
+        "y ~ mono(x)", data, likelihood="gaussian", prior=prior, prior_only=True, seed=1
+    )
+    assert float(fit.contrast("x", at=4, reference=0).max()) == pytest.approx(120, rel=0.05)

@@ -44,10 +44,8 @@ class Increments(FunctionPrior):
         slope: The (shape, rate) of the gamma prior on r, the slope of the guessed line.
         precision: The (shape, rate) of the gamma prior on c.
         rate: "gamma" learns alpha; "bonferroni" fixes it as in (7).
-        guess: f_0 in place of the line: a function of an array of the axis's raw values, in the
-            functions' unit. That is the link scale for logs and logits, 0.6 of a probit, and
-            `problem.unit`, about a residual SD, for a measurement. A resolved prior holds its
-            values at the knots.
+        guess: f_0 in place of the line: a function of the axis's raw values, on the link scale.
+            A resolved prior holds its values at the knots, in the functions' unit.
     """
 
     local_nulls = True
@@ -67,6 +65,10 @@ class Increments(FunctionPrior):
     guess: Callable[[Array], Any] | Array | None = field(
         default=None, eq=cmp_using(np.array_equal), hash=False
     )
+
+    def in_unit(self, unit: float) -> Self:
+        guess = self.guess
+        return evolve(self, guess=lambda x: guess(x) / unit) if callable(guess) else self
 
     def resolve(self, domain: Domain) -> Self:
         if domain.monotone != (True,):
