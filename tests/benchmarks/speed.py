@@ -5,11 +5,13 @@ The time is that of a whole default `fit` call, after one call that loads compil
 """
 
 import time
+import warnings
 
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
+import monoreg
 from monoreg.model.predictor import add_terms
 
 from . import nuts
@@ -30,7 +32,8 @@ def least_ess(fit):
 
 def measure(workload, data, repeats, **options):
     """Medians over seeds."""
-    workload.fit(data, seed=0, draws=1, max_sweeps=1, **options)
+    with warnings.catch_warnings(action="ignore", category=monoreg.ConvergenceWarning):
+        workload.fit(data, seed=0, draws=1, max_sweeps=1, **options)
     measured = []
     for seed in range(1, repeats + 1):
         start = time.process_time()
