@@ -14,6 +14,7 @@ from monoreg.compiled.parameters import fast_path_of
 from monoreg.model import Design
 from monoreg.model.problem import Problem
 from monoreg.protocols import Array, FastPath, Indices, Likelihood, Move, Response, Rng
+from monoreg.protocols.parameters import parameter_update
 
 from . import tuning
 from .coordinates import Coordinates
@@ -124,16 +125,37 @@ class Target:
         return out
 
 
+class _SampledTarget(Target):
+    """For a plain likelihood whose parameters the framework samples. Its update begins and ends
+    at states that the sweep asks about as well, so the last two answers are kept."""
+
+    _recent: tuple[tuple[Array, Array, Array], ...] = ()
+
+    def pointwise(self, eta: Array, parameters: Array, functions: Sequence[Current]) -> Array:
+        for their_parameters, their_eta, values in self._recent:
+            if np.array_equal(their_parameters, parameters) and np.array_equal(their_eta, eta):
+                return values.copy()
+        values = super().pointwise(eta, parameters, functions)
+        self._recent = (parameters.copy(), eta.copy(), values.copy()), *self._recent[:1]
+        return values
+
+    def update(self, eta: Array, parameters: Array, functions: Sequence[Current], rng: Rng) -> None:
+        redraw = parameter_update(lambda _, at: float(self.pointwise(eta, at, functions).sum()))
+        with np.errstate(all="ignore"):
+            redraw(None, self.likelihood.parameter_table.rows, parameters, len(eta), rng)
+
+
 def _plain_target(rows: Regressors, likelihood: Likelihood, response: Response) -> Target:
     """Rows that are equal in their outcomes too become one, which counts as often."""
     has_own_update = type(likelihood).update_parameters is not Likelihood.update_parameters
+    kind = _SampledTarget if likelihood.parameter_priors and not has_own_update else Target
     if len(rows) >= _WORTH_POOLING and (likelihood.reads_repeats or not has_own_update):
         group, first = equal_rows([*rows.keys, *response.parts], give_up_at=_MOSTLY_DISTINCT)
         pooled = response.unweighted().take(first)
         if len(first) < len(group) and is_row_wise(likelihood, response, pooled, group):
             pooled = evolve(pooled, frequency=np.bincount(group, response.repeats).astype(float))
-            return Target(rows.take(first), likelihood, pooled, None)
-    return Target(rows.take(slice(None)), likelihood, response, None)
+            return kind(rows.take(first), likelihood, pooled, None)
+    return kind(rows.take(slice(None)), likelihood, response, None)
 
 
 def pooled_target(

@@ -19,7 +19,7 @@ from .arrays import Array, Rng
 _TOLERANCE = 1e-4
 """Of the tabulated log prior. It is relative where that has dropped far below its peak."""
 _DEEPEST_DROP, _MOST_HALVINGS, _IMPOSSIBLE = 1e4, 60, -1e300
-_MANY_ROWS, _WIDE_SHARE, _MOST_SHRINKS = 1000, 0.2, 100
+_MANY_ROWS, _WIDE_SHARE, _MOST_SHRINKS = 1000, 0.1, 100
 # A table has a row per parameter: these, its column of the basis, its row of the basis's inverse,
 # the nodes, and the log prior at the nodes.
 _LOW, _HIGH, _WIDTH, _HEAD = range(4)
@@ -160,7 +160,7 @@ def parameter_update(
             own, prior, kept = table[number], table[number, _HEAD + 2 * size :], values[number]
             start, width = free_of(kept, own[_LOW], own[_HIGH]), own[_WIDTH]
             if rows >= _MANY_ROWS and rng.random() > _WIDE_SHARE:
-                width *= float(rows) ** (-0.5 + 0.15 * rng.random())
+                width *= float(rows) ** (-0.55 + 0.15 * rng.random())
             level = current + log_prior(prior, start) - rng.standard_exponential()
             level = -math.inf if math.isnan(level) else level
             low = start - width * rng.random()
