@@ -24,7 +24,7 @@ STATES, FEWEST_STATES, STATE_VALUES = 32, 8, 4_000_000
 
 FIRST_LENGTH, LONGEST = 32, 4096
 """Moves in a stretch, before tuning and at the most."""
-TEMPERED, TEMPERED_LENGTH = 0.35, 2
+TEMPERED, TEMPERED_LENGTH = 0.2, 3
 """Short stretches on a flatter working likelihood reach tails that a Gaussian misses."""
 RARELY, MOST_SHORT = 0.025, 0.15
 """Per sweep, for such stretches where corrections refuse nothing: if passes are dear, and cheap."""
