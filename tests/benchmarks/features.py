@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from monoreg.study.scenarios import cohort
 
 from .reporting import heading
 
-ROWS, REPEATS = (10_000, 100_000), 2
+ROWS = 10_000, 100_000
 MODELS = {
     "yes/no": ("event ~ mono(nonhdl, age) + hdl + smoker", {}),
     "Surv": ("Surv(time, event) ~ mono(nonhdl, age) + hdl + smoker", {"horizon": 5}),
@@ -53,7 +54,7 @@ def features(formula, times, data, folder):
 
 
 def seconds(formula, times, rows, folder):
-    """The least of some runs. Each is on a fit just loaded, which has no answer cached."""
+    """Each feature runs on a fit just loaded, which has no answer cached."""
     data = cohort(seed=1, n=rows)
     data.to_csv(folder / "data.csv", index=False)
     fit = monoreg.fit(formula, data, draws=500, max_sweeps=500, seed=1, n_jobs=1, progress=False)
@@ -65,11 +66,12 @@ def seconds(formula, times, rows, folder):
         return time.process_time() - start
 
     calls = features(formula, times, data, folder)
-    return pd.Series({name: min(map(once, [call] * REPEATS)) for name, call in calls.items()})
+    return pd.Series({name: once(call) for name, call in calls.items()})
 
 
 def main(options):
     heading(f"CPU seconds at {ROWS[0]:,} and {ROWS[1]:,} rows, with 2,000 draws")
+    warnings.simplefilter("ignore", monoreg.ConvergenceWarning)  # the fits are short on purpose
     columns = {}
     with tempfile.TemporaryDirectory() as folder:
         for name, model in MODELS.items():
