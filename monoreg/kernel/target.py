@@ -14,7 +14,6 @@ from monoreg.compiled.parameters import fast_path_of
 from monoreg.model import Design
 from monoreg.model.problem import Problem
 from monoreg.protocols import Array, FastPath, Indices, Likelihood, Move, Response, Rng
-from monoreg.protocols.parameters import parameter_update
 
 from . import tuning
 from .coordinates import Coordinates
@@ -140,9 +139,9 @@ class _SampledTarget(Target):
         return values
 
     def update(self, eta: Array, parameters: Array, functions: Sequence[Current], rng: Rng) -> None:
-        redraw = parameter_update(lambda _, at: float(self.pointwise(eta, at, functions).sum()))
-        with np.errstate(all="ignore"):
-            redraw(None, self.likelihood.parameter_table.rows, parameters, len(eta), rng)
+        self.likelihood.parameter_table.redraw(
+            lambda at: float(self.pointwise(eta, at, functions).sum()), parameters, len(eta), rng
+        )
 
 
 def _plain_target(rows: Regressors, likelihood: Likelihood, response: Response) -> Target:

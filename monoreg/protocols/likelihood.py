@@ -14,7 +14,7 @@ from monoreg.errors import InputError
 
 from .arrays import Array, Rng, nothing
 from .link import Link, link_of
-from .parameters import Parameter, ParameterTable, parameter_update
+from .parameters import Parameter, ParameterTable
 from .response import Measurements, OutcomeKind, Response
 from .rough import RoughFit
 
@@ -201,11 +201,12 @@ class Likelihood(Protocol):
         """New parameters, by a step that keeps their conditional law. Unused on a fast path."""
         if self.parameter_priors:
             parameters, repeats = parameters.copy(), response.repeats
-            update = parameter_update(
-                lambda _, at: float(self.log_density(response, eta, at) @ repeats)
+            self.parameter_table.redraw(
+                lambda at: float(self.log_density(response, eta, at) @ repeats),
+                parameters,
+                len(eta),
+                rng,
             )
-            with np.errstate(all="ignore"):
-                update(None, self.parameter_table.rows, parameters, len(eta), rng)
         return parameters
 
     def measurements(self, response: Response) -> Measurements | None:

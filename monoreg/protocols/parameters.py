@@ -118,6 +118,14 @@ class ParameterTable:
             ]
         )
 
+    def redraw(
+        self, log_likelihood: Callable[[Array], float], parameters: Array, rows: int, rng: Rng
+    ) -> None:
+        """In place, in plain Python, given their log-likelihood over so many rows."""
+        update = parameter_update(lambda _, at: log_likelihood(at))
+        with np.errstate(all="ignore"):
+            update(None, self.rows, parameters, rows, rng)
+
     def sample(self, rng: Rng, tails: float = 0.0) -> Array:
         """From the prior, less the share `tails` at either end."""
         shares = rng.uniform(tails, 1 - tails, len(self._priors))
