@@ -59,8 +59,8 @@ def tabulated(
         at_nodes = exact(np.arange(_CELLS)[:, None] + _NODES).reshape(len(first), _CELLS, _TERMS)
         table = np.r_[start, density, _coefficients(at_nodes).ravel()]
         true = exact(_CHECKED)
-        which, positions = np.repeat(np.arange(len(true)), len(_CHECKED)), [_CHECKED] * len(true)
-        found, eta = np.empty(true.size), start + np.concatenate(positions) / density
+        which = np.repeat(np.arange(len(true)), len(_CHECKED))
+        found, eta = np.empty(true.size), np.tile(start + _CHECKED / density, len(true))
         _look_up(np.array([np.ones(true.size), which]), table, eta, found)
         is_undefined = np.isnan(at_nodes.sum(axis=-1))[:, _CHECKED.clip(0, _CELLS - 1).astype(int)]
         if not _agree(found.reshape(true.shape), true, is_undefined):

@@ -90,7 +90,7 @@ def term_levels(result: Result, numbers: list[int]) -> Array:
 def _level_factors(model: Model, number: int) -> Array:
     """What each coefficient counts for in a function's level."""
     term, placement = model.terms[number], model.design.placements[number]
-    rows = np.flatnonzero(placement.active)
+    rows = placement.rows
     weights = model.weights[rows] / (model.weights[rows].sum() or 1)
     if term.times is None or placement.times is None:
         return np.r_[1, model.design.covariates[:, rows] @ weights]
